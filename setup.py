@@ -1,0 +1,38 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+SOURCE = (HERE / "src" / "hf_prompt_caption" / "__init__.py").read_text(encoding="utf-8")
+
+setup(
+    name="hf_prompt_caption",
+    version=re.findall(r'^__version__ = "(.+)"', SOURCE, re.MULTILINE)[0],
+    description="Controllable image captioning for transformers: learned style prompts and entity hard prompts",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    package_dir={"": "src"},
+    packages=find_packages("src"),
+    package_data={"hf_prompt_caption": ["py.typed", "checkpoints/*/*", "checkpoints/*/styles/*/*"]},
+    python_requires=">=3.11",
+    install_requires=[
+        "accelerate>=1.16",
+        "datasets>=5.2",
+        "evaluate>=0.4.6",
+        "huggingface_hub>=2.8",
+        "numpy>=2",
+        "peft>=0.22",
+        "pillow>=11",
+        "protobuf>=4",  # With sentencepiece, for SigLIP's tokenizer.
+        "sacrebleu>=2.4",
+        "safetensors>=0.4",
+        "sentencepiece>=0.2",
+        "torch>=2.13",
+        "transformers>=5.27,<6",
+    ],
+    extras_require={
+        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-image"],
+    },
+    entry_points={"console_scripts": ["prompt-caption = hf_prompt_caption.cli.main:main"]},
+)

@@ -1,0 +1,48 @@
+"""Controllable image captioning. Importing the package registers transformers' `image-to-text` task."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .hub.checkpoint import bundled
+from .modeling.config import PromptCaptionConfig
+from .modeling.model import PromptCaptionModel
+from .pipeline import PromptCaptionPipeline
+from .processing.processor import PromptCaptionProcessor
+from .registration import register as _register
+
+if TYPE_CHECKING:
+    from .evaluation.metrics import Bleu, CiderD, RougeL
+    from .training.arguments import PromptCaptionTrainingArguments
+    from .training.trainer import PromptCaptionTrainer
+
+__version__ = "0.1.0"
+__all__ = [
+    "Bleu",
+    "CiderD",
+    "PromptCaptionConfig",
+    "PromptCaptionModel",
+    "PromptCaptionPipeline",
+    "PromptCaptionProcessor",
+    "PromptCaptionTrainer",
+    "PromptCaptionTrainingArguments",
+    "RougeL",
+    "bundled",
+]
+
+# These bring in datasets and evaluate, which captioning does not need to wait for.
+_LAZY = {
+    "Bleu": ".evaluation.metrics",
+    "CiderD": ".evaluation.metrics",
+    "RougeL": ".evaluation.metrics",
+    "PromptCaptionTrainer": ".training.trainer",
+    "PromptCaptionTrainingArguments": ".training.arguments",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)
+
+
+_register()

@@ -1,0 +1,1 @@
+"""The `prompt-caption` command: arguments and printing."""

@@ -1,0 +1,137 @@
+"""Finding, reading and writing the files of a thin checkpoint."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import snapshot_download
+from safetensors import SafetensorError
+from safetensors.torch import load
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "config.json"
+PROCESSOR_FILE = "processor_config.json"
+WEIGHTS_FILE = "model.safetensors"
+VOCABULARY_FILE = "vocabulary.txt"
+STYLES_FOLDER = "styles"
+
+_BUNDLED = Path(__file__).resolve().parent.parent / "checkpoints"
+DOWNLOAD_KEYS = frozenset({"cache_dir", "token", "local_files_only", "force_download"})
+# transformers' Auto classes and `pipeline` add these for their own bookkeeping.
+_AUTO_CLASS_KEYS = (
+    "_from_auto",
+    "_from_pipeline",
+    "_commit_hash",
+    "name_or_path",
+    "adapter_kwargs",
+    "trust_remote_code",
+    "code_revision",
+)
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.parent.name for path in _BUNDLED.glob(f"*/{CONFIG_FILE}"))
+
+
+def default_checkpoint() -> str:
+    """The default checkpoint's folder, unchecked, so that the package imports while that is being rebuilt."""
+    return str(_BUNDLED / "default")
+
+
+def bundled(name: str = "default") -> str:
+    """Return the folder of a checkpoint that ships inside the package."""
+    if name not in bundled_names():
+        raise ValueError(f"No bundled checkpoint is called {name!r}. Choose from: {', '.join(bundled_names())}.")
+    return str(_BUNDLED / name)
+
+
+def open_checkpoint(source: str | os.PathLike[str], kwargs: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
+    """Return a checkpoint's local folder, and the download options that its frozen models should share.
+
+    The `from_pretrained` arguments that concern locating files are removed from `kwargs`.
+    """
+    for key in _AUTO_CLASS_KEYS:
+        kwargs.pop(key, None)
+    if kwargs.pop("proxies", None):
+        raise TypeError("`proxies` is not supported by the Hub client. Set HTTPS_PROXY instead.")
+    download = {key: kwargs.pop(key) for key in DOWNLOAD_KEYS if key in kwargs}
+    revision, subfolder = kwargs.pop("revision", None), kwargs.pop("subfolder", None) or ""
+    folder = Path(source).expanduser()
+    if not folder.is_dir():
+        patterns = ["*.json", f"*{VOCABULARY_FILE}", f"*{STYLES_FOLDER}/*.safetensors", f"*{WEIGHTS_FILE}"]
+        try:
+            folder = Path(snapshot_download(str(source), revision=revision, allow_patterns=patterns, **download))
+        except Exception as error:  # The Hub client's errors share no base class.
+            raise OSError(
+                f"{source} is neither a checkpoint folder nor a Hub repo that can be downloaded. "
+                f"Check the name, the network and, for a private repo, your token. ({error})"
+            ) from error
+    return folder / subfolder, download
+
+
+def damaged(path: Path, problem: object) -> OSError:
+    return OSError(f"The checkpoint is damaged: {path} {problem}. Download, install or save it again.")
+
+
+def check_format_version(version: object) -> None:
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"The checkpoint is damaged: its format_version is {version!r}. Download or save it again.")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"The checkpoint has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade hf_prompt_caption to open it."
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong in making sense of `path` into an error that names the file."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise damaged(path, "is missing") from error
+    except KeyError as error:
+        raise damaged(path, f"lacks {error}") from error
+    except (ValueError, TypeError, SafetensorError) as error:
+        raise damaged(path, f"cannot be read ({error})") from error
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
+        content = json.loads(path.read_bytes())
+    if not isinstance(content, dict):
+        raise damaged(path, "does not hold a JSON object")
+    return content
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_matrix(path: Path, name: str) -> torch.Tensor:
+    # Read, not memory-mapped: Windows cannot replace a mapped file, and models are saved where they were loaded.
+    with reading(path):
+        matrix = load(path.read_bytes())[name]
+    if matrix.ndim != 2 or not matrix.isfinite().all():
+        raise damaged(path, f"does not hold a matrix of finite numbers as {name!r}")
+    return matrix.float()
+
+
+@contextmanager
+def writing(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `folder` once all are written, so a failed save loses nothing."""
+    target = Path(folder).expanduser()
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target, prefix=".saving-") as scratch:
+        yield Path(scratch)
+        files = [path for path in Path(scratch).rglob("*") if path.is_file()]
+        # The config names the other files, so it goes last.
+        for path in sorted(files, key=lambda path: path.name == CONFIG_FILE):
+            destination = target / path.relative_to(scratch)
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(destination)

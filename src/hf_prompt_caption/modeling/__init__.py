@@ -1,0 +1,1 @@
+"""The model: a frozen backbone, style prompts and entity prompts."""

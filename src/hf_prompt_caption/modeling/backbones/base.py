@@ -1,0 +1,74 @@
+"""The interface that every backbone family implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import torch
+from torch import nn
+
+from ...hub.frozen import FrozenSource
+from ..decoding.tokens import TokenIndex
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """Everything that comes before one caption. Where each part goes is the backbone's business."""
+
+    image_features: torch.Tensor  # One image's row of `Backbone.encode`.
+    soft_prompt: torch.Tensor | None  # A learned style: (length, width).
+    style_text: str | None  # A manual style.
+    hard_prompt: str  # Empty when there are no entities.
+
+
+class Backbone(nn.Module, ABC):
+    """An image encoder and a decoder.
+
+    The three families differ only in what `encode` returns and in how the decoder meets it: a vision-language
+    model reads visual tokens in its input, BLIP cross-attends to its ViT's states, and a text-only model projects
+    the dual encoder's vector. `encode` holds the frozen work alone, so its output can be cached; anything
+    trainable, such as a projector, runs in `caption_logits` and `generate`.
+    """
+
+    model_types: ClassVar[tuple[str, ...]]
+
+    model: Any  # The transformers model that decodes.
+    tokenizer: Any
+    image_settings: dict[str, Any] | None  # For the processor; None if only the dual encoder sees the pixels.
+    caption_start: str  # What a caption is tokenised after, such as a space.
+    end_token_id: int
+    pad_token_id: int
+
+    @abstractmethod
+    def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
+        """Frozen features, (images, ...), from the backbone's own pixels or the dual encoder's vectors."""
+
+    @abstractmethod
+    def caption_logits(self, rows: Sequence[Conditioning], labels: torch.Tensor) -> torch.Tensor:
+        """For `labels` (rows, captions, tokens), the logits that predict each label that is not -100, in order."""
+
+    @abstractmethod
+    def generate(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any) -> torch.Tensor:
+        """The tokens that follow each row's opening tokens, under transformers' generation `settings`."""
+
+    @property
+    def width(self) -> int:
+        return int(self.model.get_input_embeddings().embedding_dim)
+
+    @cached_property
+    def token_index(self) -> TokenIndex:
+        return TokenIndex(self.tokenizer)
+
+    def tokenize(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def embed(self, token_ids: Sequence[int] | torch.Tensor) -> torch.Tensor:
+        ids = torch.as_tensor(token_ids, dtype=torch.long, device=self.model.device)
+        embeds: torch.Tensor = self.model.get_input_embeddings()(ids)
+        return embeds

@@ -1,0 +1,53 @@
+"""The vision-language family: SmolVLM, looking at one tile."""
+
+from typing import Any
+
+import torch
+from transformers import AutoModelForImageTextToText
+
+from ...hub.frozen import FrozenSource
+from .base import Conditioning
+from .causal import CausalBackbone
+
+
+class VisionLanguageBackbone(CausalBackbone):
+    """The input is the style's vectors and then SmolVLM's own chat format, so stock PEFT runs a style unchanged.
+
+    The user's turn holds the image, the hard prompt and a manual style's text.
+    """
+
+    model_types = ("idefics3", "smolvlm")
+    caption_start = " "
+
+    def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
+        super().__init__(source, config, image_size)
+        native = config.vision_config.image_size
+        step = config.vision_config.patch_size * config.scale_factor
+        if image_size is not None and image_size not in range(step, native + 1, step):
+            raise ValueError(f"image_size for {source.name} must be a multiple of {step} up to {native}.")
+        self.model = source.model(AutoModelForImageTextToText, config=config, **placement)
+        self.tokenizer = source.tokenizer()
+        self.image_settings = source.image_settings(image_size or native, crop=False)
+
+        start, self._border, tile, self.end_token_id = self.tokenizer.convert_tokens_to_ids(
+            ["<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>"]
+        )
+        self.pad_token_id = self.tokenizer.pad_token_id
+        self._before_image = [start, *self.tokenize("User:"), self._border, tile]
+        self._after_question = [self.end_token_id, *self.tokenize("\nAssistant:")]
+
+    def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
+        if pixel_values is None:
+            raise ValueError("This backbone needs `pixel_values`. Pass everything that the processor returns.")
+        # Not `get_image_features`, which drops an image of uniform mid-grey as padding.
+        inner = self.model.base_model
+        states = inner.vision_model(pixel_values=pixel_values.to(self.model.device, self.model.dtype))
+        tokens: torch.Tensor = inner.connector(states.last_hidden_state)
+        return tokens
+
+    def prefix(self, row: Conditioning) -> torch.Tensor:
+        question = " ".join(filter(None, [row.hard_prompt, row.style_text]))
+        before = self.embed(self._before_image)
+        after = self.embed([self._border, *self.tokenize(question), *self._after_question])
+        parts = [row.soft_prompt, before, row.image_features, after]
+        return torch.cat([part.to(before) for part in parts if part is not None])

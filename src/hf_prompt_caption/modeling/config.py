@@ -1,0 +1,60 @@
+"""`PromptCaptionConfig`: which frozen models a checkpoint uses, and its default settings."""
+
+import os
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+from ..hub.checkpoint import FORMAT_VERSION, check_format_version
+from .entities import EntitySettings
+
+# Used when one of these models is named without a revision, so that styles keep the weights they were learned on.
+_PINNED = {
+    "HuggingFaceTB/SmolVLM-500M-Instruct": "753c1752602b5e739af7a7fa6947a635051897a3",
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+}
+
+
+class PromptCaptionConfig(PreTrainedConfig):
+    """The configuration of a `PromptCaptionModel`.
+
+    Args:
+        backbone: Repo id or folder of the model that sees the image and writes the caption.
+        dual_encoder: Repo id or folder of the SigLIP or CLIP model that retrieves entities, or `None` for no retrieval.
+        backbone_revision, dual_encoder_revision: Their Hub revisions.
+        image_size: Side in pixels of the square that the backbone sees. `None` is the backbone's own.
+        entity_top_k, entity_threshold, entity_temperature, entity_template: Defaults for retrieval.
+        entity_min_similarity: The cosine with the image below which no name is retrieved. `None` is a value
+            that suits the dual encoder's type.
+        vocabulary_templates: The sentences under which each name is embedded.
+        styles: The checkpoint's style names, kept up to date by the model.
+        default_style: The style used when a call names none.
+    """
+
+    model_type = "prompt_caption"
+
+    format_version: int = FORMAT_VERSION
+    backbone: str = "HuggingFaceTB/SmolVLM-500M-Instruct"
+    backbone_revision: str | None = None
+    dual_encoder: str | None = "google/siglip-base-patch16-224"
+    dual_encoder_revision: str | None = None
+    image_size: int | None = None
+    entity_top_k: int = 3
+    entity_threshold: float = 0.2
+    entity_temperature: float = 0.01
+    entity_template: str = "There are {} in the image."
+    entity_min_similarity: float | None = None
+    vocabulary_templates: tuple[str, ...] = ("a photo of a {}", "a picture with {} in it", "{}")
+    styles: tuple[str, ...] = ()
+    default_style: str | None = None
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        check_format_version(self.format_version)
+        self.backbone = os.fspath(self.backbone)
+        self.backbone_revision = self.backbone_revision or _PINNED.get(self.backbone)
+        if self.dual_encoder is not None:
+            self.dual_encoder = os.fspath(self.dual_encoder)
+            self.dual_encoder_revision = self.dual_encoder_revision or _PINNED.get(self.dual_encoder)
+        self.styles, self.vocabulary_templates = tuple(self.styles), tuple(self.vocabulary_templates)
+        EntitySettings.of(self)
+        super().__post_init__(**kwargs)

@@ -1,0 +1,1 @@
+"""Generation settings and the logits processors that steer a caption."""

@@ -1,0 +1,31 @@
+"""Looking tokens up by their text, so that logits processors can reason about words."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+
+class TokenIndex:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        self._ids: dict[str, list[int]] = defaultdict(list)
+        for token_id, text in enumerate(tokenizer.batch_decode([[i] for i in range(len(tokenizer))])):
+            self._ids[text.lower()].append(token_id)
+
+    def spelling(self, texts: Iterable[str]) -> list[int]:
+        """The tokens that read as one of `texts`, in any letter case."""
+        return [token_id for text in texts for token_id in self._ids.get(text, ())]
+
+    def first_tokens(self, words: Iterable[str]) -> list[int]:
+        """The token that starts each word in mid-sentence, where it is long enough to tell which word is meant."""
+        ids = {self._tokenizer.encode(f" {word}", add_special_tokens=False)[0]: word for word in words}
+        return sorted(i for i, word in ids.items() if len(self._tokenizer.decode([i]).strip()) >= min(3, len(word)))
+
+    def captions(self, input_ids: torch.Tensor, openings: Sequence[list[int]]) -> Iterator[tuple[int, str]]:
+        """For each sequence being generated, the batch row it is a beam or sample of, and its text in lower case."""
+        copies = len(input_ids) // len(openings)
+        for index, ids in enumerate(input_ids.tolist()):
+            row = index // copies
+            yield row, self._tokenizer.decode(openings[row] + ids, skip_special_tokens=True).lower()

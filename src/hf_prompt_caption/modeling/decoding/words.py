@@ -1,0 +1,40 @@
+"""The English word classes that the guard reasons with."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_REGULAR_PEOPLE = _words("""
+    actor adult artist athlete baker ballplayer barber bather batter beachgoer bicyclist biker boarder boy boyfriend
+    bride brother camper captain catcher cheerleader chef climber clown coach commuter competitor cook cop couple
+    cowboy cowgirl crew crowd customer cyclist dad dancer daughter diner diver doctor driver dude elder employee
+    equestrian farmer father fellow female firefighter folk friend gamer girl girlfriend goalie goalkeeper golfer
+    grandfather grandma grandmother grandpa groom guard guest guy hiker hipster hitter human husband individual
+    infant jockey jogger kid lad male model mom monk mother motorcyclist motorist musician nurse officer onlooker
+    outfielder owner parent passenger patient patron pedestrian performer person photographer pilot pitcher player
+    president priest racer referee rider runner sailor senior shopper singer sister skateboarder skater skier
+    snowboarder soldier son spectator student sunbather surfer swimmer teacher team teen teenager toddler tourist
+    traveler traveller umpire vendor visitor waiter walker windsurfer worker youngster youth
+""")
+PEOPLE = (
+    _REGULAR_PEOPLE
+    | {f"{word}s" for word in _REGULAR_PEOPLE}
+    | _words("""
+        actress audience babies baby businessman businessmen businesswoman child children families family fans
+        fireman firemen fisherman fishermen gentleman gentlemen ladies lady man men people police policeman policemen
+        somebody someone waitress wife wives woman women
+    """)
+)
+PRONOUNS = _words("he she they who i we you")
+LINKING_VERBS = _words("""
+    is are was were be being been s re am look looks looked looking seem seems seeming appear appears appearing
+    act acts acting get gets getting feel feels feeling lies lays lying laying
+""")
+INTENSIFIERS = _words("a all also an extremely just kind of pretty quite rather really so somewhat too totally very")
+CLAUSE_STARTS = _words(". ! ? ; : while because where when")
+PHRASE_ENDS = CLAUSE_STARTS | _words("""
+    a above across after against along among an and are around as at before behind below beneath beside between by
+    for from has have her his in inside into is its near next of on onto outside over past that the their through
+    to toward towards under was were which who with
+""")

@@ -1,0 +1,58 @@
+"""Choosing devices and precision for the frozen models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import nn
+
+_PARTS = ("backbone", "dual_encoder")
+
+
+def default_dtype(device: torch.device) -> torch.dtype:
+    """Half precision on CUDA; float32 elsewhere, where half precision is often slower."""
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+def placement(part: str, dtype: Any, device_map: Any) -> dict[str, Any]:
+    """The `dtype` and `device_map` arguments that load one frozen model."""
+    if isinstance(device_map, Mapping):
+        if not device_map.keys() <= {"", *_PARTS} or not device_map.keys() & {"", part}:
+            raise ValueError(f"A device_map dict needs the key '', or the keys {' and '.join(_PARTS)}: {device_map}")
+        device_map = device_map.get(part, device_map.get(""))
+    if part == "dual_encoder" and device_map is not None:
+        # It is small, and SigLIP's pooling head does not run when its weights are offloaded.
+        device_map = _first_device(device_map)
+    if dtype in (None, "auto"):
+        dtype = default_dtype(_first_device(device_map))
+    resolved = getattr(torch, dtype, None) if isinstance(dtype, str) else dtype
+    if resolved not in (torch.float32, torch.float16, torch.bfloat16, torch.float64):
+        raise ValueError(f"dtype must be auto, float32, float16 or bfloat16, not {dtype!r}.")
+    return {"dtype": resolved, "device_map": device_map}
+
+
+def _first_device(device_map: Any) -> torch.device:
+    if isinstance(device_map, Mapping):
+        device_map = next(iter(device_map.values()))
+    if device_map in ("auto", "balanced", "balanced_low_0", "sequential"):
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cpu") if device_map in (None, "disk") else checked_device(device_map)
+
+
+def checked_device(name: str | int | torch.device) -> torch.device:
+    """Parse a device, and refuse one that this machine lacks."""
+    try:
+        device = torch.device("cpu" if name == -1 else name)
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise ValueError(f"The device {name!r} cannot be used here ({reason}). Try 'cpu'.") from error
+    return device
+
+
+def cast_weights(module: nn.Module, dtype: torch.dtype) -> None:
+    # `module.to(dtype)` would also round the rotary frequencies, which loading in that dtype keeps in float32.
+    for parameter in module.parameters():
+        parameter.data = parameter.data.to(dtype)

@@ -1,0 +1,171 @@
+"""The model's parts, and how they are loaded and saved as a thin checkpoint."""
+
+import copy
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+import torch
+from transformers import PreTrainedModel
+
+from ..hub import checkpoint as files
+from ..hub.frozen import FrozenSource
+from . import storage
+from .backbones import load_backbone
+from .config import PromptCaptionConfig
+from .entities import ENTITY_KEYWORDS, EntitySettings
+from .placement import cast_weights, checked_device, default_dtype, placement
+from .retriever import EntityRetriever
+from .styles import Style, StyleBank
+
+_FROZEN_MODEL_KEYS = {"attn_implementation", "max_memory", "offload_folder", "low_cpu_mem_usage"}
+
+
+class PromptCaptionPreTrainedModel(PreTrainedModel):
+    config: PromptCaptionConfig
+    config_class = PromptCaptionConfig
+    main_input_name = "pixel_values"
+    input_modalities = ("image", "text")
+    _supports_sdpa = True
+    _supports_flash_attn = True
+
+    def __init__(
+        self,
+        config: PromptCaptionConfig,
+        *,
+        dtype: str | torch.dtype | None = None,
+        device: str | int | torch.device | None = None,
+        device_map: Any = None,
+        backbone_path: str | os.PathLike[str] | None = None,
+        dual_encoder_path: str | os.PathLike[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Load the frozen models that `config` names. The new model has no styles and no vocabulary."""
+        if unknown := kwargs.keys() - _FROZEN_MODEL_KEYS - files.DOWNLOAD_KEYS:
+            raise TypeError(f"{type(self).__name__} takes no argument {', '.join(sorted(unknown))}.")
+        if device is not None and device_map is not None:
+            raise ValueError("Give device or device_map, not both.")
+        if dual_encoder_path is not None and config.dual_encoder is None:
+            raise ValueError("dual_encoder_path was given, but this model has no dual encoder.")
+        config = copy.deepcopy(config)
+        config.styles, config.default_style, config.dtype = (), None, None
+        super().__init__(config)
+        # Before any weights are attached, so that it has none to initialise.
+        self.post_init()
+
+        download = {key: kwargs.pop(key) for key in files.DOWNLOAD_KEYS & kwargs.keys()}
+        device_map = device_map if device is None else checked_device(device)
+        source = FrozenSource("backbone", config.backbone, config.backbone_revision, backbone_path, download)
+        self.backbone = load_backbone(source, config.image_size, **placement(source.role, dtype, device_map), **kwargs)
+        images = {"pixel_values": self.backbone.image_settings}
+        self.retriever = None
+        if config.dual_encoder is not None:
+            revision = config.dual_encoder_revision
+            source = FrozenSource("dual_encoder", config.dual_encoder, revision, dual_encoder_path, download)
+            options = placement(source.role, dtype, device_map) | kwargs
+            self.retriever = EntityRetriever(source, config.vocabulary_templates, **options)
+            images["entity_pixel_values"] = self.retriever.image_settings
+        self._styles = StyleBank()
+
+        if self.backbone.image_settings:
+            config.image_size = self.backbone.image_settings["size"]
+        self._processor_settings = {
+            "processor_class": "PromptCaptionProcessor",
+            "format_version": files.FORMAT_VERSION,
+            "backbone": config.backbone,
+            "backbone_revision": config.backbone_revision,
+            "caption_start": self.backbone.caption_start,
+            "end_token_id": self.backbone.end_token_id,
+            "images": {name: settings for name, settings in images.items() if settings},
+        }
+        self._automatic_dtype = self.dtype if dtype in (None, "auto") else None
+        self._placed = device_map is not None
+        # A pipeline leaves a model with this attribute where it is.
+        frozen = list(self._frozen_models())
+        if any(hasattr(model, "hf_device_map") or model.device != self.device for model in frozen):
+            self.hf_device_map = {"backbone": self.device, "retriever": frozen[-1].device}
+        self.eval()
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
+        """Load a checkpoint from a folder or a Hub repo.
+
+        Takes the constructor's arguments, the usual download options, and new defaults for `default_style` and the
+        `entity_*` settings. transformers' own loader is bypassed: it builds a model on the meta device, where frozen
+        models loaded alongside end up with uninitialised buffers.
+        """
+        config = kwargs.pop("config", None)
+        folder, download = files.open_checkpoint(pretrained_model_name_or_path, kwargs)
+        stored = storage.read_config(folder)
+        config = copy.deepcopy(config) if config is not None else stored
+        config.update({key: kwargs.pop(key) for key in (*ENTITY_KEYWORDS, "default_style") if key in kwargs})
+        EntitySettings.of(config)
+        if "torch_dtype" in kwargs:
+            kwargs["dtype"] = kwargs.pop("torch_dtype")
+
+        # The small files first, so that damage is reported before gigabytes are downloaded.
+        processor_settings = files.read_json(folder / files.PROCESSOR_FILE)
+        files.check_format_version(processor_settings.get("format_version"))
+        names, vectors = storage.read_vocabulary_files(folder)
+        styles = {name: storage.read_style(folder, name) for name in stored.styles}
+
+        model = cls(config, **download, **kwargs)
+        if model.retriever is not None and names:
+            if vectors.shape[1] != model.retriever.width:
+                raise files.damaged(folder / files.WEIGHTS_FILE, f"was not embedded by {config.dual_encoder}")
+            model.retriever.names, model.retriever.vectors = names, vectors
+        if processor_settings.keys() != model._processor_settings.keys():
+            raise files.damaged(folder / files.PROCESSOR_FILE, "does not have the processor's settings")
+        model._processor_settings = processor_settings
+        for name, (style, prompt) in styles.items():
+            model._attach_style(name, style, prompt)
+        if config.default_style is not None:
+            model._styles[config.default_style]
+            model.config.default_style = config.default_style
+        model.name_or_path = model.config.name_or_path = str(pretrained_model_name_or_path)
+        return model.eval()
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], is_main_process: bool = True) -> None:
+        """Write the config, the processor's settings, the vocabulary and the styles, but not the frozen models."""
+        if is_main_process:
+            self.config.architectures = [type(self).__name__]
+            with files.writing(save_directory) as folder:
+                storage.write_checkpoint(folder, self.config, self._processor_settings, self.retriever, self._styles)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for model in self._frozen_models():
+            model.eval()
+        return self
+
+    def get_input_embeddings(self) -> Any:
+        return self.backbone.model.get_input_embeddings()
+
+    def _frozen_models(self) -> Iterator[Any]:
+        yield self.backbone.model
+        if self.retriever is not None:
+            yield self.retriever.model
+
+    def _fingerprint(self) -> dict[str, Any]:
+        config = self.config
+        return {"backbone": config.backbone, "revision": config.backbone_revision, "image_size": config.image_size}
+
+    def _attach_style(self, name: str, style: Style, prompt: torch.Tensor | None) -> None:
+        if prompt is not None:
+            if style.fingerprint != self._fingerprint() or prompt.shape[1] != self.backbone.width:
+                raise ValueError(
+                    f"The style {name!r} was learned on {style.fingerprint} with vectors of width {prompt.shape[1]}, "
+                    f"but this model is {self._fingerprint()} with width {self.backbone.width}. "
+                    "Load it with the backbone it was made for, or train it again."
+                )
+            prompt = prompt.to("cpu" if self.device.type == "meta" else self.device)
+        self._styles.add(name, style, prompt)
+        self.config.styles = tuple(self._styles.names)
+        self.config.default_style = self.config.default_style or name
+
+    def _suit_precision_to_device(self) -> None:
+        """After a move, switch to the new device's default precision, unless the user has chosen one."""
+        if self._automatic_dtype == self.dtype and not self._placed:
+            self._automatic_dtype = default_dtype(self.device)
+            for model in self._frozen_models():
+                cast_weights(model, self._automatic_dtype)

@@ -1,0 +1,91 @@
+"""ConCap's styles: a learned prompt or a text each, with the decoding that suits it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from peft import PromptEmbedding
+from torch import nn
+
+from ..hub.style_files import adapter_config
+from .decoding.settings import Decoding
+
+# A name is also a folder's name, on any system.
+_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]{0,63}", re.IGNORECASE)
+
+
+def check_style_name(name: object) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError(
+            f"{name!r:.80} cannot name a style. Use up to 64 letters, digits, '_' and '-', "
+            "and none of Windows' device names, such as 'aux'."
+        )
+
+
+@dataclass
+class Style:
+    """What `style.json` holds."""
+
+    text: str | None = None  # A manual style's words; None for a learned style.
+    description: str = ""
+    decoding: Decoding = field(default_factory=Decoding)
+    training: dict[str, Any] = field(default_factory=dict)  # The data, its terms and the settings.
+    fingerprint: dict[str, Any] | None = None  # What the prompt was learned on.
+
+
+class StyleBank(nn.Module):
+    """The styles by name.
+
+    `PeftModel` is not used to run the prompts: it puts them before left padding and takes one adapter per batch.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        # A list, because `ModuleDict` refuses names such as "train".
+        self.prompts = nn.ModuleList()
+        self._slots: dict[str, int] = {}
+        self._styles: dict[str, Style] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._styles)
+
+    def __getitem__(self, name: object) -> Style:
+        if not isinstance(name, str) or name not in self._styles:
+            valid = ", ".join(self._styles) or "none yet; add one with model.add_style"
+            raise ValueError(f"Unknown style {name!r:.80}. This model's styles: {valid}.")
+        return self._styles[name]
+
+    def add(self, name: str, style: Style, prompt: torch.Tensor | None) -> None:
+        check_style_name(name)
+        for other in self._styles:
+            if other.casefold() == name.casefold():
+                raise ValueError(f"The model already has a style called {other!r}. Choose another name.")
+        if prompt is not None:
+            # PEFT draws random vectors first, which must not move the caller's random state.
+            with torch.random.fork_rng(devices=[]):
+                module = PromptEmbedding(adapter_config(prompt), word_embeddings=None)
+            module.embedding.weight = nn.Parameter(prompt.detach().float().clone())
+            self._slots[name] = len(self.prompts)
+            self.prompts.append(module)
+        self._styles[name] = style
+
+    def prompt(self, name: str) -> nn.Parameter | None:
+        """A style's vectors, (length, width), or None for a manual style."""
+        if self[name].text is not None:
+            return None
+        weight: nn.Parameter = self.prompts[self._slots[name]].get_parameter("embedding.weight")
+        return weight
+
+    def pick(self, names: Sequence[str]) -> list[torch.Tensor | None]:
+        """Each row's vectors, taken from one stack, since DDP needs every prompt in every step's graph."""
+        weights = list(self.prompts.parameters())
+        stack = torch.cat(weights).split([len(weight) for weight in weights]) if weights else ()
+        return [None if self[name].text is not None else stack[self._slots[name]] for name in names]
+
+    def train_only(self, names: Iterable[str]) -> None:
+        self.requires_grad_(False)
+        for name in names:
+            self.prompts[self._slots[name]].requires_grad_(True)

@@ -1,0 +1,174 @@
+"""`PromptCaptionPipeline`: the `image-to-text` task."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import torch
+from transformers import Pipeline
+
+from .modeling.decoding.settings import check_count, check_generate_kwargs
+from .modeling.placement import checked_device
+from .modeling.requests import REQUEST_KEYWORDS, check_options, requests_for_image
+from .processing.images import is_single_image, is_undecoded
+from .processing.processor import PromptCaptionProcessor
+
+Captions = list[dict[str, Any]]
+
+_CALL_KEYWORDS = (*REQUEST_KEYWORDS, "max_new_tokens", "generate_kwargs", "timeout", "batch_size", "num_workers")
+
+
+class PromptCaptionPipeline(Pipeline):
+    """Captions images in a chosen style.
+
+    One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`.
+    A collection of images gives a list of such lists; a generator or a torch data set gives an iterator of them.
+    """
+
+    # The model carries the processor's settings and tokenizer, so a model object alone makes a pipeline too.
+    _load_processor = False
+    _load_image_processor = False
+    _load_video_processor = False
+    _load_feature_extractor = False
+    _load_tokenizer = False
+
+    model: Any
+    processor: Any
+
+    def __init__(self, model: Any, processor: Any = None, device: Any = None, **kwargs: Any) -> None:
+        # Not `isinstance`: with remote code, the model's class and this one may come from different copies.
+        if model.config.model_type != "prompt_caption":
+            raise ValueError(
+                f"With hf_prompt_caption imported, image-to-text needs one of its checkpoints, but this is a "
+                f"{model.config.model_type} model. For that, use pipeline('image-text-to-text', model=...)."
+            )
+        if parts := [key for key in ("tokenizer", "image_processor", "feature_extractor") if kwargs.get(key)]:
+            raise TypeError(f"This pipeline takes a PromptCaptionProcessor as processor=, not a separate {parts[0]}.")
+        if processor is None:
+            processor = PromptCaptionProcessor.from_model(model)
+        elif isinstance(processor, str | os.PathLike):
+            processor = PromptCaptionProcessor.from_pretrained(processor)
+        if device is not None:
+            device = checked_device(device)
+        elif model._placed and not hasattr(model, "hf_device_map"):
+            device = model.device
+        dtype = kwargs.get("torch_dtype") or kwargs.get("dtype")
+        if isinstance(dtype, torch.dtype) and dtype != model.dtype:
+            raise ValueError(f"The model is already loaded in {model.dtype}. Pass dtype={dtype} to from_pretrained.")
+        kwargs.pop("local_files_only", None)  # `pipeline` has used it, and passes it on as well.
+        self._lock = threading.Lock()
+        super().__init__(model=model, processor=processor, device=device, **kwargs)
+        model._suit_precision_to_device()
+
+    def __call__(self, inputs: Any = None, **kwargs: Any) -> Any:
+        """Caption one image or many. A dict, `{"image": ..., "entities": ...}`, gives an image its own settings."""
+        if "images" in kwargs and inputs is None:
+            inputs = kwargs.pop("images")
+        if inputs is None:
+            raise ValueError("Pass an image, or a list of images.")
+        if hasattr(inputs, "column_names"):
+            raise TypeError("Pass the data set's image column, such as dataset['image'], not the whole data set.")
+        batch_size, num_workers = (
+            kwargs.pop("batch_size", self._batch_size),
+            kwargs.pop("num_workers", self._num_workers),
+        )
+        batch_size, num_workers = 1 if batch_size is None else batch_size, num_workers or 0
+        check_count("batch_size", batch_size, 1)
+        check_count("num_workers", num_workers, 0)
+        loading, running, _ = self._sanitize_parameters(**kwargs)
+
+        single = is_single_image(inputs)
+        results = self._stream(
+            [inputs] if single else inputs, batch_size, num_workers, self._preprocess_params | loading, running
+        )
+        if single:
+            (captions,) = results
+            return captions
+        return results if isinstance(inputs, Iterator | torch.utils.data.Dataset) else list(results)
+
+    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if unknown := sorted(kwargs.keys() - set(_CALL_KEYWORDS)):
+            raise TypeError(
+                f"Unknown keyword: {', '.join(unknown)}. These exist: {', '.join(_CALL_KEYWORDS)}. "
+                "Generation settings such as num_beams go inside generate_kwargs."
+            )
+        timeout = kwargs.pop("timeout", None)
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
+        given = kwargs.pop("generate_kwargs", None)
+        settings = dict(given) if isinstance(given, Mapping) else {} if given is None else check_generate_kwargs(given)
+        aids = {"decoding_aids": settings.pop("decoding_aids")} if "decoding_aids" in settings else {}
+        if (limit := kwargs.pop("max_new_tokens", None)) is not None:
+            if "max_new_tokens" in settings:
+                raise ValueError("max_new_tokens is given both directly and inside generate_kwargs. Give it once.")
+            settings["max_new_tokens"] = limit
+        running = {
+            "options": check_options(self.model.config, kwargs),
+            "settings": check_generate_kwargs(settings) | aids,
+        }
+        return {} if timeout is None else {"timeout": timeout}, running, {}
+
+    def _stream(
+        self, inputs: Iterable[Any], batch_size: int, workers: int, loading: dict[str, Any], running: dict[str, Any]
+    ) -> Iterator[Captions]:
+        # transformers' own batching pads and splits tensors by image, and cannot carry settings per image.
+        items, prepare = iter(inputs), partial(self.preprocess, **loading)
+        with ThreadPoolExecutor(max(workers, 1)) as pool:
+            while batch := list(islice(items, batch_size)):
+                prepared = list((pool.map if workers else map)(prepare, batch))
+                with self._lock:
+                    outputs = self.forward(prepared, **running)
+                yield from map(self.postprocess, outputs)
+
+    def preprocess(self, input_: Any, timeout: float | None = None) -> dict[str, Any]:
+        options = {}
+        if isinstance(input_, Mapping) and not is_undecoded(input_):
+            options = dict(input_)
+            if "image" not in options:
+                raise ValueError(f"A dict input needs the key 'image'; this one has {list(options)}.")
+            input_ = options.pop("image")
+        options = check_options(self.model.config, options)
+        return {"pixels": dict(self.processor(images=[input_], timeout=timeout)), "options": options}
+
+    def _forward(
+        self, batch: list[dict[str, Any]], options: dict[str, Any], settings: dict[str, Any]
+    ) -> list[Captions]:
+        defaults = self._forward_params
+        requests = [
+            request
+            for image, item in enumerate(batch)
+            for request in requests_for_image(self.model.config, image, defaults["options"], options, item["options"])
+        ]
+        settings = defaults["settings"] | settings
+        aids = settings.pop("decoding_aids", True)
+        pixels = {name: torch.cat([item["pixels"][name] for item in batch]) for name in batch[0]["pixels"]}
+        captions, found = self.model._caption(requests, self.model._encode_for(requests, **pixels), settings, aids)
+        outputs: list[Captions] = [[] for _ in batch]
+        for request, sequences, entities in zip(requests, captions, found, strict=True):
+            outputs[request.image] += [{"ids": ids, "style": request.style, "entities": entities} for ids in sequences]
+        return outputs
+
+    def _ensure_tensor_on_device(self, inputs: Any, device: torch.device) -> Any:
+        # The model moves what it needs, to whichever device each of its parts is on.
+        return inputs
+
+    def postprocess(self, model_outputs: Captions) -> Captions:
+        return [
+            {
+                "generated_text": self.processor.decode(output["ids"]),
+                "style": output["style"],
+                "entities": list(output["entities"].names),
+                "entity_scores": list(output["entities"].scores),
+            }
+            for output in model_outputs
+        ]
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str]) -> None:
+        """Save the model and the processor as a checkpoint. The pipeline's own keywords are not part of one."""
+        # The inherited method omits the processor, and writes this machine's paths into the config.
+        self.model.save_pretrained(save_directory)
+        self.processor.save_pretrained(save_directory)

@@ -1,0 +1,147 @@
+"""The one image loader, for training and inference: whatever users pass in, as a person sees it, in RGB."""
+
+import base64
+import io
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import IO, Any
+from urllib.request import Request, urlopen
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_DOWNLOAD_BYTES = 256 * 2**20
+DEFAULT_TIMEOUT = 60.0
+
+_DATA_URI = re.compile(r"data:[^,]*;base64,", re.IGNORECASE)
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{40,}={0,2}\s*")
+_CHANNELS = (1, 3, 4)
+# A large JPEG decodes several times faster at a reduced scale. This leaves twice what any model here looks at.
+_DRAFT_SIZE = (1024, 1024)
+
+
+def load_image(source: Any, *, timeout: float | None = None) -> Image.Image:
+    """Load a path, URL, base64 string, bytes, binary file, PIL image, array or undecoded `datasets` image."""
+    if isinstance(source, Image.Image):
+        return _decode(source, getattr(source, "filename", "") or "the PIL image")
+    if isinstance(source, np.ndarray | torch.Tensor):
+        return _decode(_from_array(source), "the array")
+    if is_undecoded(source):
+        if source.get("bytes") is None:
+            return load_image(source.get("path"), timeout=timeout)
+        return _decode(io.BytesIO(source["bytes"]), source.get("path") or "the data set's image")
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _decode(io.BytesIO(source), f"the {len(source)} bytes given")
+    if hasattr(source, "read"):
+        return _decode(io.BytesIO(source.read()), str(getattr(source, "name", "the file object")))
+    if isinstance(source, str) and source.lower().startswith(("http://", "https://")):
+        return _decode(io.BytesIO(_download(source, timeout)), source)
+    if isinstance(source, str | os.PathLike):
+        return _from_path_or_base64(os.fspath(source))
+    raise TypeError(
+        f"Expected an image (a path, URL, base64 string, bytes, PIL image or array), got {type(source).__name__}."
+    )
+
+
+def is_undecoded(source: Any) -> bool:
+    """Whether this is a cell of a `datasets.Image(decode=False)` column."""
+    return isinstance(source, Mapping) and bool(source) and source.keys() <= {"bytes", "path"}
+
+
+def is_single_image(source: Any) -> bool:
+    """Tell one image from a collection of them."""
+    if isinstance(source, np.ndarray | torch.Tensor):
+        return source.ndim != 4
+    if isinstance(source, str | bytes | bytearray | memoryview | Mapping) or hasattr(source, "read"):
+        return True
+    return not (hasattr(source, "__iter__") or hasattr(source, "__getitem__"))
+
+
+def _from_path_or_base64(text: str) -> Image.Image:
+    path = os.path.expanduser(text)
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{text} is a folder. Name the image files in it.")
+    if os.path.exists(path):
+        # Given a path in place of a file, Pillow scrambles a rotated uncompressed TIFF.
+        with open(path, "rb") as file:
+            return _decode(file if file.seekable() else io.BytesIO(file.read()), text)
+    encoded = _DATA_URI.sub("", text, count=1)
+    if not _BASE64.fullmatch(encoded):
+        raise FileNotFoundError(f"No such image file: {text[:500]!r}")
+    try:
+        return _decode(io.BytesIO(base64.b64decode(encoded)), "the base64 string")
+    except ValueError as error:
+        raise FileNotFoundError(f"No such image file, and not a base64 image either: {text[:200]!r}") from error
+
+
+def _download(url: str, timeout: float | None) -> bytes:
+    request = Request(url, headers={"User-Agent": "hf_prompt_caption"})
+    try:
+        with urlopen(request, timeout=DEFAULT_TIMEOUT if timeout is None else timeout) as response:
+            content: bytes = response.read(MAX_DOWNLOAD_BYTES + 1)
+    except Exception as error:  # urllib raises OSError, ValueError and http.client's own errors.
+        raise OSError(f"Cannot download the image {url}: {error}") from error
+    if len(content) > MAX_DOWNLOAD_BYTES:
+        raise ValueError(f"The image {url} is over the download limit of {MAX_DOWNLOAD_BYTES >> 20} MB.")
+    return content
+
+
+def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
+    if isinstance(array, torch.Tensor):
+        array = (array.float() if array.is_floating_point() else array).numpy(force=True)
+    if array.ndim == 3 and array.shape[0] in _CHANNELS and array.shape[2] not in _CHANNELS:
+        array = array.transpose(1, 2, 0)
+    if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in _CHANNELS)):
+        raise ValueError(f"An image array has a height, a width and 1, 3 or 4 channels; this one is {array.shape}.")
+    pixels = _eight_bit(array)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def _eight_bit(array: np.ndarray) -> np.ndarray:
+    if array.dtype == np.uint8:
+        return array
+    low, high = array.min(), array.max()
+    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
+        white = 65535
+    elif array.dtype.kind in "fb" and high <= 1.001:  # Resampling can overshoot 1 by a rounding error.
+        white = 1
+    else:
+        white = 255
+    if not (low >= -0.001 and high <= white * 1.001):
+        raise ValueError(f"Pixel values must lie in 0-1 or 0-255; these span {low} to {high}. Undo any normalising.")
+    return np.rint(array.astype(np.float32) * (255 / white)).astype(np.uint8)
+
+
+def _decode(source: IO[bytes] | Image.Image, name: str) -> Image.Image:
+    if not isinstance(source, Image.Image) and not source.read(1):
+        raise ValueError(f"Cannot read {name} as an image: it is empty.")
+    try:
+        if isinstance(source, Image.Image):
+            image = source
+        else:
+            image = Image.open(source)
+            image.draft(None, _DRAFT_SIZE)
+        image.load()
+        if 0 in image.size:
+            raise ValueError("it has no pixels")
+        return _as_seen(image)
+    except UnidentifiedImageError as error:
+        raise ValueError(f"Cannot read {name} as an image: it is damaged, or in a format Pillow lacks.") from error
+    except Exception as error:  # Pillow's decoders raise anything from SyntaxError to struct.error.
+        raise ValueError(f"Cannot read {name} as an image: {error}") from error
+
+
+def _as_seen(image: Image.Image) -> Image.Image:
+    with suppress(SyntaxError, ValueError, TypeError):  # Viewers show a photo with a garbage EXIF block as it lies.
+        image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        values = np.asarray(image)
+        if image.mode == "I" and values.max() > 255:
+            values = values.clip(0, 65535).astype(np.uint16)
+        image = Image.fromarray(_eight_bit(values))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

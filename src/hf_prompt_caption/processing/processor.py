@@ -1,0 +1,126 @@
+"""`PromptCaptionProcessor`: photos to pixels, captions to labels, and tokens back to captions."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import torch
+from transformers import BatchFeature, CLIPImageProcessorPil, ProcessorMixin
+
+from ..hub.checkpoint import (
+    PROCESSOR_FILE,
+    check_format_version,
+    open_checkpoint,
+    read_json,
+    reading,
+    write_json,
+    writing,
+)
+from ..hub.frozen import FrozenSource
+from .images import is_single_image, load_image
+
+IGNORED = -100
+MAX_CAPTION_TOKENS = 256
+
+
+def _image_processor(size: int, crop: bool, resample: int, mean: list[float], std: list[float]) -> Any:
+    # Always the Pillow class, so that pixels, captions and cached features are the same with and without torchvision.
+    square = {"height": size, "width": size}
+    return CLIPImageProcessorPil(
+        size={"shortest_edge": size} if crop else square,
+        do_center_crop=crop,
+        crop_size=square,
+        resample=resample,
+        image_mean=mean,
+        image_std=std,
+    )
+
+
+def pad_labels(rows: Sequence[Sequence[Sequence[int]]]) -> torch.Tensor:
+    """Stack each image's tokenised captions as (images, captions, tokens)."""
+    shape = (len(rows), max(map(len, rows)), max(len(ids) for row in rows for ids in row))
+    labels = torch.full(shape, IGNORED)
+    for i, row in enumerate(rows):
+        for j, ids in enumerate(row):
+            labels[i, j, : len(ids)] = torch.tensor(ids)
+    return labels
+
+
+class PromptCaptionProcessor(ProcessorMixin):
+    """Prepares inputs for `PromptCaptionModel`. Build it with `from_pretrained` or `from_model`."""
+
+    def __init__(self, tokenizer: Any, settings: dict[str, Any]) -> None:
+        super().__init__(tokenizer)
+        self.settings = settings
+        self._images = {name: _image_processor(**image) for name, image in settings["images"].items()}
+        self._start, self._end = settings["caption_start"], settings["end_token_id"]
+
+    @classmethod
+    def from_model(cls, model: Any) -> Self:
+        """Make the processor that suits a loaded model."""
+        return cls(model.backbone.tokenizer, model._processor_settings)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
+        """Load from a checkpoint folder or Hub repo. `backbone_path` names a local copy of the backbone."""
+        folder, download = open_checkpoint(pretrained_model_name_or_path, kwargs)
+        backbone_path = kwargs.pop("backbone_path", None)
+        if kwargs:
+            raise TypeError(f"PromptCaptionProcessor.from_pretrained takes no argument {', '.join(kwargs)}.")
+        settings = read_json(folder / PROCESSOR_FILE)
+        check_format_version(settings.get("format_version"))
+        with reading(folder / PROCESSOR_FILE):
+            name, revision = settings["backbone"], settings["backbone_revision"]
+            return cls(FrozenSource("backbone", name, revision, backbone_path, download).tokenizer(), settings)
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str]) -> list[str]:
+        """Write `processor_config.json`. The tokenizer is referred to, not copied."""
+        with writing(save_directory) as folder:
+            write_json(folder / PROCESSOR_FILE, self.settings)
+        return [os.path.join(save_directory, PROCESSOR_FILE)]
+
+    def __call__(
+        self,
+        images: Any = None,
+        text: str | Sequence[str | Sequence[str]] | None = None,
+        *,
+        return_tensors: str = "pt",
+        timeout: float | None = None,
+    ) -> BatchFeature:
+        """Return pixels for `images` and, for `text` (a caption or a list of captions per image), `labels`."""
+        if return_tensors != "pt":
+            raise ValueError(f"The model takes PyTorch tensors: return_tensors must be 'pt', not {return_tensors!r}.")
+        data = {}
+        if images is not None:
+            sources = [images] if is_single_image(images) else images
+            loaded = [load_image(source, timeout=timeout) for source in sources]
+            if not loaded:
+                raise ValueError("`images` is empty. Pass at least one image.")
+            for name, prepare in self._images.items():
+                data[name] = prepare(loaded, return_tensors="pt")["pixel_values"]
+        if text is not None:
+            rows = [[row] if isinstance(row, str) else row for row in ([text] if isinstance(text, str) else text)]
+            if not rows or not all(rows):
+                raise ValueError("`text` needs at least one caption for each image.")
+            if images is not None and len(rows) != len(loaded):
+                raise ValueError(f"Got {len(loaded)} images but text for {len(rows)}. Give one entry per image.")
+            data["labels"] = pad_labels([[self._encode(caption) for caption in row] for row in rows])
+        if not data:
+            raise ValueError("Pass `images`, `text` or both.")
+        return BatchFeature(data)
+
+    def _encode(self, caption: str) -> list[int]:
+        if not isinstance(caption, str) or not caption.strip():
+            raise ValueError(f"A caption must be text with at least one word, not {caption!r:.80}.")
+        ids = self.tokenizer.encode(self._start + " ".join(caption.split()), add_special_tokens=False)
+        if len(ids) > MAX_CAPTION_TOKENS:
+            raise ValueError(f"A caption has {len(ids)} tokens; the limit is {MAX_CAPTION_TOKENS}: {caption[:40]!r}...")
+        return [*ids, self._end]
+
+    def decode(self, token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any) -> str:
+        """Turn one row of `model.generate` into its caption."""
+        return str(self.tokenizer.decode(token_ids, skip_special_tokens=skip_special_tokens, **kwargs)).strip()
+
+    def batch_decode(self, sequences: Any, skip_special_tokens: bool = True, **kwargs: Any) -> list[str]:
+        """Turn the output of `model.generate` into captions."""
+        return [self.decode(row, skip_special_tokens, **kwargs) for row in sequences]

@@ -1,0 +1,79 @@
+"""Reading a vocabulary: the names that retrieval may put into the hard prompt."""
+
+import csv
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+MAX_NAMES = 20_000
+MAX_NAME_LENGTH = 100
+_MAX_FILE_BYTES = 4 * 2**20
+_HEADERS = {"name", "names", "entity", "entities", "vocabulary"}
+
+Vocabulary = str | os.PathLike[str] | Iterable[str]
+
+
+def read_vocabulary(vocabulary: Vocabulary) -> tuple[str, ...]:
+    """Return the distinct names of a list or a file, in order and in lower case."""
+    if isinstance(vocabulary, str | os.PathLike):
+        label, names = f"The vocabulary {vocabulary}", _read_file(Path(vocabulary).expanduser())
+    else:
+        label, names = "The vocabulary", vocabulary
+    distinct = tuple(dict.fromkeys(name.lower() for name in clean_names(names, label)))
+    if not distinct:
+        raise ValueError(f"{label} is empty. List at least one name, or pass entities=[] to turn retrieval off.")
+    if len(distinct) > MAX_NAMES:
+        raise ValueError(f"{label} has {len(distinct):,} names; the limit is {MAX_NAMES:,}.")
+    return distinct
+
+
+def clean_names(names: Iterable[str], label: str) -> list[str]:
+    """Check a list of names, tidy their spacing, and drop blanks and repeats."""
+    if isinstance(names, str | bytes | Mapping) or not isinstance(names, Iterable):
+        raise TypeError(f"{label} must be a list of names, such as ['kayak'], not {names!r:.80}.")
+    cleaned = []
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"{label} must hold only strings, but holds {name!r:.80}.")
+        cleaned.append(unicodedata.normalize("NFC", " ".join(name.split())))
+        if len(cleaned[-1]) > MAX_NAME_LENGTH:
+            raise ValueError(f"{label} has a name of over {MAX_NAME_LENGTH} characters: {name[:40]!r}...")
+    return [name for name in dict.fromkeys(cleaned) if name]
+
+
+def _read_file(path: Path) -> Iterable[str]:
+    if not os.path.isfile(path):
+        raise FileNotFoundError(f"No such vocabulary file: {path}. To give names directly, pass a list of them.")
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise ValueError(f"The vocabulary {path} is over the limit of {_MAX_FILE_BYTES >> 20} MB.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError("it holds NUL bytes")
+        return json.loads(text) if text.lstrip().startswith(("[", "{")) else _read_lines(text, path)
+    except UnicodeError as error:
+        raise ValueError(f"The vocabulary {path} is not UTF-8 text. Save it as UTF-8. ({error})") from error
+    except (json.JSONDecodeError, csv.Error) as error:
+        raise ValueError(f"Cannot read the vocabulary {path}: {error}") from error
+
+
+def _read_lines(text: str, path: Path) -> list[str]:
+    rows = {}
+    for number, line in enumerate(text.splitlines(), start=1):
+        line = re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line).strip()
+        if line.startswith(("#", "sep=")) or line.endswith(":"):
+            continue
+        cells = next(csv.reader([re.sub(r"[;\t|]", ",", line)], skipinitialspace=True), [])
+        if names := [cell for cell in cells if cell.strip()]:
+            rows[number] = names
+    # A header ends whatever title stands above it.
+    header = [number for number in list(rows)[:3] if " ".join(rows[number]).strip().lower() in _HEADERS]
+    rows = {number: names for number, names in rows.items() if not header or number > header[-1]}
+    for number, names in rows.items():
+        # Beside other rows, several cells could be a table, synonyms or separate names.
+        if len(names) > 1 and len(rows) > 1:
+            raise ValueError(f"Line {number} of the vocabulary {path} has several columns. Put one name on each line.")
+    return [name for names in rows.values() for name in names]

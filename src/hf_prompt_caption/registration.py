@@ -1,0 +1,48 @@
+"""Making transformers' `pipeline` and Auto classes know this package."""
+
+import logging
+from typing import Any
+
+from transformers import AutoConfig, AutoModel, AutoProcessor, pipelines
+
+from .hub.checkpoint import default_checkpoint
+from .modeling.config import PromptCaptionConfig
+from .modeling.model import PromptCaptionModel
+from .pipeline import PromptCaptionPipeline
+from .processing.processor import PromptCaptionProcessor
+
+TASK = "image-to-text"
+
+
+def register() -> None:
+    AutoConfig.register(PromptCaptionConfig.model_type, PromptCaptionConfig, exist_ok=True)
+    AutoModel.register(PromptCaptionConfig, PromptCaptionModel, exist_ok=True)
+    AutoProcessor.register(PromptCaptionConfig, PromptCaptionProcessor, exist_ok=True)
+    if TASK in pipelines.PIPELINE_REGISTRY.supported_tasks:
+        del pipelines.PIPELINE_REGISTRY.supported_tasks[TASK]
+    pipelines.PIPELINE_REGISTRY.register_pipeline(
+        TASK,
+        pipeline_class=PromptCaptionPipeline,
+        pt_model=PromptCaptionModel,
+        default={"model": (default_checkpoint(), "main")},
+        type="multimodal",
+    )
+    _keep_task_name()
+    logging.getLogger(pipelines.__name__).addFilter(_is_not_about_our_default)
+
+
+def _keep_task_name() -> None:
+    """transformers renames the task to `image-text-to-text` before it reads its registry. Exempt that one name."""
+    rename = getattr(pipelines, "_resolve_deprecated_task", None)
+    if rename is None:
+        return
+
+    def resolve(task: str) -> Any:
+        return task if task == TASK else rename(task)
+
+    pipelines._resolve_deprecated_task = resolve
+
+
+def _is_not_about_our_default(record: logging.LogRecord) -> bool:
+    """transformers warns that a default model may change; ours ships with the package, and is pinned."""
+    return not str(record.msg).startswith(f"No model was supplied, defaulted to {default_checkpoint()} ")

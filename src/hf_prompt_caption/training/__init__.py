@@ -1,0 +1,1 @@
+"""Learning styles from photos and captions."""
