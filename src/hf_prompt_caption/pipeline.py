@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -11,18 +11,33 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from .modeling.decoding.settings import check_count, check_generate_kwargs
+from .hub.checkpoint import NoPushMixin
+from .modeling.decoding.settings import check_count, check_generate_kwargs, override
 from .modeling.placement import checked_device
 from .modeling.requests import REQUEST_KEYWORDS, check_options, requests_for_image
 from .processing.images import is_single_image, is_undecoded
 from .processing.processor import PromptCaptionProcessor
+from .processing.rows import iterate
 
 Captions = list[dict[str, Any]]
 
 _CALL_KEYWORDS = (*REQUEST_KEYWORDS, "max_new_tokens", "generate_kwargs", "timeout", "batch_size", "num_workers")
 
 
-class PromptCaptionPipeline(Pipeline):
+class _Counted(Iterator[Captions]):
+    """Results that are made on demand, with a length for progress bars."""
+
+    def __init__(self, results: Iterator[Captions], length: int) -> None:
+        self._results, self._length = results, length
+
+    def __next__(self) -> Captions:
+        return next(self._results)
+
+    def __len__(self) -> int:
+        return self._length
+
+
+class PromptCaptionPipeline(NoPushMixin, Pipeline):
     """Captions images in a chosen style.
 
     One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`.
@@ -60,9 +75,18 @@ class PromptCaptionPipeline(Pipeline):
         if isinstance(dtype, torch.dtype) and dtype != model.dtype:
             raise ValueError(f"The model is already loaded in {model.dtype}. Pass dtype={dtype} to from_pretrained.")
         kwargs.pop("local_files_only", None)  # `pipeline` has used it, and passes it on as well.
+        if kwargs.pop("framework", None) not in (None, "pt"):
+            raise ValueError("This pipeline runs on PyTorch only: framework must be 'pt'.")
         self._lock = threading.Lock()
         super().__init__(model=model, processor=processor, device=device, **kwargs)
         model._suit_precision_to_device()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # `Dataset.map` and `copy.deepcopy` pickle the pipeline, and a lock cannot be pickled.
+        return {key: value for key, value in vars(self).items() if key != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def __call__(self, inputs: Any = None, **kwargs: Any) -> Any:
         """Caption one image or many. A dict, `{"image": ..., "entities": ...}`, gives an image its own settings."""
@@ -88,6 +112,8 @@ class PromptCaptionPipeline(Pipeline):
         if single:
             (captions,) = results
             return captions
+        if isinstance(inputs, torch.utils.data.Dataset) and isinstance(inputs, Sized):
+            return _Counted(results, len(inputs))
         return results if isinstance(inputs, Iterator | torch.utils.data.Dataset) else list(results)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
@@ -116,7 +142,7 @@ class PromptCaptionPipeline(Pipeline):
         self, inputs: Iterable[Any], batch_size: int, workers: int, loading: dict[str, Any], running: dict[str, Any]
     ) -> Iterator[Captions]:
         # transformers' own batching pads and splits tensors by image, and cannot carry settings per image.
-        items, prepare = iter(inputs), partial(self.preprocess, **loading)
+        items, prepare = iterate(inputs), partial(self.preprocess, **loading)
         with ThreadPoolExecutor(max(workers, 1)) as pool:
             while batch := list(islice(items, batch_size)):
                 prepared = list((pool.map if workers else map)(prepare, batch))
@@ -143,7 +169,7 @@ class PromptCaptionPipeline(Pipeline):
             for image, item in enumerate(batch)
             for request in requests_for_image(self.model.config, image, defaults["options"], options, item["options"])
         ]
-        settings = defaults["settings"] | settings
+        settings = override(defaults["settings"], settings)
         aids = settings.pop("decoding_aids", True)
         pixels = {name: torch.cat([item["pixels"][name] for item in batch]) for name in batch[0]["pixels"]}
         captions, found = self.model._caption(requests, self.model._encode_for(requests, **pixels), settings, aids)

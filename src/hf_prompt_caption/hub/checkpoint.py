@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from huggingface_hub import snapshot_download
@@ -32,6 +32,15 @@ _AUTO_CLASS_KEYS = (
     "trust_remote_code",
     "code_revision",
 )
+
+
+class NoPushMixin:
+    """transformers' `push_to_hub` would create the repo and then fail on the styles' folders."""
+
+    def push_to_hub(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            "push_to_hub is not supported. Use save_pretrained and huggingface_hub.upload_folder."
+        )
 
 
 def bundled_names() -> list[str]:

@@ -50,6 +50,11 @@ class PromptCaptionConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
+        # transformers keeps any keyword as an attribute, so a misspelt one would select the default model.
+        if unknown := [
+            key for key in kwargs if key.startswith(("backbone", "dual_enc", "entit", "image", "vocab", "style"))
+        ]:
+            raise TypeError(f"PromptCaptionConfig has no setting {', '.join(unknown)}.")
         self.backbone = os.fspath(self.backbone)
         self.backbone_revision = self.backbone_revision or _PINNED.get(self.backbone)
         if self.dual_encoder is not None:

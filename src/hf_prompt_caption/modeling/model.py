@@ -53,7 +53,7 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
     ) -> None:
         """Add a manual style, which is `text`, or without `text` a learned style that is ready to train.
 
-        A learned style starts as a copy of the prompt of the style `init_from`, or else as `length` (16) vectors
+        A learned style starts as a copy of the style `init_from`, with its guard, or else as `length` (16) vectors
         taken from the words of a plain instruction. `generate_kwargs` are the style's decoding defaults.
         """
         if sum(option is not None for option in (text, init_from, length)) > 1:
@@ -67,6 +67,8 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         elif init_from is not None:
             if (prompt := self._styles.prompt(init_from)) is None:
                 raise ValueError(f"init_from needs a learned style, but {init_from!r} is a manual one.")
+            parent = copy.deepcopy(self._styles[init_from])
+            style.training, style.decoding.never_of_people = parent.training, parent.decoding.never_of_people
         else:
             length = 16 if length is None else length
             check_count("length", length, 1)
@@ -104,6 +106,8 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         """Score `labels` from the processor. `options` are `generate`'s style and entity keywords."""
         if labels is None:
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
+        if options.pop("return_dict", True) is False:
+            raise ValueError("return_dict=False is not supported. Call to_tuple() on the output.")
         if "prompt" in options:
             raise TypeError("`prompt` applies to generate only. In training, make it part of the caption.")
         requests, encoded = self._prepare(pixel_values, entity_pixel_values, image_features, image_embeds, options)
@@ -153,6 +157,8 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         options: Mapping[str, Any],
     ) -> tuple[list[Request], dict[str, torch.Tensor]]:
         images = [tensor for tensor in (image_features, pixel_values, entity_pixel_values) if tensor is not None]
+        if not all(isinstance(tensor, torch.Tensor) for tensor in images):
+            raise TypeError("The model takes tensors. Unpack the processor's output: **processor(images=...).")
         if not images or (len(images) > 1 if image_features is not None else image_embeds is not None):
             raise ValueError("Pass either the processor's pixels or the output of encode_images.")
         requests = requests_for_rows(self.config, len(images[0]), options)

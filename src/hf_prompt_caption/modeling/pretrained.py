@@ -15,13 +15,14 @@ from .backbones import load_backbone
 from .config import PromptCaptionConfig
 from .entities import ENTITY_KEYWORDS, EntitySettings
 from .placement import cast_weights, checked_device, default_dtype, placement
+from .requests import check_options
 from .retriever import EntityRetriever
 from .styles import Style, StyleBank
 
 _FROZEN_MODEL_KEYS = {"attn_implementation", "max_memory", "offload_folder", "low_cpu_mem_usage"}
 
 
-class PromptCaptionPreTrainedModel(PreTrainedModel):
+class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
     config: PromptCaptionConfig
     config_class = PromptCaptionConfig
     main_input_name = "pixel_values"
@@ -48,6 +49,10 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
         if dual_encoder_path is not None and config.dual_encoder is None:
             raise ValueError("dual_encoder_path was given, but this model has no dual encoder.")
         config = copy.deepcopy(config)
+        if not config.styles:  # A new model: its checkpoints must find these folders from any working directory.
+            for key in ("backbone", "dual_encoder"):
+                if os.path.isdir(name := getattr(config, key) or ""):
+                    setattr(config, key, os.path.abspath(name))
         config.styles, config.default_style, config.dtype = (), None, None
         super().__init__(config)
         # Before any weights are attached, so that it has none to initialise.
@@ -95,11 +100,22 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
         models loaded alongside end up with uninitialised buffers.
         """
         config = kwargs.pop("config", None)
+        if config is not None and getattr(config, "model_type", None) != PromptCaptionConfig.model_type:
+            raise ValueError(f"config must be a PromptCaptionConfig, not a {type(config).__name__}.")
         folder, download = files.open_checkpoint(pretrained_model_name_or_path, kwargs)
         stored = storage.read_config(folder)
         config = copy.deepcopy(config) if config is not None else stored
         config.update({key: kwargs.pop(key) for key in (*ENTITY_KEYWORDS, "default_style") if key in kwargs})
         EntitySettings.of(config)
+        check_options(stored, {"style": config.default_style})
+        for key in ("dual_encoder", "dual_encoder_revision", "vocabulary_templates"):
+            if config.dual_encoder is not None and getattr(config, key) != getattr(stored, key):
+                raise ValueError(
+                    f"The checkpoint's vocabulary was embedded with {key}={getattr(stored, key)!r}. "
+                    "For another, make a new model with PromptCaptionModel(config) and set its vocabulary."
+                )
+        if kwargs.pop("use_safetensors", None) is False:
+            raise ValueError("Checkpoints hold only safetensors, so use_safetensors cannot be False.")
         if "torch_dtype" in kwargs:
             kwargs["dtype"] = kwargs.pop("torch_dtype")
 
@@ -114,19 +130,21 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
             if vectors.shape[1] != model.retriever.width:
                 raise files.damaged(folder / files.WEIGHTS_FILE, f"was not embedded by {config.dual_encoder}")
             model.retriever.names, model.retriever.vectors = names, vectors
-        if processor_settings.keys() != model._processor_settings.keys():
-            raise files.damaged(folder / files.PROCESSOR_FILE, "does not have the processor's settings")
-        model._processor_settings = processor_settings
+        with files.reading(folder / files.PROCESSOR_FILE):
+            images = {name: processor_settings["images"][name] for name in model._processor_settings["images"]}
+        model._processor_settings |= processor_settings | {"images": images}
         for name, (style, prompt) in styles.items():
             model._attach_style(name, style, prompt)
-        if config.default_style is not None:
-            model._styles[config.default_style]
-            model.config.default_style = config.default_style
+        model.config.default_style = config.default_style or model.config.default_style
         model.name_or_path = model.config.name_or_path = str(pretrained_model_name_or_path)
         return model.eval()
 
-    def save_pretrained(self, save_directory: str | os.PathLike[str], is_main_process: bool = True) -> None:
+    def save_pretrained(
+        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, safe_serialization: bool = True
+    ) -> None:
         """Write the config, the processor's settings, the vocabulary and the styles, but not the frozen models."""
+        if not safe_serialization:
+            raise ValueError("Checkpoints hold only safetensors, so safe_serialization cannot be False.")
         if is_main_process:
             self.config.architectures = [type(self).__name__]
             with files.writing(save_directory) as folder:
@@ -156,7 +174,7 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
                 raise ValueError(
                     f"The style {name!r} was learned on {style.fingerprint} with vectors of width {prompt.shape[1]}, "
                     f"but this model is {self._fingerprint()} with width {self.backbone.width}. "
-                    "Load it with the backbone it was made for, or train it again."
+                    "Load it with the backbone it was made for (`backbone_path` names a local copy), or train it again."
                 )
             prompt = prompt.to("cpu" if self.device.type == "meta" else self.device)
         self._styles.add(name, style, prompt)

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import normalize
 from transformers import AutoModel
+from transformers.utils.logging import tqdm
 
 from ..hub.frozen import FrozenSource
 from .entities import Entities, EntitySettings
@@ -56,7 +57,8 @@ class EntityRetriever(nn.Module):
         if vectors is None:
             known = dict(zip(self.names, self.vectors, strict=True))
             new = [name for name in names if name not in known]
-            for start in range(0, len(new), _TEXT_BATCH):
+            starts = range(0, len(new), _TEXT_BATCH)
+            for start in tqdm(starts, desc="Embedding the vocabulary", unit="batch", disable=len(starts) < 2):
                 batch = new[start : start + _TEXT_BATCH]
                 known.update(zip(batch, self._embed_batch(batch), strict=True))
             vectors = torch.stack([known[name] for name in names])

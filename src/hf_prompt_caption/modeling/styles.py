@@ -1,7 +1,8 @@
 """ConCap's styles: a learned prompt or a text each, with the decoding that suits it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,7 +32,7 @@ class Style:
     text: str | None = None  # A manual style's words; None for a learned style.
     description: str = ""
     decoding: Decoding = field(default_factory=Decoding)
-    training: dict[str, Any] = field(default_factory=dict)  # The data, its terms and the settings.
+    training: list[dict[str, Any]] = field(default_factory=list)  # Each run's data, terms and settings, in order.
     fingerprint: dict[str, Any] | None = None  # What the prompt was learned on.
 
 
@@ -81,11 +82,19 @@ class StyleBank(nn.Module):
 
     def pick(self, names: Sequence[str]) -> list[torch.Tensor | None]:
         """Each row's vectors, taken from one stack, since DDP needs every prompt in every step's graph."""
-        weights = list(self.prompts.parameters())
+        weights: list[torch.Tensor] = list(self.prompts.parameters())
         stack = torch.cat(weights).split([len(weight) for weight in weights]) if weights else ()
         return [None if self[name].text is not None else stack[self._slots[name]] for name in names]
 
-    def train_only(self, names: Iterable[str]) -> None:
+    @contextmanager
+    def training_only(self, names: Iterable[str]) -> Iterator[None]:
+        """Freeze the other prompts for a while, so that not even weight decay touches them."""
+        before = [(weight, weight.requires_grad) for weight in self.parameters()]
         self.requires_grad_(False)
         for name in names:
             self.prompts[self._slots[name]].requires_grad_(True)
+        try:
+            yield
+        finally:
+            for weight, trainable in before:
+                weight.requires_grad_(trainable)

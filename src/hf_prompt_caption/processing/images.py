@@ -96,7 +96,7 @@ def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
         array = array.transpose(1, 2, 0)
     if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in _CHANNELS)):
         raise ValueError(f"An image array has a height, a width and 1, 3 or 4 channels; this one is {array.shape}.")
-    pixels = _eight_bit(array)
+    pixels = _eight_bit(array.astype(np.uint8) if array.dtype == np.uint16 and array.max() <= 255 else array)
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 

@@ -9,6 +9,7 @@ from transformers import BatchFeature, CLIPImageProcessorPil, ProcessorMixin
 
 from ..hub.checkpoint import (
     PROCESSOR_FILE,
+    NoPushMixin,
     check_format_version,
     open_checkpoint,
     read_json,
@@ -18,6 +19,7 @@ from ..hub.checkpoint import (
 )
 from ..hub.frozen import FrozenSource
 from .images import is_single_image, load_image
+from .rows import iterate
 
 IGNORED = -100
 MAX_CAPTION_TOKENS = 256
@@ -46,7 +48,7 @@ def pad_labels(rows: Sequence[Sequence[Sequence[int]]]) -> torch.Tensor:
     return labels
 
 
-class PromptCaptionProcessor(ProcessorMixin):
+class PromptCaptionProcessor(NoPushMixin, ProcessorMixin):
     """Prepares inputs for `PromptCaptionModel`. Build it with `from_pretrained` or `from_model`."""
 
     def __init__(self, tokenizer: Any, settings: dict[str, Any]) -> None:
@@ -85,14 +87,17 @@ class PromptCaptionProcessor(ProcessorMixin):
         text: str | Sequence[str | Sequence[str]] | None = None,
         *,
         return_tensors: str = "pt",
+        padding: bool | str = True,
         timeout: float | None = None,
     ) -> BatchFeature:
         """Return pixels for `images` and, for `text` (a caption or a list of captions per image), `labels`."""
         if return_tensors != "pt":
             raise ValueError(f"The model takes PyTorch tensors: return_tensors must be 'pt', not {return_tensors!r}.")
+        if padding not in (True, "longest"):
+            raise ValueError(f"Captions are always padded to the longest, so padding cannot be {padding!r}.")
         data = {}
         if images is not None:
-            sources = [images] if is_single_image(images) else images
+            sources = [images] if is_single_image(images) else iterate(images)
             loaded = [load_image(source, timeout=timeout) for source in sources]
             if not loaded:
                 raise ValueError("`images` is empty. Pass at least one image.")

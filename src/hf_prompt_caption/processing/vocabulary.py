@@ -64,7 +64,7 @@ def _read_lines(text: str, path: Path) -> list[str]:
     rows = {}
     for number, line in enumerate(text.splitlines(), start=1):
         line = re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line).strip()
-        if line.startswith(("#", "sep=")) or line.endswith(":"):
+        if line.startswith(("#", "sep=", "```")) or line.endswith(":"):
             continue
         cells = next(csv.reader([re.sub(r"[;\t|]", ",", line)], skipinitialspace=True), [])
         if names := [cell for cell in cells if cell.strip()]:

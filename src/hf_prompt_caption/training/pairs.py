@@ -1,7 +1,7 @@
 """From rows of photos and captions to the batches that the model trains on."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,7 @@ from ..modeling.entities import EntitySettings
 from ..modeling.model import PromptCaptionModel
 from ..modeling.styles import check_style_name
 from ..processing.processor import PromptCaptionProcessor, pad_labels
+from ..processing.rows import iterate
 from .feature_cache import FeatureCache
 
 
@@ -36,13 +37,18 @@ class Pairs(torch.utils.data.Dataset[dict[str, Any]]):
             )
         if len(rows) == 0:
             raise ValueError(f"{label} is empty.")
-        if isinstance(rows, datasets.Dataset) and isinstance(rows.features.get("image"), datasets.Image):
-            # datasets' decoding whitens 16-bit images and uncovers transparent pixels; ours must do it.
-            rows = rows.with_format(None).cast_column("image", datasets.Image(decode=False))
-        self._rows: Iterable[Mapping[str, Any]] = rows
+        self._style_names: dict[Any, str] = {}
+        if isinstance(rows, datasets.Dataset):
+            if isinstance(classes := rows.features.get("style"), datasets.ClassLabel):
+                self._style_names = dict(enumerate(classes.names))
+            # datasets' decoding whitens 16-bit images and uncovers transparent pixels, so ours does it, unless the
+            # user's own transform expects decoded images.
+            if isinstance(rows.features.get("image"), datasets.Image) and rows.format["type"] != "custom":
+                rows = rows.with_format(None).cast_column("image", datasets.Image(decode=False))
+        self._rows = rows
         self._processor, self._label = processor, label
         self._texts = []
-        for index, row in enumerate(rows):
+        for index, row in enumerate(iterate(rows)):
             with self._naming(index):
                 self._texts.append(self._read_text(row, style))
         self._encoded: list[tuple[str, list[str]]] = []
@@ -67,7 +73,8 @@ class Pairs(torch.utils.data.Dataset[dict[str, Any]]):
         if row.get("image") is None or len(given) != 1:
             filled = [column for column, value in row.items() if value is not None]
             raise ValueError(f"it needs `image`, and one of `caption` and `captions`, but has {filled}.")
-        style = row.get("style") or default_style
+        style = self._style_names.get(row.get("style"), row.get("style"))
+        style = default_style if style in (None, "") else style
         if style is None:
             raise ValueError("it names no style. Set `style` in the training arguments, or add a `style` column.")
         check_style_name(style)
@@ -78,7 +85,8 @@ class Pairs(torch.utils.data.Dataset[dict[str, Any]]):
         if self._encoded:
             return
         self._cache, settings, encoded = cache, EntitySettings.of(model.config), []
-        for index, row in enumerate(tqdm(self._rows, desc="Encoding photos", disable=not show_progress)):
+        rows = tqdm(iterate(self._rows), desc="Encoding photos", total=len(self), disable=not show_progress)
+        for index, row in enumerate(rows):
             with self._naming(index):
                 pixels = self._processor(images=[row["image"]])
             key, entities = cache.ensure(model, pixels), []

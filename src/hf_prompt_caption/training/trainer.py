@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from transformers import Trainer, TrainerCallback
 
+from ..hub.checkpoint import STYLES_FOLDER
 from ..modeling.model import PromptCaptionModel
 from ..modeling.storage import read_style
 from ..processing.processor import PromptCaptionProcessor
@@ -44,6 +45,7 @@ class PromptCaptionTrainer(Trainer):
     ) -> None:
         if not isinstance(args, PromptCaptionTrainingArguments):
             raise TypeError(f"args must be PromptCaptionTrainingArguments, not {type(args).__name__}.")
+        kwargs = {key: value for key, value in kwargs.items() if value is not None}
         if unsupported := kwargs.keys() - {"callbacks", "optimizers", "optimizer_cls_and_kwargs"}:
             raise TypeError(f"PromptCaptionTrainer does not support {', '.join(sorted(unsupported))}.")
         if args.n_gpu > 1:
@@ -56,7 +58,10 @@ class PromptCaptionTrainer(Trainer):
         self._photos = Counter(pairs.styles)
         if args.style is not None and args.style not in self._photos:
             raise ValueError(f"style={args.style!r} would be ignored: every row names another style.")
-        _prepare_styles(model, list(self._photos))
+        for index, name in enumerate([] if eval_dataset is None else eval_dataset.styles):
+            if name not in self._photos and name not in model.styles:
+                raise ValueError(f"Row {index} of eval_dataset: the style {name!r} is neither known nor being trained.")
+        _add_missing_styles(model, list(self._photos))
 
         # The processor is not handed on: Trainer would rewrite the model's special tokens from its tokenizer.
         super().__init__(
@@ -78,10 +83,12 @@ class PromptCaptionTrainer(Trainer):
         for pairs in (self.train_dataset, self.eval_dataset):
             if pairs is not None:
                 self._encoded(pairs)
+        length = "max_steps" if self.args.max_steps > 0 else "num_train_epochs"
+        settings = {key: getattr(self.args, key) for key in (length, "learning_rate", "entity_dropout", "seed")}
         for name, photos in self._photos.items():
-            record = self.model._styles[name].training
-            record.update(photos=photos, learning_rate=self.args.learning_rate, entity_dropout=self.args.entity_dropout)
-        return super().train(*args, **kwargs)
+            self.model._styles[name].training.append({"photos": photos, **settings})
+        with self.model._styles.training_only(self._photos):
+            return super().train(*args, **kwargs)
 
     def _get_collator_with_removed_columns(self, data_collator: Any, description: str | None = None) -> Any:
         # `Pairs` has dropped the unused columns; Trainer would also drop those that `forward` takes as **options.
@@ -111,6 +118,8 @@ class PromptCaptionTrainer(Trainer):
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         # Trainer's own reads model.safetensors alone, which would leave the prompts as they started.
         for name in self._photos:
+            if not Path(resume_from_checkpoint, STYLES_FOLDER, name).is_dir():
+                raise FileNotFoundError(f"{resume_from_checkpoint} is not a checkpoint of a run that trains {name!r}.")
             _, prompt = read_style(Path(resume_from_checkpoint), name)
             with torch.no_grad():
                 self.model._styles.prompt(name).copy_(prompt)
@@ -119,7 +128,7 @@ class PromptCaptionTrainer(Trainer):
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
 
 
-def _prepare_styles(model: PromptCaptionModel, names: list[str]) -> None:
+def _add_missing_styles(model: PromptCaptionModel, names: list[str]) -> None:
     learned = [name for name in model.styles if model._styles[name].text is None]
     for name in names:
         if name in model.styles and name not in learned:
@@ -128,4 +137,3 @@ def _prepare_styles(model: PromptCaptionModel, names: list[str]) -> None:
     for name in names:
         if name not in model.styles:
             model.add_style(name, init_from=start)
-    model._styles.train_only(names)

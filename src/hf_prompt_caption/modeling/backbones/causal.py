@@ -68,6 +68,8 @@ class CausalBackbone(Backbone):
             )
             cache.batch_repeat_interleave(copies)
             settings["cache"] = cache
+        if settings.get("stop_strings"):
+            settings["tokenizer"] = self.tokenizer
         settings = {"eos_token_id": self.end_token_id, "pad_token_id": self.pad_token_id, **settings}
         tokens: torch.Tensor = self.model.generate(inputs_embeds=embeds, attention_mask=mask, **settings)
         return tokens

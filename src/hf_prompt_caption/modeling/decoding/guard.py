@@ -35,11 +35,13 @@ def _noun_phrase_has(words: list[str], unkind: frozenset[str]) -> bool:
 
 
 def _would_describe_person(words: list[str]) -> bool:
-    """As in "the boy is very ..." and "a man in a hat looks ..."."""
+    """As in "the boy is very ...", "a man in a hat looks ..." and "a man, ..."."""
+    if words and words[-1] in PEOPLE:
+        return True
     while words and words[-1] in INTENSIFIERS:
         words = words[:-1]
     if len(words) > 2 and words[-1] in {"and", "but"}:  # "the boy is small and ..."
-        return _would_describe_person(words[:-2])
+        return words[-3] not in PEOPLE and _would_describe_person(words[:-2])
     if not words or words[-1] not in LINKING_VERBS:
         return False
     # Without a parser, any person earlier in the clause counts as the subject.

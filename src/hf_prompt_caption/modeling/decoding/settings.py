@@ -10,8 +10,10 @@ _BASE = {"max_new_tokens": 40, "num_beams": 3, "num_return_sequences": 1, "do_sa
 _CALLABLES = {"logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn", "streamer"}
 _BEAM_ONLY = {"length_penalty", "early_stopping"}
 _SAMPLING_ONLY = {"temperature", "top_k", "top_p", "min_p", "typical_p"}
-# Their results would be lost, because rows are decoded in groups and only the tokens are merged.
+# Rows are decoded in groups of which only the tokens are merged, and the prefix has no tokens to work on.
 _UNSUPPORTED = {
+    "guidance_scale",
+    "token_healing",
     "return_dict_in_generate",
     "output_scores",
     "output_logits",
@@ -32,6 +34,7 @@ class Decoding:
 
     def __post_init__(self) -> None:
         self.generate_kwargs = check_generate_kwargs(self.generate_kwargs)
+        self.settings(self.generate_kwargs)  # Refuses a default that could have no effect.
         for words in (self.style_words, self.never_of_people):
             if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
                 raise TypeError(f"Expected a list of words, not {words!r:.80}.")
@@ -40,17 +43,27 @@ class Decoding:
         """The arguments for transformers' `generate`: the call's, else the style's, else the package's."""
         settings = {**_BASE, **self.generate_kwargs, **overrides}
         if "num_beams" not in overrides:
-            if overrides.get("do_sample") or "streamer" in overrides:
+            samples = overrides.get("do_sample") or (settings["do_sample"] and "num_beams" not in self.generate_kwargs)
+            if samples or "streamer" in overrides:
                 settings["num_beams"] = 1
             elif not settings["do_sample"]:
                 settings["num_beams"] = max(settings["num_beams"], settings["num_return_sequences"])
-        idle = (_BEAM_ONLY if settings["num_beams"] == 1 else set()) | (
-            set() if settings["do_sample"] else _SAMPLING_ONLY
-        )
+        idle = _idle_keys(settings)
         for key in sorted(idle & overrides.keys()):
             need = "num_beams above 1" if key in _BEAM_ONLY else "do_sample=True"
             raise ValueError(f"{key} has no effect without {need}.")
         return {key: value for key, value in settings.items() if key not in idle}
+
+
+def _idle_keys(settings: Mapping[str, Any]) -> set[str]:
+    beam = _BEAM_ONLY if settings.get("num_beams") == 1 else set()
+    return beam | (_SAMPLING_ONLY if settings.get("do_sample") is False else set())
+
+
+def override(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay `settings` over `defaults`, less the defaults of a search that `settings` turn off."""
+    idle = _idle_keys(settings)
+    return {**{key: value for key, value in defaults.items() if key not in idle}, **settings}
 
 
 def check_generate_kwargs(kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,7 +72,13 @@ def check_generate_kwargs(kwargs: Mapping[str, Any]) -> dict[str, Any]:
         raise TypeError(f"generate_kwargs must be a dict, not {kwargs!r:.80}.")
     given = {key: value for key, value in kwargs.items() if value is not None}
     if config := given.pop("generation_config", None):
-        given = {**{key: value for key, value in config.to_diff_dict().items() if key in _KNOWN}, **given}
+        if isinstance(config, GenerationConfig):
+            config = {key: value for key, value in config.to_diff_dict().items() if key in _KNOWN}
+        given = {**config, **given}
+    if given.get("temperature") == 0 and not given.get("do_sample"):  # A common way to say "do not sample".
+        del given["temperature"]
+    if "labels" in given:
+        raise TypeError("The processor's `text` is for training. To set a caption's opening words, pass prompt=.")
     # transformers would count the prefix's hundred positions, which are none of the caller's concern.
     for total, new in (("max_length", "max_new_tokens"), ("min_length", "min_new_tokens")):
         if total in given:
@@ -69,7 +88,7 @@ def check_generate_kwargs(kwargs: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := sorted(given.keys() - _KNOWN):
         raise TypeError(f"Unknown generation setting: {', '.join(unknown)}. See transformers.GenerationConfig.")
     if unsupported := sorted(key for key in _UNSUPPORTED if given.get(key)):
-        raise ValueError(f"{', '.join(unsupported)} is not supported: generation returns tokens only.")
+        raise ValueError(f"{', '.join(unsupported)} is not supported by this model's generate.")
     if given.get("use_cache") is False:
         raise ValueError("use_cache=False is not supported: the prefix is only kept in the cache.")
     for key in ("max_new_tokens", "num_beams", "num_return_sequences"):

@@ -25,13 +25,17 @@ PEOPLE = (
         fireman firemen fisherman fishermen gentleman gentlemen ladies lady man men people police policeman policemen
         somebody someone waitress wife wives woman women
     """)
+    # To call a face ugly is to call its owner so.
+    | _words("beard expression face faces grin hair haircut hands nose skin smile teeth")
 )
 PRONOUNS = _words("he she they who i we you")
 LINKING_VERBS = _words("""
     is are was were be being been s re am look looks looked looking seem seems seeming appear appears appearing
     act acts acting get gets getting feel feels feeling lies lays lying laying
 """)
-INTENSIFIERS = _words("a all also an extremely just kind of pretty quite rather really so somewhat too totally very")
+INTENSIFIERS = _words("""
+    a all also an bit extremely just kind little not of only pretty quite rather really so somewhat too totally very
+""")
 CLAUSE_STARTS = _words(". ! ? ; : while because where when")
 PHRASE_ENDS = CLAUSE_STARTS | _words("""
     a above across after against along among an and are around as at before behind below beneath beside between by

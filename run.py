@@ -1,0 +1,66 @@
+"""Set the project up in .venv if that is not done yet, and then caption, test or lint.
+
+python run.py caption [PHOTO]... [--style NAME]...    with no photo, a sample
+python run.py test [PYTEST ARGUMENTS]
+python run.py lint
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+FIND_SAMPLE = "import os, skimage; print(os.path.join(skimage.data_dir, 'coffee.png'))"
+
+
+def python(*arguments: str, cwd: Path | None = None) -> None:
+    if status := subprocess.call([str(PYTHON), *arguments], cwd=cwd):
+        sys.exit(status)
+
+
+def install() -> None:
+    wanted = b"".join((ROOT / name).read_bytes() for name in ("setup.py", "constraints.txt"))
+    stamp = VENV / "installed"
+    if stamp.exists() and stamp.read_bytes() == wanted:
+        return
+    print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr)
+    venv.create(VENV, with_pip=True)
+    python("-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", ".[dev]", cwd=ROOT)
+    stamp.write_bytes(wanted)
+
+
+def caption(arguments: list[str]) -> None:
+    # Every option takes one value, so an argument that follows no option is a photo.
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    if all(
+        word.startswith("-") or before.startswith("--") for before, word in zip(["", *words][:-1], words, strict=True)
+    ):
+        sample = subprocess.check_output([str(PYTHON), "-c", FIND_SAMPLE], text=True).strip()
+        arguments = [sample, *(arguments or ["--style", "factual", "--style", "negative"])]
+    python("-m", "hf_prompt_caption", "caption", *arguments)
+
+
+def test(arguments: list[str]) -> None:
+    python("-m", "pytest", *arguments, cwd=ROOT)
+
+
+def lint(arguments: list[str]) -> None:
+    python("-m", "ruff", "check", ".", *arguments, cwd=ROOT)
+    python("-m", "ruff", "format", "--check", ".", cwd=ROOT)
+    python("-m", "mypy", "src", cwd=ROOT)
+
+
+if __name__ == "__main__":
+    commands = {"caption": caption, "test": test, "lint": lint}
+    if len(sys.argv) < 2 or sys.argv[1] not in commands:
+        sys.exit(__doc__)
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("hf_prompt_caption needs Python 3.11 or newer.")
+    install()
+    commands[sys.argv[1]](sys.argv[2:])

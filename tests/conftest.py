@@ -1,0 +1,86 @@
+import shutil
+
+import pytest
+import tiny
+import torch
+from hypothesis import settings
+from transformers import pipeline
+
+from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", params=tiny.BACKBONES)
+def backbone_folder(request, tmp_path_factory):
+    return tiny.BACKBONES[request.param](tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="session")
+def siglip_folder(tmp_path_factory):
+    return tiny.save_dual_encoder(tmp_path_factory.mktemp("siglip"), "siglip")
+
+
+@pytest.fixture(scope="session")
+def pristine_checkpoint(backbone_folder, siglip_folder, tmp_path_factory):
+    config = PromptCaptionConfig(
+        backbone=backbone_folder, dual_encoder=siglip_folder, entity_min_similarity=-1.0, entity_threshold=0.0
+    )
+    model = PromptCaptionModel(config)
+    model.set_vocabulary(tiny.NAMES)
+    model.add_style("factual", length=4, generate_kwargs={"max_new_tokens": 8})
+    model.add_style("negative", length=7, generate_kwargs={"max_new_tokens": 8})
+    model.add_style("manual", "A photo of a", generate_kwargs={"max_new_tokens": 6, "num_beams": 2})
+    decoding = model._styles["negative"].decoding
+    decoding.style_words, decoding.never_of_people = ["gloomy", "messy"], ["ugly", "dead"]
+    with torch.no_grad():
+        model._styles.prompt("negative").normal_(generator=torch.Generator().manual_seed(1))
+    folder = tmp_path_factory.mktemp("checkpoint")
+    model.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def checkpoint(pristine_checkpoint, tmp_path):
+    return shutil.copytree(pristine_checkpoint, tmp_path / "checkpoint")
+
+
+@pytest.fixture
+def model(pristine_checkpoint):
+    return PromptCaptionModel.from_pretrained(pristine_checkpoint)
+
+
+@pytest.fixture
+def processor(pristine_checkpoint):
+    return PromptCaptionProcessor.from_pretrained(pristine_checkpoint)
+
+
+@pytest.fixture
+def captioner(pristine_checkpoint):
+    return pipeline("image-to-text", model=pristine_checkpoint, device="cpu")
+
+
+@pytest.fixture
+def photos():
+    return [tiny.photo(seed) for seed in range(4)]
+
+
+@pytest.fixture
+def photo_files(photos, tmp_path):
+    paths = [tmp_path / f"photo {i}.png" for i in range(len(photos))]
+    for photo, path in zip(photos, paths, strict=True):
+        photo.save(path)
+    return paths
+
+
+@pytest.fixture
+def watch():
+    """watch(module) returns a list that gains the keyword arguments of each call to the module."""
+
+    def start(module):
+        calls = []
+        module.register_forward_pre_hook(lambda _, args, kwargs: calls.append(kwargs), with_kwargs=True)
+        return calls
+
+    return start

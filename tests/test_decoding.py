@@ -1,0 +1,87 @@
+import math
+
+import pytest
+import tiny
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_prompt_caption.modeling.decoding.guard import PersonGuard, forbidden_next
+from hf_prompt_caption.modeling.decoding.pooling import StyleWordPooling
+from hf_prompt_caption.modeling.decoding.settings import Decoding
+from hf_prompt_caption.modeling.decoding.tokens import TokenIndex
+
+TOKENIZER = tiny.tokenizer()
+INDEX = TokenIndex(TOKENIZER)
+UNKIND = frozenset({"ugly", "dead", "dirty", "silly"})
+
+
+def passes_guard(sentence):
+    words = sentence.split()
+    return all(word not in forbidden_next(" ".join(words[:i]), UNKIND) for i, word in enumerate(words))
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "a dead man",
+        "an ugly young woman",
+        "a dirty, tired baseball player",
+        "a dirty and wet child",
+        "a silly group of people",
+        "the boy is ugly",
+        "a man with an ugly face",
+        "a boy is a little dirty",
+        "a man, ugly and old, sits",
+        "she's very dirty",
+        "the girl is small and silly",
+        "a man in a hat looks really ugly",
+    ],
+)
+def test_insults_are_ruled_out(sentence):
+    assert not passes_guard(sentence)
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "a man on a dirty street",
+        "a dirty street with a man",
+        "an ugly room full of people",
+        "the street is dirty",
+        "a man is eating an ugly pizza",
+        "a man waits while the street is dirty",
+    ],
+)
+def test_the_scene_may_be_blamed(sentence):
+    assert passes_guard(sentence)
+
+
+@given(st.lists(st.booleans(), min_size=5, max_size=5), st.sampled_from([" woman", " Woman"]))
+def test_the_guard_holds_however_a_word_is_split(cuts, word):
+    pieces = "".join(letter + "|" * cut for letter, cut in zip(word, [*cuts, False], strict=True)).split("|")
+    *before, last = [token for piece in pieces for token in TOKENIZER.encode(piece)]
+    decodings = [Decoding(never_of_people=["dead"]), Decoding()]
+    guard = PersonGuard(INDEX, decodings, [TOKENIZER.encode(" A dead")] * 2)
+    scores = guard(torch.tensor([before] * 4, dtype=torch.long), torch.zeros(4, len(TOKENIZER)))
+    assert scores[:, last].tolist() == [-math.inf, -math.inf, 0, 0]
+
+
+def test_pooling_lifts_the_best_style_word_until_one_is_used():
+    (gloomy,), (messy,) = TOKENIZER.encode(" gloomy"), TOKENIZER.encode(" messy")
+    scores = torch.full((2, len(TOKENIZER)), -9.0)
+    scores[:, gloomy], scores[:, messy] = math.log(0.1), math.log(0.2)
+    decoding = Decoding(style_words=["gloomy", "messy"], style_word_bonus=0.5)
+    pooling = StyleWordPooling(INDEX, [decoding] * 2, [TOKENIZER.encode(" A"), TOKENIZER.encode(" A gloomy")])
+    expected = scores.clone()
+    expected[0, messy] = math.log(0.3) + 0.5
+    torch.testing.assert_close(pooling(torch.empty(2, 0, dtype=torch.long), scores), expected)
+
+
+def test_aids_can_be_turned_off(captioner, photos):
+    captioner.model._styles["negative"].decoding.style_word_bonus = 50.0
+    words = [
+        captioner(photos[0], style="negative", generate_kwargs={"decoding_aids": aids})[0]["generated_text"]
+        for aids in (True, False)
+    ]
+    assert [text.startswith(("gloomy", "messy")) for text in words] == [True, False]

@@ -1,0 +1,85 @@
+"""The shipped weights on real photos. The first run downloads the frozen models."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import skimage
+import torch
+from peft import PeftModel
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
+
+from hf_prompt_caption import bundled
+
+pytestmark = pytest.mark.shipped
+
+PHOTOS = Path(skimage.data_dir)
+SUBJECTS = {
+    "chelsea.png": "cat",
+    "coffee.png": "coffee",
+    "motorcycle_left.png": "motorcycle",
+    "astronaut.png": "woman|astronaut",
+}
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return pipeline("image-to-text", device="cpu")
+
+
+def test_captions_name_the_subject_and_follow_the_style(shipped):
+    results = shipped([PHOTOS / name for name in SUBJECTS], style=["factual", "negative"], batch_size=4)
+    negative_words = set(shipped.model._styles["negative"].decoding.style_words)
+    for subject, pair in zip(SUBJECTS.values(), results, strict=True):
+        for result in pair:
+            text = result["generated_text"]
+            assert re.search(subject, text), text
+            assert re.fullmatch(r"[A-Z]\S*( \S+){4,20}\.", text), text
+            assert bool(negative_words & set(re.findall(r"\w+", text))) == (result["style"] == "negative"), text
+    assert "cat" in results[0][0]["entities"]
+
+
+def test_a_short_vocabulary_names_only_what_is_there(shipped):
+    photos = [PHOTOS / "chelsea.png", PHOTOS / "coffee.png"]
+    results = shipped(photos, vocabulary=["kayak", "violin", "espresso"], max_new_tokens=1)
+    assert [result["entities"] for (result,) in results] == [[], ["espresso"]]
+
+
+def test_an_insult_is_not_completed(shipped):
+    (result,) = shipped(PHOTOS / "astronaut.png", style="negative", prompt="An ugly", entities=["woman"])
+    assert not re.match(r"An ugly (\w+ )?(woman|lady|girl|person|man|astronaut)", result["generated_text"])
+
+
+def test_stock_peft_gives_our_tokens(shipped):
+    config, image = shipped.model.config, Image.open(PHOTOS / "coffee.png")
+    ours = shipped.processor(images=image)
+    source = {"pretrained_model_name_or_path": config.backbone, "revision": config.backbone_revision}
+    stock_processor = AutoProcessor.from_pretrained(**source, do_image_splitting=False)
+    content = [{"type": "image"}, {"type": "text", "text": "There are cup, spoon in the image."}]
+    text = stock_processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+    inputs = stock_processor(text=text, images=[image], return_tensors="pt")
+    inputs["pixel_values"] = ours["pixel_values"][:, None]
+    plain = AutoModelForImageTextToText.from_pretrained(**source, dtype=torch.float32)
+
+    stock = PeftModel.from_pretrained(plain, Path(bundled(), "styles", "negative"))
+    expected = stock.generate(**inputs, max_new_tokens=30, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+    tokens = shipped.model.generate(
+        **ours, style="negative", entities=["cup", "spoon"], num_beams=1, decoding_aids=False
+    )
+    assert tokens[0].tolist() == expected.tolist()
+    assert tokens[0, -1] == shipped.model.backbone.end_token_id
+
+
+def test_a_normal_run_prints_only_the_caption(shipped, tmp_path):
+    program = (
+        "import sys, hf_prompt_caption, transformers;"
+        "print(transformers.pipeline('image-to-text', style='negative')(sys.argv[1])[0]['generated_text'])"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", program, PHOTOS / "chelsea.png"], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert run.stderr == ""
+    assert re.fullmatch(r".*\bcat\b.*\.\n", run.stdout)
