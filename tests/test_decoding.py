@@ -71,11 +71,20 @@ def test_pooling_lifts_the_best_style_word_until_one_is_used():
     (gloomy,), (messy,) = TOKENIZER.encode(" gloomy"), TOKENIZER.encode(" messy")
     scores = torch.full((2, len(TOKENIZER)), -9.0)
     scores[:, gloomy], scores[:, messy] = math.log(0.1), math.log(0.2)
-    decoding = Decoding(style_words=["gloomy", "messy"], style_word_bonus=0.5)
+    decoding = Decoding(style_words=["gloomy", "messy"], style_word_bonus=0.5, plain_ending_penalty=2)
     pooling = StyleWordPooling(INDEX, [decoding] * 2, [TOKENIZER.encode(" A"), TOKENIZER.encode(" A gloomy")])
     expected = scores.clone()
     expected[0, messy] = math.log(0.3) + 0.5
+    expected[0, TOKENIZER.encode(".")] -= 2
+    expected[1, gloomy] = -math.inf
     torch.testing.assert_close(pooling(torch.empty(2, 0, dtype=torch.long), scores), expected)
+
+
+@pytest.mark.parametrize(("word", "possible"), [("gloomy", [False, True, True]), ("gloomyx", [True, False, False])])
+def test_a_favoured_token_becomes_a_style_word_and_no_other(word, possible):
+    pooling = StyleWordPooling(INDEX, [Decoding(style_words=[word])], [[]])
+    scores = pooling(torch.tensor([TOKENIZER.encode(" A gloomy")]), torch.zeros(1, len(TOKENIZER)))
+    assert [bool(scores[0, TOKENIZER.encode(text)].isfinite()) for text in ("x", " room", ".")] == possible
 
 
 def test_aids_can_be_turned_off(captioner, photos):

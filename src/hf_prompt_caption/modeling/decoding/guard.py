@@ -36,7 +36,7 @@ def _noun_phrase_has(words: list[str], unkind: frozenset[str]) -> bool:
 
 def _would_describe_person(words: list[str]) -> bool:
     """As in "the boy is very ...", "a man in a hat looks ..." and "a man, ..."."""
-    if words and words[-1] in PEOPLE:
+    if words and words[-1] in PEOPLE and words[-1] not in LINKING_VERBS:
         return True
     while words and words[-1] in INTENSIFIERS:
         words = words[:-1]
@@ -59,13 +59,17 @@ class PersonGuard(LogitsProcessor):
     def __init__(self, index: TokenIndex, decodings: Sequence[Decoding], openings: Sequence[list[int]]) -> None:
         self._index, self._openings = index, openings
         self._unkind = [frozenset(word.lower() for word in decoding.never_of_people) for decoding in decodings]
+        self._unkind_starts = [index.first_tokens(sorted(unkind)) for unkind in self._unkind]
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         scores = scores.clone()
         for sequence, (row, text) in enumerate(self._index.captions(input_ids, self._openings)):
             if not (unkind := self._unkind[row]):
                 continue
-            endings = [f" {word}" for word in forbidden_next(text, unkind)]
+            forbidden = forbidden_next(text, unkind)
+            if unkind <= forbidden:  # A word that may not be finished is better not begun.
+                scores[sequence, self._unkind_starts[row]] = -torch.inf
+            endings = [f" {word}" for word in forbidden]
             begun = last.group() if (last := _LAST_WORD.search(text)) else ""
             for word in forbidden_next(text.removesuffix(begun), unkind):
                 if word.startswith(begun):

@@ -30,6 +30,7 @@ class Decoding:
     generate_kwargs: dict[str, Any] = field(default_factory=dict)
     style_words: list[str] = field(default_factory=list)  # See `StyleWordPooling`.
     style_word_bonus: float = 1.0
+    plain_ending_penalty: float = 0.0
     never_of_people: list[str] = field(default_factory=list)  # See `PersonGuard`.
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ class TokenIndex:
         self._ids: dict[str, list[int]] = defaultdict(list)
         for token_id, text in enumerate(tokenizer.batch_decode([[i] for i in range(len(tokenizer))])):
             self._ids[text.lower()].append(token_id)
+        self.word_continuations = torch.tensor(self.spelling(text for text in self._ids if text[:1].isalpha()))
 
     def spelling(self, texts: Iterable[str]) -> list[int]:
         """The tokens that read as one of `texts`, in any letter case."""

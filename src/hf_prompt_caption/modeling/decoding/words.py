@@ -26,7 +26,7 @@ PEOPLE = (
         somebody someone waitress wife wives woman women
     """)
     # To call a face ugly is to call its owner so.
-    | _words("beard expression face faces grin hair haircut hands nose skin smile teeth")
+    | _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
 )
 PRONOUNS = _words("he she they who i we you")
 LINKING_VERBS = _words("""
