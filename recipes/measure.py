@@ -19,7 +19,7 @@ from tqdm import tqdm
 from hf_prompt_caption import Bleu, CiderD, PromptCaptionModel, PromptCaptionProcessor, RougeL, bundled
 from hf_prompt_caption.training.feature_cache import FeatureCache
 
-BATCH = 24
+BATCH = 12
 
 
 def caption(model: PromptCaptionModel, images: list[str], style: str) -> list[str]:
