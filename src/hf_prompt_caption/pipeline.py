@@ -86,7 +86,7 @@ class PromptCaptionPipeline(NoPushMixin, Pipeline):
         return {key: value for key, value in vars(self).items() if key != "_lock"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        self.__dict__ = {**state, "_lock": threading.Lock()}
 
     def __call__(self, inputs: Any = None, **kwargs: Any) -> Any:
         """Caption one image or many. A dict, `{"image": ..., "entities": ...}`, gives an image its own settings."""

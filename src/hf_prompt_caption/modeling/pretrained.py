@@ -74,7 +74,7 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
 
         if self.backbone.image_settings:
             config.image_size = self.backbone.image_settings["size"]
-        self._processor_settings = {
+        self._processor_settings: dict[str, Any] = {
             "processor_class": "PromptCaptionProcessor",
             "format_version": files.FORMAT_VERSION,
             "backbone": config.backbone,
