@@ -6,16 +6,19 @@ def _words(text: str) -> frozenset[str]:
 
 
 _REGULAR_PEOPLE = _words("""
-    actor adult artist athlete baker ballplayer barber bather batter beachgoer bicyclist biker boarder boy boyfriend
-    bride brother camper captain catcher cheerleader chef climber clown coach commuter competitor cook cop couple
-    cowboy cowgirl crew crowd customer cyclist dad dancer daughter diner diver doctor driver dude elder employee
-    equestrian farmer father fellow female firefighter folk friend gamer girl girlfriend goalie goalkeeper golfer
-    grandfather grandma grandmother grandpa groom guard guest guy hiker hipster hitter human husband individual
-    infant jockey jogger kid lad male model mom monk mother motorcyclist motorist musician nurse officer onlooker
-    outfielder owner parent passenger patient patron pedestrian performer person photographer pilot pitcher player
-    president priest racer referee rider runner sailor senior shopper singer sister skateboarder skater skier
-    snowboarder soldier son spectator student sunbather surfer swimmer teacher team teen teenager toddler tourist
-    traveler traveller umpire vendor visitor waiter walker windsurfer worker youngster youth
+    actor adult artist astronaut athlete aunt baker ballplayer barber barista bartender bather batter beachgoer beggar
+    bicyclist biker boarder boxer boy boyfriend bride bridesmaid brother butcher camper captain cashier catcher
+    cheerleader chef climber clown coach commuter competitor cook cop couple cousin cowboy cowgirl crew crowd customer
+    cyclist dad dancer daughter diner diver doctor driver drummer dude elder employee engineer equestrian farmer
+    father fellow female firefighter folk friend gamer girl girlfriend goalie goalkeeper golfer grandfather grandma
+    grandmother grandpa grandparent groom guard guest guitarist guy gymnast hiker hipster hitter human hunter husband
+    immigrant individual infant jockey jogger judge kayaker kid king kiteboarder kitesurfer lad lifeguard male
+    mechanic model mom monk mother motorcyclist motorist musician neighbor newborn nun nurse officer onlooker
+    outfielder owner painter parent passenger patient patron pedestrian performer person photographer pianist pilot
+    pitcher player politician president priest prince protester queen racer referee reporter rider rower runner sailor
+    schoolboy schoolgirl scientist senior shopper singer sister skateboarder skater skier snowboarder soldier son
+    spectator student sunbather surfer swimmer teacher team teen teenager toddler tourist traveler traveller umpire
+    uncle vendor veteran visitor volunteer waiter walker windsurfer worker wrestler youngster youth
 """)
 PEOPLE = (
     _REGULAR_PEOPLE
