@@ -32,7 +32,8 @@ setup(
         "transformers>=5.27,<6",
     ],
     extras_require={
-        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-image"],
+        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-image", "scikit-learn"],
+        "toolkit": ["pycocoevalcap>=1.2"],
     },
     entry_points={"console_scripts": ["prompt-caption = hf_prompt_caption.cli.main:main"]},
 )

@@ -102,9 +102,25 @@ def test_a_backbone_with_missing_weights_is_refused(checkpoint, backbone_folder,
 
 @pytest.mark.parametrize("name", ["config.json", "processor_config.json", "styles/factual/style.json"])
 def test_a_newer_format_asks_for_an_upgrade(checkpoint, name):
-    edit(checkpoint / name, format_version=2)
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade hf_prompt_caption"):
+    edit(checkpoint / name, format_version=3)
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade hf_prompt_caption"):
         pipeline("image-to-text", model=checkpoint)
+
+
+def test_a_version_1_style_opens_whole_and_decodes_as_it_did(checkpoint, tmp_path):
+    decoding = {
+        "generate_kwargs": {"num_beams": 3, "max_new_tokens": 40},
+        "style_words": ["gloomy"],
+        "style_word_bonus": 1.5,
+        "plain_ending_penalty": 4.0,
+        "never_of_people": ["ugly"],
+    }
+    stored = {"description": "Glum.", "training": [{"photos": 3}], "decoding": decoding}
+    edit(checkpoint / "styles/negative/style.json", format_version=1, **stored)
+    PromptCaptionModel.from_pretrained(checkpoint).save_pretrained(tmp_path / "again")
+    saved = json.loads((tmp_path / "again/styles/negative/style.json").read_text())
+    stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False}
+    assert {key: saved[key] for key in stored} == stored
 
 
 def test_a_style_name_cannot_point_outside(checkpoint):

@@ -12,6 +12,7 @@ from .registration import register as _register
 
 if TYPE_CHECKING:
     from .evaluation.metrics import Bleu, CiderD, RougeL
+    from .evaluation.report import evaluate_captions
     from .training.arguments import PromptCaptionTrainingArguments
     from .training.trainer import PromptCaptionTrainer
 
@@ -27,6 +28,7 @@ __all__ = [
     "PromptCaptionTrainingArguments",
     "RougeL",
     "bundled",
+    "evaluate_captions",
 ]
 
 # These bring in datasets and evaluate, which captioning does not need to wait for.
@@ -34,6 +36,7 @@ _LAZY = {
     "Bleu": ".evaluation.metrics",
     "CiderD": ".evaluation.metrics",
     "RougeL": ".evaluation.metrics",
+    "evaluate_captions": ".evaluation.report",
     "PromptCaptionTrainer": ".training.trainer",
     "PromptCaptionTrainingArguments": ".training.arguments",
 }

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from ..hub.checkpoint import open_named_checkpoint
 from ..modeling.decoding.settings import check_count
 from ..modeling.model import PromptCaptionModel
 from ..modeling.requests import REQUEST_KEYWORDS, check_options
 from ..modeling.storage import read_config
 from ..pipeline import PromptCaptionPipeline
 from ..processing.images import load_image
-from .common import DONE, SOME_FAILED, UNUSABLE, add_model_argument, model_folder, report
+from .common import DONE, SOME_FAILED, UNUSABLE, add_device_arguments, add_model_argument, device_argument, report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,15 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     model = parser.add_argument_group("model")
     add_model_argument(parser)
-    model.add_argument("--device", help="such as cpu, cuda:1 or mps (default: the best there is)")
-    model.add_argument("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"])
-    model.add_argument("--batch-size", type=int, default=4, metavar="N")
+    add_device_arguments(model, batch_size=4)
     model.add_argument("--backbone-path", metavar="FOLDER", help="a local copy of the backbone")
     model.add_argument("--dual-encoder-path", metavar="FOLDER", help="a local copy of the dual encoder")
 
 
 def run(args: argparse.Namespace) -> int:
-    folder = model_folder(args.model)
+    folder = open_named_checkpoint(args.model)
     config = read_config(folder)
     # Whatever can be refused without the frozen models is refused before they are downloaded.
     options = check_options(config, {key: getattr(args, key) for key in REQUEST_KEYWORDS})
@@ -72,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
     model = PromptCaptionModel.from_pretrained(
         folder,
         dtype=args.dtype,
-        device=int(args.device) if args.device and args.device.isdecimal() else args.device,
+        device=device_argument(args),
         backbone_path=args.backbone_path,
         dual_encoder_path=args.dual_encoder_path,
     )

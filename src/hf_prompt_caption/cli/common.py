@@ -2,9 +2,7 @@
 
 import argparse
 import sys
-from pathlib import Path
-
-from ..hub.checkpoint import bundled, bundled_names, open_checkpoint
+from typing import Any
 
 DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
 
@@ -13,8 +11,14 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="default", help="a bundled name, a folder or a Hub repo id")
 
 
-def model_folder(name: str) -> Path:
-    return open_checkpoint(bundled(name) if name in bundled_names() else name, {})[0]
+def add_device_arguments(group: Any, batch_size: int) -> None:
+    group.add_argument("--device", help="such as cpu, cuda:1 or mps (default: the best there is)")
+    group.add_argument("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"])
+    group.add_argument("--batch-size", type=int, default=batch_size, metavar="N")
+
+
+def device_argument(args: argparse.Namespace) -> str | int | None:
+    return int(args.device) if args.device and args.device.isdecimal() else args.device
 
 
 def report(message: str) -> None:

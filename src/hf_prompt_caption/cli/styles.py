@@ -2,8 +2,9 @@
 
 import argparse
 
+from ..hub.checkpoint import open_named_checkpoint
 from ..modeling.storage import read_config, read_style
-from .common import DONE, add_model_argument, model_folder
+from .common import DONE, add_model_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    folder = model_folder(args.model)
+    folder = open_named_checkpoint(args.model)
     config = read_config(folder)
     for name in config.styles:
         style, prompt = read_style(folder, name)

@@ -20,32 +20,39 @@ def _count(words: list[str], order: int) -> Counter[tuple[str, ...]]:
     return Counter(tuple(words[i : i + order]) for i in range(len(words) - order + 1))
 
 
-def cider_d(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
-    """Each image's score. N-grams are weighted by their rarity in these references."""
-    tokenized = [[tokenize(reference) for reference in group] for group in references]
-    images_with = Counter(
-        ngram
-        for group in tokenized
-        for ngram in {ngram for words in group for order in _ORDERS for ngram in _count(words, order)}
-    )
+class CiderScorer:
+    """CIDEr-D, with n-grams weighted by their rarity in a set of images' `references`."""
 
-    def vectors(words: list[str]) -> list[_Ngrams]:
+    def __init__(self, references: Sequence[Sequence[str]]) -> None:
+        self._images = len(references)
+        self._images_with = Counter(
+            ngram
+            for group in references
+            for ngram in {
+                ngram for words in map(tokenize, group) for order in _ORDERS for ngram in _count(words, order)
+            }
+        )
+
+    def _vectors(self, words: list[str]) -> list[_Ngrams]:
         return [
-            {g: n * math.log(len(tokenized) / max(images_with[g], 1)) for g, n in _count(words, order).items()}
+            {g: n * math.log(self._images / max(self._images_with[g], 1)) for g, n in _count(words, order).items()}
             for order in _ORDERS
         ]
 
-    scores = []
-    for prediction, group in zip(predictions, tokenized, strict=True):
+    def score(self, prediction: str, references: Sequence[str]) -> float:
         words = tokenize(prediction)
-        own = vectors(words)
-        per_reference = [
-            fmean(map(_clipped_cosine, own, vectors(other)))
+        own = self._vectors(words)
+        return 1000 * fmean(
+            fmean(map(_clipped_cosine, own, self._vectors(other)))
             * math.exp(-((len(words) - len(other)) ** 2) / (2 * _CIDER_SIGMA**2))
-            for other in group
-        ]
-        scores.append(1000 * fmean(per_reference))
-    return scores
+            for other in map(tokenize, references)
+        )
+
+
+def cider_d(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> list[float]:
+    """Each image's score. N-grams are weighted by their rarity in these references."""
+    scorer = CiderScorer(references)
+    return [scorer.score(prediction, group) for prediction, group in zip(predictions, references, strict=True)]
 
 
 def _clipped_cosine(prediction: _Ngrams, reference: _Ngrams) -> float:

@@ -12,7 +12,7 @@ from transformers.utils import ModelOutput
 
 from ..processing.vocabulary import Vocabulary, read_vocabulary
 from .backbones.base import Conditioning
-from .decoding.search import decode_rows
+from .decoding.search import Job, decode_rows
 from .decoding.settings import Decoding, check_count, check_generate_kwargs
 from .entities import ENTITY_KEYWORDS, Entities
 from .pretrained import PromptCaptionPreTrainedModel
@@ -137,7 +137,7 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
 
         `style`, `entities` and `prompt` take one value for all rows, or a list with one per row. `kwargs` are the
         `entity_*` settings, transformers' generation settings, and `decoding_aids=False`, which turns off the
-        style's word pooling and guard.
+        style's word pooling, guard and entity steering.
         """
         options = {key: kwargs.pop(key) for key in ENTITY_KEYWORDS if key in kwargs}
         options |= {"style": style, "entities": entities, "vocabulary": vocabulary, "prompt": prompt}
@@ -184,7 +184,9 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         start = self.backbone.caption_start
         openings = [self.backbone.tokenize(start + request.prompt) if request.prompt else [] for request in requests]
         decodings = [self._styles[request.style].decoding for request in requests]
-        return decode_rows(self.backbone, rows, decodings, openings, settings, aids), found
+        named = [request.entities or () for request in requests]
+        jobs = list(map(Job, rows, decodings, openings, named))
+        return decode_rows(self.backbone, jobs, settings, aids), found
 
     def _condition(
         self, requests: Sequence[Request], encoded: Mapping[str, torch.Tensor]

@@ -52,6 +52,13 @@ def checked_device(name: str | int | torch.device) -> torch.device:
     return device
 
 
+def best_device(name: str | int | torch.device | None) -> torch.device:
+    """The device named, or else the machine's accelerator if it has one."""
+    if name is not None:
+        return checked_device(name)
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
 def cast_weights(module: nn.Module, dtype: torch.dtype) -> None:
     # `module.to(dtype)` would also round the rotary frequencies, which loading in that dtype keeps in float32.
     for parameter in module.parameters():

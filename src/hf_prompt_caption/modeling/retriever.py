@@ -67,20 +67,21 @@ class EntityRetriever(nn.Module):
         self._custom = dict([*others, (names, vectors)][-_VOCABULARIES_KEPT:])
         return vectors
 
-    @torch.no_grad()
     def _embed_batch(self, names: list[str]) -> torch.Tensor:
-        per_template = []
-        for template in self._templates:
-            ids = self.tokenizer(
-                [template.replace("{}", name) for name in names],
-                padding=self._type.padding,
-                truncation=True,
-                max_length=self.model.config.text_config.max_position_embeddings,
-                return_tensors="pt",
-            ).input_ids
-            features = self.model.get_text_features(input_ids=ids.to(self.model.device)).pooler_output
-            per_template.append(normalize(features.float().cpu(), dim=-1))
-        return normalize(torch.stack(per_template).mean(0), dim=-1)
+        each = [self.embed_texts([template.replace("{}", name) for name in names]) for template in self._templates]
+        return normalize(torch.stack(each).mean(0), dim=-1)
+
+    @torch.no_grad()
+    def embed_texts(self, texts: list[str]) -> torch.Tensor:
+        ids = self.tokenizer(
+            texts,
+            padding=self._type.padding,
+            truncation=True,
+            max_length=self.model.config.text_config.max_position_embeddings,
+            return_tensors="pt",
+        ).input_ids
+        features = self.model.get_text_features(input_ids=ids.to(self.model.device)).pooler_output
+        return normalize(features.float().cpu(), dim=-1)
 
     def retrieve(self, image_embed: torch.Tensor, settings: EntitySettings, names: tuple[str, ...] | None) -> Entities:
         """Score one image against `names`, or against the model's own vocabulary."""

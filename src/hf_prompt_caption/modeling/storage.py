@@ -45,8 +45,11 @@ def read_style(folder: Path, name: str) -> tuple[Style, torch.Tensor | None]:
     check_style_name(name)
     path = folder / files.STYLES_FOLDER / name / STYLE_FILE
     stored = files.read_json(path)
-    files.check_format_version(stored.pop("format_version", None))
+    version = stored.pop("format_version", None)
+    files.check_format_version(version, files.STYLE_FORMAT_VERSION)
     with files.reading(path):
+        if version == 1:  # It had no steering, and must go on giving the same captions.
+            stored["decoding"] = {"entity_bonus": 0.0, **stored["decoding"]}
         style = Style(**{**stored, "text": stored["text"], "decoding": Decoding(**stored["decoding"])})
     return style, read_prompt(path.parent) if style.text is None else None
 
@@ -66,7 +69,7 @@ def write_checkpoint(
     for name in styles.names:
         write_style(
             folder / files.STYLES_FOLDER / name,
-            {"format_version": files.FORMAT_VERSION, **asdict(styles[name])},
+            {"format_version": files.STYLE_FORMAT_VERSION, **asdict(styles[name])},
             styles.prompt(name),
             base_model_name_or_path=config.backbone,
             revision=config.backbone_revision,

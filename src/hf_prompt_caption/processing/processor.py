@@ -25,7 +25,7 @@ IGNORED = -100
 MAX_CAPTION_TOKENS = 256
 
 
-def _image_processor(size: int, crop: bool, resample: int, mean: list[float], std: list[float]) -> Any:
+def image_processor(size: int, crop: bool, resample: int, mean: list[float], std: list[float]) -> Any:
     # Always the Pillow class, so that pixels, captions and cached features are the same with and without torchvision.
     square = {"height": size, "width": size}
     return CLIPImageProcessorPil(
@@ -54,7 +54,7 @@ class PromptCaptionProcessor(NoPushMixin, ProcessorMixin):
     def __init__(self, tokenizer: Any, settings: dict[str, Any]) -> None:
         super().__init__(tokenizer)
         self.settings = settings
-        self._images = {name: _image_processor(**image) for name, image in settings["images"].items()}
+        self._images = {name: image_processor(**image) for name, image in settings["images"].items()}
         self._start, self._end = settings["caption_start"], settings["end_token_id"]
 
     @classmethod

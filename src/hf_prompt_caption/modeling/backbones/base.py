@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from ...hub.frozen import FrozenSource
+from ..decoding.candidates import Candidate
 from ..decoding.tokens import TokenIndex
 
 
@@ -56,6 +57,12 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def generate(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any) -> torch.Tensor:
         """The tokens that follow each row's opening tokens, under transformers' generation `settings`."""
+
+    @abstractmethod
+    def candidates(
+        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any
+    ) -> list[list[Candidate]]:
+        """As `generate` with beams, but every caption that the search finds for each row, with its score."""
 
     @property
     def width(self) -> int:

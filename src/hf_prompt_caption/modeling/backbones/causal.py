@@ -8,7 +8,9 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
+from ..decoding.candidates import Candidate, search_candidates
 from .base import Backbone, Conditioning
+from .tree import BranchingDecoder, pad_left
 
 
 class CausalBackbone(Backbone):
@@ -50,11 +52,7 @@ class CausalBackbone(Backbone):
         return logits
 
     def generate(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any) -> torch.Tensor:
-        prefixes = [torch.cat([self.prefix(row), self.embed(ids)]) for row, ids in zip(rows, openings, strict=True)]
-        embeds = pad_sequence(prefixes, batch_first=True, padding_side="left")
-        ones = [torch.ones(len(prefix), dtype=torch.long, device=embeds.device) for prefix in prefixes]
-        mask = pad_sequence(ones, batch_first=True, padding_side="left")
-
+        embeds, mask = pad_left(self._prefixes(rows, openings))
         copies = max(settings["num_beams"], settings["num_return_sequences"])
         if copies > 1 and not settings.get("cache_implementation"):
             # transformers would run the prefix once per beam. Run all but its last position once, and copy that.
@@ -68,8 +66,27 @@ class CausalBackbone(Backbone):
             )
             cache.batch_repeat_interleave(copies)
             settings["cache"] = cache
+        tokens: torch.Tensor = self._generate(embeds, mask, **settings)
+        return tokens
+
+    def candidates(
+        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any
+    ) -> list[list[Candidate]]:
+        prefixes = self._prefixes(rows, openings)
+
+        # transformers turns the settings into processors and criteria, and then hands the search over.
+        def search(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
+            decoder = BranchingDecoder(model, prefixes)
+            return search_candidates(decoder, settings, self.end_token_id, logits_processor, stopping_criteria)
+
+        found: list[list[Candidate]] = self._generate(*pad_left(prefixes), custom_generate=search, **settings)
+        return found
+
+    def _prefixes(self, rows: Sequence[Conditioning], openings: Sequence[list[int]]) -> list[torch.Tensor]:
+        return [torch.cat([self.prefix(row), self.embed(ids)]) for row, ids in zip(rows, openings, strict=True)]
+
+    def _generate(self, embeds: torch.Tensor, mask: torch.Tensor, **settings: Any) -> Any:
         if settings.get("stop_strings"):
             settings["tokenizer"] = self.tokenizer
         settings = {"eos_token_id": self.end_token_id, "pad_token_id": self.pad_token_id, **settings}
-        tokens: torch.Tensor = self.model.generate(inputs_embeds=embeds, attention_mask=mask, **settings)
-        return tokens
+        return self.model.generate(inputs_embeds=embeds, attention_mask=mask, **settings)

@@ -1,45 +1,79 @@
 """Decoding a batch whose rows may differ in style."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from transformers import LogitsProcessorList
+from transformers import LogitsProcessor, LogitsProcessorList
 
 from ..backbones.base import Backbone, Conditioning
+from .candidates import Candidate
 from .guard import PersonGuard
 from .pooling import StyleWordPooling
+from .sentences import ends_in_mid_phrase, repeats_itself
 from .settings import Decoding
+from .steering import EntitySteering
+
+
+class Job(NamedTuple):
+    row: Conditioning
+    decoding: Decoding
+    opening: list[int]
+    named: Sequence[str]  # The entities that the user gave. Retrieved ones are only a hint.
 
 
 def decode_rows(
-    backbone: Backbone,
-    rows: Sequence[Conditioning],
-    decodings: Sequence[Decoding],
-    openings: Sequence[list[int]],
-    overrides: Mapping[str, Any],
-    aids: bool,
+    backbone: Backbone, jobs: Sequence[Job], overrides: Mapping[str, Any], aids: bool
 ) -> list[list[list[int]]]:
     """Each row's captions as tokens, opening included. Rows with equal generation settings share a search."""
-    settings = [decoding.settings(overrides) for decoding in decodings]
+    settings = [job.decoding.settings(overrides) for job in jobs]
+    searches = [(own, job.decoding.narrows(own)) for job, own in zip(jobs, settings, strict=True)]
     captions: dict[int, list[list[int]]] = {}
-    for first, shared in enumerate(settings):
-        if first in captions:
-            continue
-        group = [i for i, other in enumerate(settings) if other == shared]
-        group_openings, group_decodings = [openings[i] for i in group], [decodings[i] for i in group]
-        processors = LogitsProcessorList(shared.get("logits_processor", ()))
-        # The guard goes first, so that the pool's probability is never given to a word it rules out.
-        if aids and any(decoding.never_of_people for decoding in group_decodings):
-            processors.append(PersonGuard(backbone.token_index, group_decodings, group_openings))
-        if aids and any(decoding.style_words for decoding in group_decodings):
-            processors.append(StyleWordPooling(backbone.token_index, group_decodings, group_openings))
-        tokens = backbone.generate(
-            [rows[i] for i in group], group_openings, **{**shared, "logits_processor": processors}
-        )
-        for i, sequences in zip(group, tokens.split(shared["num_return_sequences"]), strict=True):
-            captions[i] = [openings[i] + _until_end(sequence, backbone.end_token_id) for sequence in sequences]
-    return [captions[i] for i in range(len(rows))]
+    for first, search in enumerate(searches):
+        if first not in captions:
+            group = [i for i, other in enumerate(searches) if other == search]
+            captions.update(zip(group, _search(backbone, [jobs[i] for i in group], *search, aids), strict=True))
+    return [[job.opening + tokens for tokens in captions[i]] for i, job in enumerate(jobs)]
+
+
+def _search(
+    backbone: Backbone, jobs: list[Job], settings: dict[str, Any], narrowing: bool, aids: bool
+) -> list[list[list[int]]]:
+    processors = LogitsProcessorList([*settings.get("logits_processor", ()), *(_aids(backbone, jobs) if aids else ())])
+    settings, wanted = {**settings, "logits_processor": processors}, settings["num_return_sequences"]
+    rows, openings = [job.row for job in jobs], [job.opening for job in jobs]
+    if narrowing:
+        found = backbone.candidates(rows, openings, **settings)
+        return [_choose(backbone, job, own, wanted) for job, own in zip(jobs, found, strict=True)]
+    tokens = backbone.generate(rows, openings, **settings)
+    return [[_until_end(sequence, backbone.end_token_id) for sequence in own] for own in tokens.split(wanted)]
+
+
+def _aids(backbone: Backbone, jobs: list[Job]) -> list[LogitsProcessor]:
+    decodings, openings = [job.decoding for job in jobs], [job.opening for job in jobs]
+    aids: list[LogitsProcessor] = []
+    # The guard goes first, so that the pool's probability is never given to a word it rules out.
+    if any(decoding.never_of_people for decoding in decodings):
+        aids.append(PersonGuard(backbone.token_index, decodings, openings))
+    if any(decoding.style_words for decoding in decodings):
+        aids.append(StyleWordPooling(backbone.token_index, decodings, openings))
+    if any(job.named and job.decoding.entity_bonus for job in jobs):
+        names = [job.named for job in jobs]
+        aids.append(EntitySteering(backbone.token_index, decodings, openings, names, backbone.end_token_id))
+    return aids
+
+
+def _choose(backbone: Backbone, job: Job, found: list[Candidate], wanted: int) -> list[list[int]]:
+    """The best-scored captions, with any broken sentence after all the whole ones."""
+
+    def is_broken(tokens: list[int]) -> bool:
+        text = backbone.token_index.decode(job.opening + tokens)
+        return tokens[-1] != backbone.end_token_id or ends_in_mid_phrase(text) or repeats_itself(text)
+
+    if not found:
+        raise ValueError("The generation settings rule out every caption.")
+    ranked = sorted((candidate.tokens for candidate in found), key=is_broken)
+    return (ranked * wanted)[:wanted]  # Settings that rule out nearly everything can leave too few.
 
 
 def _until_end(sequence: torch.Tensor, end_token_id: int) -> list[int]:

@@ -1,5 +1,6 @@
 """A style's decoding defaults, and how a call's arguments combine with them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,14 @@ _BASE = {"max_new_tokens": 40, "num_beams": 3, "num_return_sequences": 1, "do_sa
 _CALLABLES = {"logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn", "streamer"}
 _BEAM_ONLY = {"length_penalty", "early_stopping"}
 _SAMPLING_ONLY = {"temperature", "top_k", "top_p", "min_p", "typical_p"}
+_NARROWING_KEYS = {
+    *_BASE,
+    *_CALLABLES - {"streamer"},
+    *"""
+    bad_words_ids begin_suppress_tokens length_penalty max_time min_new_tokens no_repeat_ngram_size repetition_penalty
+    sequence_bias stop_strings suppress_tokens
+    """.split(),
+}
 # Rows are decoded in groups of which only the tokens are merged, and the prefix has no tokens to work on.
 _UNSUPPORTED = {
     "guidance_scale",
@@ -32,13 +41,23 @@ class Decoding:
     style_word_bonus: float = 1.0
     plain_ending_penalty: float = 0.0
     never_of_people: list[str] = field(default_factory=list)  # See `PersonGuard`.
+    entity_bonus: float = 5.0  # See `EntitySteering`.
+    narrowing_search: bool = False  # See `search_candidates`.
 
     def __post_init__(self) -> None:
         self.generate_kwargs = check_generate_kwargs(self.generate_kwargs)
         self.settings(self.generate_kwargs)  # Refuses a default that could have no effect.
+        for name in ("style_word_bonus", "plain_ending_penalty", "entity_bonus"):
+            if not isinstance(value := getattr(self, name), int | float) or not math.isfinite(value):
+                raise TypeError(f"{name} must be a number, not {value!r:.80}.")
         for words in (self.style_words, self.never_of_people):
             if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
                 raise TypeError(f"Expected a list of words, not {words!r:.80}.")
+
+    def narrows(self, settings: Mapping[str, Any]) -> bool:
+        """Whether the package's own beam search is to be used. It leaves what it cannot honour to transformers'."""
+        beams = settings["num_beams"] > 1 and not settings["do_sample"]
+        return self.narrowing_search and beams and settings.keys() <= _NARROWING_KEYS
 
     def settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments for transformers' `generate`: the call's, else the style's, else the package's."""

@@ -19,9 +19,16 @@ class TokenIndex:
         """The tokens that read as one of `texts`, in any letter case."""
         return [token_id for text in texts for token_id in self._ids.get(text, ())]
 
+    def encode(self, words: str) -> list[int]:
+        """The tokens of `words` in mid-sentence."""
+        return list(self._tokenizer.encode(f" {words}", add_special_tokens=False))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=True))
+
     def first_tokens(self, words: Iterable[str]) -> list[int]:
         """The token that starts each word in mid-sentence, where it is long enough to tell which word is meant."""
-        ids = {self._tokenizer.encode(f" {word}", add_special_tokens=False)[0]: word for word in words}
+        ids = {self.encode(word)[0]: word for word in words}
         return sorted(i for i, word in ids.items() if len(self._tokenizer.decode([i]).strip()) >= min(3, len(word)))
 
     def captions(self, input_ids: torch.Tensor, openings: Sequence[list[int]]) -> Iterator[tuple[int, str]]:
@@ -29,4 +36,4 @@ class TokenIndex:
         copies = len(input_ids) // len(openings)
         for index, ids in enumerate(input_ids.tolist()):
             row = index // copies
-            yield row, self._tokenizer.decode(openings[row] + ids, skip_special_tokens=True).lower()
+            yield row, self.decode(openings[row] + ids).lower()

@@ -1,4 +1,4 @@
-"""The English word classes that the guard reasons with."""
+"""The English word classes that decoding reasons with."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -20,7 +20,7 @@ _REGULAR_PEOPLE = _words("""
     spectator student sunbather surfer swimmer teacher team teen teenager toddler tourist traveler traveller umpire
     uncle vendor veteran visitor volunteer waiter walker windsurfer worker wrestler youngster youth
 """)
-PEOPLE = (
+PERSONS = (
     _REGULAR_PEOPLE
     | {f"{word}s" for word in _REGULAR_PEOPLE}
     | _words("""
@@ -28,9 +28,9 @@ PEOPLE = (
         fireman firemen fisherman fishermen gentleman gentlemen ladies lady man men people police policeman policemen
         somebody someone waitress wife wives woman women
     """)
-    # To call a face ugly is to call its owner so.
-    | _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
 )
+# To call a face ugly is to call its owner so.
+PEOPLE = PERSONS | _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
 PRONOUNS = _words("he she they who i we you")
 LINKING_VERBS = _words("""
     is are was were be being been s re am look looks looked looking seem seems seeming appear appears appearing
@@ -44,4 +44,9 @@ PHRASE_ENDS = CLAUSE_STARTS | _words("""
     a above across after against along among an and are around as at before behind below beneath beside between by
     for from has have her his in inside into is its near next of on onto outside over past that the their through
     to toward towards under was were which who with
+""")
+# Not those that also end a sentence as adverbs, as in "a boy playing outside".
+NEVER_LAST = _words("""
+    a against among an and as at because beside between but by during for from in into near nor of on onto or than the
+    to toward towards under upon while with
 """)

@@ -1,0 +1,1 @@
+"""Reading data sets and result files as users have them."""

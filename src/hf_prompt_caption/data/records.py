@@ -1,0 +1,112 @@
+"""Reading a file of records: JSON Lines, JSON, or a table saved by a spreadsheet."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Collection, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+MAX_FILE_BYTES = 512 * 2**20
+_TABLES = (".csv", ".tsv")
+_SUFFIXES = (".jsonl", ".json", *_TABLES)
+_HEADER_WITHIN = 20
+
+
+def column_name(name: object) -> str:
+    """One spelling for "File Name", "file-name" and "file_name"."""
+    return re.sub(r"[\s-]+", "_", str(name).strip().lower())
+
+
+def tidy_record(record: Any, label: str) -> dict[str, Any]:
+    """The record under tidy column names, without its empty cells."""
+    if not isinstance(record, Mapping):
+        raise ValueError(f"{label} must be a record with named fields, not {record!r:.80}.")
+    if len({column_name(key) for key in record}) < len(record):
+        raise ValueError(f"{label} has two fields of the same name among: {', '.join(map(str, record))}.")
+    return {
+        column_name(key): value
+        for key, value in record.items()
+        if value is not None and not (isinstance(value, str) and not value.strip())
+    }
+
+
+def read_document(path: Path, id_columns: Collection[str] = ()) -> Any:
+    """What a JSON file holds, or the other kinds' rows as a list. A table's header must have one of `id_columns`."""
+    if not path.is_file():
+        raise FileNotFoundError(f"No such file: {path}")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _SUFFIXES:
+        raise ValueError(f"Cannot read {path}: its name must end in {', '.join(_SUFFIXES)}, with or without .gz.")
+    text = _read_text(path)
+    if suffix in _TABLES:
+        return _table(text, path, id_columns)
+    values = _json_values(text, path)
+    return values[0] if len(values) == 1 and (suffix == ".json" or isinstance(values[0], list)) else values
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB.")
+        if b"\0" in content:
+            raise UnicodeError("it holds NUL bytes")
+        return content.decode("utf-8-sig")
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8. ({error})") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"Cannot unpack {path}: {error}") from error
+
+
+def _json_values(text: str, path: Path) -> list[Any]:
+    # JSON Lines are often saved as .json and the reverse, and both are JSON values with space between them.
+    decoder, visible, values, position = json.JSONDecoder(), re.compile(r"\S"), [], 0
+    try:
+        while start := visible.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"Line {error.lineno} of {path} is not valid JSON: {error.msg}.") from error
+    except RecursionError as error:
+        raise ValueError(f"{path} is nested too deeply to read.") from error
+    return values
+
+
+def _table(text: str, path: Path, id_columns: Collection[str]) -> list[dict[str, str]]:
+    try:
+        for separator in ",;\t|":
+            rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+            if header := _find_header(rows, id_columns):
+                break
+        else:
+            raise ValueError(f"{path} has no header row with one of the columns {', '.join(id_columns)}, and another.")
+        if twice := [name for name in header if name and header.count(name) > 1]:
+            raise ValueError(f"{path} has two columns named {twice[0]}.")
+        records = []
+        for cells in rows:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise ValueError(
+                    f"Line {rows.line_num} of {path} has more cells than the header. "
+                    f"Put quotation marks round any text that holds {separator!r}."
+                )
+            records.append({name: cell.strip() for name, cell in zip(header, cells, strict=False) if name})
+        return records
+    except csv.Error as error:
+        raise ValueError(f"Line {rows.line_num} of {path} is not a valid table row: {error}.") from error
+
+
+def _find_header(rows: Any, id_columns: Collection[str]) -> list[str] | None:
+    try:
+        for cells in islice(rows, _HEADER_WITHIN):
+            names = [column_name(cell) for cell in cells]
+            if sum(map(bool, names)) > 1 and not set(names).isdisjoint(id_columns):
+                return names
+    except csv.Error:  # Quoted cells do not parse with the wrong separator.
+        pass
+    return None

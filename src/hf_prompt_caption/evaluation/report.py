@@ -1,0 +1,149 @@
+"""`evaluate_captions`: scoring a model, or a file of predictions, against a data set."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..data.examples import Example, read_examples
+from ..data.records import column_name, read_document
+from ..hub.checkpoint import bundled, open_named_checkpoint
+from ..hub.frozen import FrozenSource
+from ..modeling.decoding.settings import check_count
+from ..modeling.model import PromptCaptionModel
+from ..modeling.placement import best_device, placement
+from ..modeling.requests import check_options
+from ..modeling.retriever import EntityRetriever
+from ..modeling.storage import read_config, read_style
+from ..processing.vocabulary import clean_names
+from .clip_score import clip_scores, score_name
+from .figures import figures, read_truths
+from .predictions import first_few, read_predictions
+from .running import caption_examples, embed_examples, without_photo
+from .style_rate import StyleTest
+from .toolkit import check_toolkit, toolkit_score
+
+_Path = str | os.PathLike[str]
+
+
+def evaluate_captions(
+    data: Any,
+    *,
+    model: PromptCaptionModel | _Path | None = None,
+    predictions: Any = None,
+    style: str | Sequence[str] | None = None,
+    images: _Path | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    group_by: str | None = None,
+    style_words: Mapping[str, Sequence[str]] | _Path | None = None,
+    clip_score: bool | _Path = True,
+    meteor: bool = False,
+    spice: bool = False,
+    batch_size: int = 8,
+    device: str | int | torch.device | None = None,
+    dtype: str | torch.dtype | None = None,
+) -> dict[str, dict[str, Any]]:
+    """Score `model` (by default the bundled one) or `predictions` on `data`, and return each style's figures.
+
+    `clip_score` may name another CLIP or SigLIP model than the checkpoint's, or be False. Everything that can be
+    checked without a model is checked before one is loaded.
+    """
+    if model is not None and predictions is not None:
+        raise ValueError("Give a model or predictions, not both.")
+    loaded = model if isinstance(model, PromptCaptionModel) else None
+    if loaded is not None and (device is not None or dtype not in (None, "auto")):
+        raise ValueError("The model is already loaded. Pass device and dtype to from_pretrained.")
+    check_count("batch_size", batch_size, 1)
+    check_count("limit", 1 if limit is None else limit, 1)
+    styles = clean_names([style] if isinstance(style, str) else style or [], "`style`")
+    toolkit = [name for name, wanted in {"meteor": meteor, "spice": spice}.items() if wanted]
+    for name in toolkit:
+        check_toolkit(name)
+    everything = read_examples(data, images, split)
+    examples = everything[:limit]
+    if len(examples) < 2:
+        raise ValueError("CIDEr weighs words by how few photos have them, so it needs at least two photos.")
+    groups = _groups(examples, group_by)
+
+    folder = Path(bundled()) if model is None or isinstance(model, PromptCaptionModel) else open_named_checkpoint(model)
+    config = read_config(folder) if loaded is None else loaded.config
+    if predictions is None:
+        styles = check_options(config, {"style": styles or config.default_style}).get("style", [])
+    else:
+        captions = read_predictions(predictions, everything, len(examples), styles)
+        styles = list(captions)
+    truths = {name: read_truths(examples, name) for name in styles}
+    own = {
+        name: loaded._styles[name] if loaded else read_style(folder, name)[0] for name in {*styles} & {*config.styles}
+    }
+    words = {name: known.decoding.style_words for name, known in own.items()} | _read_style_words(style_words)
+
+    missing = without_photo(examples)
+    if predictions is not None and clip_score is True and images is None and len(missing) == len(examples):
+        clip_score = False  # A file of references alone.
+    if missing and (predictions is None or clip_score):
+        raise FileNotFoundError(
+            f"These photos were not found: {first_few(missing)}. Name their folder with --images (images=)."
+        )
+    for name in toolkit:
+        toolkit_score(name, ["a dog"], [["a dog"]])  # So that a failure does not come after hours of captioning.
+
+    device = loaded.device if loaded else best_device(device)
+    encoder, embeds = None, None
+    if clip_score is not True and clip_score:
+        source = FrozenSource("dual_encoder", os.fspath(clip_score))
+        encoder = EntityRetriever(source, (), **placement("dual_encoder", dtype, device))
+    if predictions is None:
+        loaded = loaded or PromptCaptionModel.from_pretrained(folder, device=device, dtype=dtype)
+        captions, own_embeds = caption_examples(loaded, examples, styles, batch_size)
+        if clip_score is True:
+            encoder, embeds = loaded.retriever, own_embeds
+    elif clip_score is True and config.dual_encoder:
+        source = FrozenSource("dual_encoder", config.dual_encoder, config.dual_encoder_revision)
+        encoder = EntityRetriever(source, (), **placement("dual_encoder", dtype, device))
+    if encoder is not None and embeds is None:
+        embeds = embed_examples(encoder, examples, batch_size)
+
+    report = {}
+    for name, (column, known) in truths.items():
+        rows = captions[name]
+        test = StyleTest(name, words.get(name, ()), any(truth.writing for truth in known))
+        per_photo, method = {}, {"references": column, "style_test": test.meaning}
+        if encoder is not None and embeds is not None:
+            per_photo[score_name(encoder)] = clip_scores(encoder, embeds, [row.caption for row in rows])
+            method["encoder"] = encoder.model.name_or_path
+        report[name] = figures(rows, known, test, per_photo, toolkit) | method
+        for group, members in groups.items():
+            own_scores = {key: [values[i] for i in members] for key, values in per_photo.items()}
+            report[name].setdefault("groups", {})[group] = figures(
+                [rows[i] for i in members], [known[i] for i in members], test, own_scores, toolkit
+            )
+    return report
+
+
+def _groups(examples: Sequence[Example], column: str | None) -> dict[str, list[int]]:
+    if column is None:
+        return {}
+    values = [example.value(column_name(column)) for example in examples]
+    if all(value is None for value in values):
+        raise ValueError(
+            f"There is no column {column!r} to group by. The columns: {', '.join(examples[0].records[0])}."
+        )
+    groups, spellings = defaultdict(list), dict[str, str]()
+    for position, value in enumerate(values):
+        if isinstance(value, list | tuple | dict):
+            raise ValueError(f"Cannot group by {column!r}: {examples[position].name} has several values in it.")
+        text = "(none)" if value is None else str(value).strip()
+        groups[spellings.setdefault(text.casefold(), text)].append(position)
+    return dict(sorted(groups.items()))
+
+
+def _read_style_words(given: Mapping[str, Sequence[str]] | _Path | None) -> dict[str, list[str]]:
+    lists = read_document(Path(given).expanduser()) if isinstance(given, str | os.PathLike) else given or {}
+    if not isinstance(lists, Mapping):
+        raise ValueError('The style words must be a list for each style, as in {"negative": ["dull", "gloomy"]}.')
+    return {name: clean_names(words, f"The style words for {name}") for name, words in lists.items()}

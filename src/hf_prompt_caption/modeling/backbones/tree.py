@@ -1,0 +1,68 @@
+"""Running a causal language model along several branches of each prefix, with one copy of what they share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
+from transformers import DynamicCache
+
+
+def pad_left(prefixes: Sequence[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The prefixes as one batch, and its attention mask."""
+    ones = [torch.ones(len(prefix), dtype=torch.long, device=prefix.device) for prefix in prefixes]
+    return (
+        pad_sequence(list(prefixes), batch_first=True, padding_side="left"),
+        pad_sequence(ones, batch_first=True, padding_side="left"),
+    )
+
+
+def _common_start(prefixes: Sequence[torch.Tensor]) -> int:
+    starts = torch.stack([prefix[: min(map(len, prefixes)) - 1] for prefix in prefixes])
+    return int((starts == starts[0]).all(dim=(0, 2)).cumprod(0).sum())
+
+
+class BranchingDecoder:
+    """A row's branches lie side by side in one cached sequence, and a mask shows each branch only its own past.
+
+    A beam search through transformers keeps a copy of the prefix per beam and reorders them all at every step,
+    which on a CPU takes as long as the model does. Here only the mask is reordered.
+    """
+
+    def __init__(self, model: Any, prefixes: Sequence[torch.Tensor]) -> None:
+        self._model, self._cache = model, DynamicCache(config=model.config)
+        # Rows of one style open with the same vectors, which run once. Any padding then goes after them.
+        shared = _common_start(prefixes) if len(prefixes) > 1 else 0
+        if shared:
+            self._run(prefixes[0][None, :shared], None, None)
+            self._cache.batch_repeat_interleave(len(prefixes))
+        embeds, mask = pad_left([prefix[shared:] for prefix in prefixes])
+        mask = pad(mask, (shared, 0), value=1)
+        self._visible = mask.bool()[:, None]  # (rows, branches, cached positions)
+        self._position = mask.sum(-1, keepdim=True)
+        states = self._run(embeds, mask, (mask.cumsum(-1) - 1).clamp(min=0)[:, shared:])
+        self.first_logits: torch.Tensor = model.get_output_embeddings()(states[:, -1:])
+
+    def keep_rows(self, rows: torch.Tensor) -> None:
+        self._cache.batch_select_indices(rows)
+        self._visible, self._position = self._visible[rows], self._position[rows]
+
+    def extend(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        """Replace each row's branches by branch `parents[row, i]` plus `tokens[row, i]`, and return their logits."""
+        rows, branches = tokens.shape
+        past = self._visible.take_along_dim(parents[..., None], dim=1)
+        own = torch.eye(branches, dtype=torch.bool, device=tokens.device).expand(rows, -1, -1)
+        self._visible = torch.cat([past, own], dim=-1)
+        embeds = self._model.get_input_embeddings()(tokens)
+        mask = embeds.new_zeros(self._visible.shape).masked_fill(~self._visible, torch.finfo(embeds.dtype).min)
+        states = self._run(embeds, mask[:, None], self._position.expand(-1, branches))
+        self._position = self._position + 1
+        logits: torch.Tensor = self._model.get_output_embeddings()(states)
+        return logits
+
+    def _run(self, embeds: torch.Tensor, mask: torch.Tensor | None, positions: torch.Tensor | None) -> torch.Tensor:
+        states: torch.Tensor = self._model.base_model(
+            inputs_embeds=embeds, attention_mask=mask, position_ids=positions, cache=self._cache, use_cache=True
+        ).last_hidden_state
+        return states

@@ -1,0 +1,64 @@
+"""A beam search that narrows as captions end, and returns them all for a later choice."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+import torch
+
+_HOPE = 3  # A beam is kept while this many more tokens, at no cost, would make it good enough.
+
+
+class Candidate(NamedTuple):
+    tokens: list[int]
+    score: float  # Its log-probability after the logits processors, over its length to the power `length_penalty`.
+
+
+class Branches(Protocol):
+    first_logits: torch.Tensor
+
+    def keep_rows(self, rows: torch.Tensor) -> None: ...
+
+    def extend(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor: ...
+
+
+def search_candidates(
+    decoder: Branches, settings: Mapping[str, Any], end_token_id: int, logits_processor: Any, stopping_criteria: Any
+) -> list[list[Candidate]]:
+    """Each row's captions, from the best. One that ends takes its beam with it, and a row with none is dropped."""
+    width, wanted, power = settings["num_beams"], settings["num_return_sequences"], settings.get("length_penalty", 1.0)
+    logits = decoder.first_logits
+    rows, _, size = logits.shape
+    device = logits.device
+    found: list[list[Candidate]] = [[] for _ in range(rows)]
+    # Processors and criteria see every row and beam, live or not, so that they can tell the rows apart.
+    sequences = torch.zeros(rows, width, 0, dtype=torch.long, device=device)
+    totals = torch.full((rows, width), -torch.inf, device=device)
+    totals[:, 0] = 0
+    active = torch.arange(rows, device=device)
+    while True:
+        scores = torch.zeros(rows, width, size, device=device)
+        scores[active, : logits.shape[1]] = logits.float().log_softmax(-1)
+        scores = logits_processor(sequences.flatten(0, 1), scores.flatten(0, 1)).view(rows, width, size)
+        totals, best = (totals[..., None] + scores).flatten(1).topk(width)
+        parents, tokens = best // size, best % size
+        sequences = torch.cat([sequences.take_along_dim(parents[..., None], dim=1), tokens[..., None]], dim=-1)
+
+        room = torch.tensor([width - len(row) for row in found], device=device)
+        live = totals.isfinite() & (torch.arange(width, device=device) < room[:, None])
+        ends = (tokens == end_token_id) | stopping_criteria(sequences.flatten(0, 1), None).view(rows, width)
+        length = sequences.shape[-1]
+        for row, beam in (live & ends).nonzero().tolist():
+            found[row].append(Candidate(sequences[row, beam].tolist(), totals[row, beam].item() / length**power))
+            found[row].sort(key=lambda candidate: -candidate.score)
+        bar = totals.new_tensor([row[wanted - 1].score if len(row) >= wanted else -torch.inf for row in found])
+        live &= ~ends & (totals / (length + _HOPE * (power > 0)) ** power > bar[:, None])
+        if not live.any():
+            return found
+
+        totals, order = totals.masked_fill(~live, -torch.inf).sort(descending=True, stable=True)
+        sequences = sequences.take_along_dim(order[..., None], dim=1)
+        if not (going := live.any(-1)[active]).all():
+            decoder.keep_rows(going.nonzero()[:, 0])
+            active = active[going]
+        order = order[active, : int(live.sum(-1).max())]
+        logits = decoder.extend(parents[active].gather(1, order), tokens[active].gather(1, order))

@@ -1,0 +1,115 @@
+import pytest
+import tiny
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_prompt_caption.modeling.decoding.candidates import Candidate
+from hf_prompt_caption.modeling.decoding.search import Job, _choose
+from hf_prompt_caption.modeling.decoding.settings import Decoding
+from hf_prompt_caption.modeling.decoding.steering import EntitySteering
+from hf_prompt_caption.modeling.decoding.tokens import TokenIndex
+
+TOKENIZER = tiny.tokenizer()
+INDEX = TokenIndex(TOKENIZER)
+
+
+@pytest.fixture
+def narrowing(model):
+    for style in model.styles:
+        model._styles[style].decoding.narrowing_search = True
+    return model
+
+
+@pytest.fixture
+def encoded(model, processor, photos):
+    return model.encode_images(**processor(images=photos))
+
+
+def conditions(model, encoded):
+    options = {"style": ["factual", "negative", "manual", "factual"]}
+    return model._condition(
+        *model._prepare(None, None, *[encoded["image_features"], encoded["image_embeds"]], options)
+    )[0]
+
+
+@torch.no_grad()
+def test_each_candidate_has_the_probability_that_a_plain_pass_gives_it(model, encoded):
+    rows = conditions(model, encoded)
+    ending = [[[model.backbone.end_token_id], 2.0]]  # So that beams and rows end at different steps.
+    settings = {"num_beams": 5, "num_return_sequences": 5, "max_new_tokens": 12, "sequence_bias": ending}
+    found = model.backbone.candidates(rows, [[]] * 4, **settings)
+    assert len({max(len(candidate.tokens) for candidate in own) for own in found}) > 1
+    for row, own in zip(rows, found, strict=True):
+        assert len({tuple(candidate.tokens) for candidate in own}) == 5
+        assert [candidate.score for candidate in own] == sorted((candidate.score for candidate in own), reverse=True)
+        for tokens, score in own:
+            labels = torch.tensor(tokens)
+            total = -torch.nn.functional.cross_entropy(
+                model.backbone.caption_logits([row], labels[None, None]), labels, reduction="sum"
+            )
+            total += 2.0 * (tokens[-1] == model.backbone.end_token_id)
+            assert score == pytest.approx(total.item() / len(tokens), abs=1e-3)
+
+
+def test_it_is_an_ordinary_beam_search_until_a_caption_ends(model, encoded):
+    settings = {"num_beams": 4, "num_return_sequences": 4, "max_new_tokens": 6, "min_new_tokens": 6}
+    rows = conditions(model, encoded)
+    with torch.no_grad():
+        ours = [c.tokens for own in model.backbone.candidates(rows, [[]] * 4, **settings) for c in own]
+        assert ours == model.backbone.generate(rows, [[]] * 4, **settings).tolist()
+
+
+def test_a_batch_gives_each_photos_own_caption(narrowing, processor, encoded):
+    options = {"style": "negative", "num_beams": 4, "max_new_tokens": 14, "prompt": "A man"}
+    together = processor.batch_decode(narrowing.generate(**encoded, **options))
+    alone = [narrowing.generate(**{k: v[i : i + 1] for k, v in encoded.items()}, **options)[0] for i in range(4)]
+    assert together == processor.batch_decode(alone)
+
+
+@pytest.mark.parametrize("settings", [{"num_beams": 1}, {"do_sample": True}, {"early_stopping": True}])
+def test_other_searches_are_left_to_transformers(settings):
+    decoding = Decoding(narrowing_search=True)
+    assert decoding.narrows(decoding.settings({"repetition_penalty": 1.2}))
+    assert not decoding.narrows(decoding.settings(settings))
+
+
+def test_generation_settings_reach_the_search(narrowing, encoded):
+    first = narrowing.generate(**encoded, num_return_sequences=3)
+    assert len(first) == 12
+    banned = first[:, 0].unique().tolist()
+    again = narrowing.generate(**encoded, bad_words_ids=[[token] for token in banned], max_new_tokens=3)
+    assert again.shape[1] == 3
+    assert not set(again.flatten().tolist()) & set(banned)
+
+
+def test_a_whole_sentence_comes_before_a_likelier_broken_one(model):
+    end = [model.backbone.end_token_id]
+    texts = {"A dog in the": end, "A dog": [], "A red dog is a red dog is here.": end, "A dog.": end}
+    found = [Candidate(model.backbone.tokenize(text) + ending, 0) for text, ending in texts.items()]
+    assert _choose(model.backbone, Job(None, Decoding(), [], ()), found, 2) == [found[3].tokens, found[0].tokens]
+
+
+def steered(text, name):
+    """What steering adds to the score of `text`, once its bonus has grown whole."""
+    steering = EntitySteering(INDEX, [Decoding(entity_bonus=3)], [[]], [[name]], 6)
+    ids = TOKENIZER.encode(" A" * 10 + text)
+    zeros = torch.zeros(1, len(TOKENIZER))
+    return sum(steering(torch.tensor([ids[:i]]), zeros)[0, ids[i]].item() for i in range(10, len(ids)))
+
+
+@given(st.lists(st.sampled_from([" red", " square", " dog", " blue"]), max_size=8))
+def test_a_name_earns_its_bonus_once_and_only_when_finished(words):
+    text = "".join(words) + " here."
+    assert steered(text, "red square") == pytest.approx(3 if "red square" in text else -6)
+
+
+def test_named_entities_are_steered_and_retrieved_ones_are_not(captioner, photos):
+    def caption(bonus, **options):
+        captioner.model._styles["factual"].decoding.entity_bonus = bonus
+        return captioner(photos[0], **options)[0]["generated_text"]
+
+    assert "violin" in caption(60, entities=["violin"])
+    assert "violin" not in caption(0, entities=["violin"])
+    assert "violin" not in caption(60, entities=["violin"], generate_kwargs={"decoding_aids": False})
+    assert caption(60, vocabulary=["violin"]) == caption(0, vocabulary=["violin"])
