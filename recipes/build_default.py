@@ -1,6 +1,6 @@
 """Rebuild the `default` checkpoint.
 
-    python recipes/build_default.py COCO_TRAIN_FOLDER WORK_FOLDER --output src/hf_prompt_caption/checkpoints/default
+    python recipes/build_default.py COCO_TRAIN_FOLDER COCO_CAPTIONS WORK_FOLDER --output CHECKPOINT_FOLDER
 
 Each stage is kept in the work folder, so running the command again continues where it stopped.
 """
@@ -11,7 +11,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from photos import read_jsonl, read_photos
+from endings import EndingTrainer
+from photos import DATA, read_photos
+from rows import Sources
 from transformers.trainer_utils import get_last_checkpoint
 
 from hf_prompt_caption import (
@@ -20,66 +22,51 @@ from hf_prompt_caption import (
     PromptCaptionTrainer,
     PromptCaptionTrainingArguments,
 )
-from hf_prompt_caption.evaluation.scores import cider_d
 from hf_prompt_caption.modeling.decoding.settings import Decoding
 
-DATA = Path(__file__).parent / "data"
-CAPTIONS_KEPT = 3
+RECIPE = json.loads((DATA / "styles.json").read_text(encoding="utf-8"))
 
 
-def as_sentence(caption: str) -> str:
-    text = " ".join(caption.split()).rstrip(" .")
-    text = text.lower() if text.isupper() else text
-    return f"{text[0].upper()}{text[1:]}."
+def embed_vocabulary(done: Path) -> None:
+    model = PromptCaptionModel(PromptCaptionConfig())
+    model.set_vocabulary(DATA / "vocabulary.txt")
+    model.save_pretrained(done)
 
 
-def factual_rows(photos: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Each photo with the captions that agree most with its others, which drops the odd and the mistaken ones."""
-    groups = [photo["captions"][:5] for photo in photos]
-    agreement = [
-        cider_d([group[i] for group in groups], [group[:i] + group[i + 1 :] for group in groups]) for i in range(5)
-    ]
-    rows = []
-    for photo, scores in zip(photos, zip(*agreement, strict=True), strict=True):
-        best = sorted(range(5), key=scores.__getitem__, reverse=True)[:CAPTIONS_KEPT]
-        rows.append({"image": photo["image"], "captions": [as_sentence(photo["captions"][i]) for i in best]})
-    return rows
+def train(start: Path, done: Path, stage: dict[str, Any], sources: Sources) -> None:
+    """Train the stage's style further or, if it is new, from `factual` as it stands."""
+    source, *arguments = stage["rows"]
+    settings = PromptCaptionTrainingArguments(output_dir=str(done), style=stage["style"], **stage["trainer"])
+    model = PromptCaptionModel.from_pretrained(start)
+    rows = getattr(sources, source)(*arguments)
+    if "least_words" in stage:
+        trainer = EndingTrainer(model, settings, rows, least_words=stage["least_words"])
+    else:
+        trainer = PromptCaptionTrainer(model, settings, rows)
+    trainer.train(resume_from_checkpoint=get_last_checkpoint(done) if done.is_dir() else None)
+    trainer.save_model()
 
 
-def written_rows(photos: list[dict[str, Any]], style: str) -> list[dict[str, Any]]:
-    images = {photo["image_id"]: photo["image"] for photo in photos}
-    written = read_jsonl(DATA / f"{style}.jsonl")
-    if missing := [row["image_id"] for row in written if row["image_id"] not in images]:
-        raise SystemExit(f"The folder lacks {len(missing)} photos that {style} needs, such as image id {missing[0]}.")
-    return [{"image": images[row["image_id"]], "caption": row["caption"]} for row in written]
+def decoding(model: PromptCaptionModel, recipe: dict[str, Any]) -> Decoding:
+    settings = {"max_new_tokens": 40, **recipe["generate_kwargs"]}
+    if biases := recipe.get("word_bias"):
+        settings["sequence_bias"] = [[model.backbone.token_index.encode(word), bias] for word, bias in biases.items()]
+    aids = recipe.get("aids", {})
+    return Decoding(settings, never_of_people=RECIPE["never_of_people"], narrowing_search=True, **aids)
 
 
-def embed_vocabulary(done: Path) -> Path:
-    if not (done / "config.json").exists():
-        model = PromptCaptionModel(PromptCaptionConfig())
-        model.set_vocabulary(DATA / "vocabulary.txt")
-        model.save_pretrained(done)
-    return done
-
-
-def train(start: Path, done: Path, style: str, rows: list[dict[str, Any]], **settings: Any) -> Path:
-    if not (done / "config.json").exists():
-        arguments = PromptCaptionTrainingArguments(output_dir=str(done), style=style, **settings)
-        trainer = PromptCaptionTrainer(PromptCaptionModel.from_pretrained(start), arguments, rows)
-        trainer.train(resume_from_checkpoint=get_last_checkpoint(done) if done.is_dir() else None)
-        trainer.save_model()
-    return done
-
-
-def publish(trained: Path, output: Path, styles: dict[str, Any]) -> None:
+def publish(trained: Path, output: Path) -> None:
     """Add what is chosen and not learned: each style's description, decoding and data terms, and the model card."""
     model = PromptCaptionModel.from_pretrained(trained)
-    for name, recipe in styles.items():
+    history: dict[str, list[dict[str, Any]]] = {}
+    for stage in RECIPE["stages"].values():
+        history[stage["style"]] = [*history.get(stage["style"], history.get("factual", [])), stage]
+    for name, recipe in RECIPE["styles"].items():
         style = model._styles[name]
-        style.description, style.decoding = recipe["description"], Decoding(**recipe["decoding"])
-        # Every later style starts from `factual`, whose run is the first in its record.
-        for run, source in ((style.training[0], styles["factual"]), (style.training[-1], recipe)):
-            run.update(data=source["data"], terms=source["terms"])
+        style.description, style.decoding = recipe["description"], decoding(model, recipe)
+        for run, stage in zip(style.training, history[name], strict=True):
+            run.update(data=stage["data"], terms=RECIPE["terms"])
+    model.config.styles = tuple(RECIPE["styles"])  # In the order that they are listed to users.
     model.save_pretrained(output)
     shutil.copy(DATA / "model_card.md", output / "README.md")
 
@@ -87,20 +74,20 @@ def publish(trained: Path, output: Path, styles: dict[str, Any]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("photos", type=Path, help="COCO photos with a metadata.jsonl")
+    parser.add_argument("corpus", type=Path, help="JSONL with a `caption` of another COCO photo on each line")
     parser.add_argument("work", type=Path, help="where the stages are kept")
     parser.add_argument("--output", type=Path, required=True)
     args = parser.parse_args()
 
-    styles = json.loads((DATA / "styles.json").read_text(encoding="utf-8"))
-    photos = read_photos(args.photos)
-    rows = {
-        "factual": factual_rows(photos)[: styles["factual"]["photos"]],
-        "negative": written_rows(photos, "negative"),
-    }
-    stage = embed_vocabulary(args.work / "vocabulary")
-    for name, recipe in styles.items():
-        stage = train(stage, args.work / name, name, rows[name], **recipe["trainer"])
-    publish(stage, args.output, styles)
+    sources = Sources(read_photos(args.photos), RECIPE["photos"], args.corpus, args.work)
+    start = args.work / "vocabulary"
+    if not (start / "config.json").exists():
+        embed_vocabulary(start)
+    for name, stage in RECIPE["stages"].items():
+        if not (args.work / name / "config.json").exists():
+            train(start, args.work / name, stage, sources)
+        start = args.work / name
+    publish(start, args.output)
 
 
 if __name__ == "__main__":

@@ -1,62 +1,162 @@
-"""Caption a folder of photos with a style's default settings, and score the captions.
+"""Caption the test sets with the shipped styles, and write the captions and their figures to `results`.
 
-    python recipes/measure.py COCO_TEST_FOLDER --style negative --limit 150 --style-words style_words.json
+    python recipes/measure.py DATA_FOLDER SIGNS_FOLDER [--only RUN]...
 
-The encoders' output is kept in the trainer's feature cache, so only the first run on a folder is slow.
+Captions that are already in `results/captions` are kept, so the command continues where it stopped. Delete a run's
+file to caption it anew. `docs/development.md` lists what the data folder holds.
 """
 
 import argparse
 import json
-import re
-from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
+from typing import Any, NamedTuple
 
 import torch
-from photos import read_photos
+from photos import DATA, RESULTS, read_jsonl, read_photos
 from tqdm import tqdm
+from voices import classified_as_styled, classifier, variety
 
-from hf_prompt_caption import Bleu, CiderD, PromptCaptionModel, PromptCaptionProcessor, RougeL, bundled
+from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled, evaluate_captions
+from hf_prompt_caption.evaluation.chair import Chair
+from hf_prompt_caption.evaluation.clip_score import clip_scores
+from hf_prompt_caption.modeling.decoding.steering import is_said
 from hf_prompt_caption.training.feature_cache import FeatureCache
 
-BATCH = 12
+Rows = list[dict[str, Any]]
+BATCH = 25
+PHOTOS = 150
+FEW_PHOTOS = 20
+NAMED_PHOTOS = 40
+PEERS = ("blip2", "blip_large", "viecap", "magic")
+INSTRUCTIONS = json.loads((DATA / "instructions.json").read_text(encoding="utf-8"))
 
 
-def caption(model: PromptCaptionModel, images: list[str], style: str) -> list[str]:
-    processor, cache, captions = PromptCaptionProcessor.from_model(model), FeatureCache(model), []
-    for start in tqdm(range(0, len(images), BATCH), unit="batch"):
-        rows = [cache.read(cache.ensure(model, processor(images=image))) for image in images[start : start + BATCH]]
-        encoded = {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
-        captions += processor.batch_decode(model.generate(**encoded, style=style))
-    return captions
+class Run(NamedTuple):
+    style: str
+    photos: Callable[[], Rows]
+    in_words: bool = False  # Plain SmolVLM, given an instruction and no entities.
+
+
+class Measurer:
+    def __init__(self, data: Path, signs: Path) -> None:
+        self._data = data
+        self.coco = read_photos(data / "coco" / "test")
+        flickr, signed = read_photos(data / "flickrstyle" / "test")[:PHOTOS], read_photos(signs)
+        sets = dict.fromkeys(INSTRUCTIONS, self.coco[:PHOTOS])
+        sets |= {"factual": self.coco, "romantic": flickr, "humorous": flickr, "text": signed}
+        self.runs = {style: Run(style, photos.copy) for style, photos in sets.items()}
+        self.runs["text-no-writing"] = Run("text", self._without_writing)
+        self.runs["entities"] = Run("factual", self._with_omitted_object)
+        self.runs |= {f"{style}-in-words": Run(style, photos[:FEW_PHOTOS].copy, True) for style, photos in sets.items()}
+
+    @cached_property
+    def _model(self) -> PromptCaptionModel:
+        model = PromptCaptionModel.from_pretrained(bundled())
+        for style, text in INSTRUCTIONS.items():
+            model.add_style(f"{style}-in-words", text, generate_kwargs={"num_beams": 1})
+        return model
+
+    def _without_writing(self) -> Rows:
+        ids = json.loads((DATA / "photos_without_writing.json").read_text(encoding="utf-8"))["image_ids"]
+        return [photo for photo in self.coco if photo["image_id"] in ids]
+
+    def _with_omitted_object(self) -> Rows:
+        """Photos with a labelled object that `factual` names by none of its names, taking turns among such objects."""
+        photos, chair = [], Chair([])
+        for index, (photo, row) in enumerate(zip(self.coco, self.captions("factual"), strict=True)):
+            named = set(chair.mentions(row["caption"]))
+            if omitted := [name for name in photo["objects"] if named.isdisjoint(chair.mentions(name))]:
+                photos.append({**photo, "entities": [omitted[index % len(omitted)]]})
+        return photos[:NAMED_PHOTOS]
+
+    def _encode(self, photos: Rows) -> dict[str, torch.Tensor]:
+        processor, cache = PromptCaptionProcessor.from_model(self._model), FeatureCache(self._model)
+        rows = [cache.read(cache.ensure(self._model, processor(images=photo["image"]))) for photo in photos]
+        return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
+
+    def captions(self, name: str) -> Rows:
+        run, path = self.runs[name], RESULTS / "captions" / f"{name}.jsonl"
+        photos, rows = run.photos(), read_jsonl(path) if path.exists() else []
+        size = FEW_PHOTOS if run.in_words else BATCH
+        for start in tqdm(range(len(rows), len(photos), size), desc=name, unit="batch", disable=None):
+            batch, model = photos[start : start + size], self._model
+            encoded, named = self._encode(batch), [[] if run.in_words else photo.get("entities") for photo in batch]
+            tokens = model.generate(**encoded, style=name if run.in_words else run.style, entities=named)
+            texts = PromptCaptionProcessor.from_model(model).batch_decode(tokens)
+            matches = clip_scores(model.retriever, encoded["image_embeds"], texts)
+            for photo, ids, text, match in zip(batch, tokens, texts, matches, strict=True):
+                row = {key: photo[key] for key in ("file_name", "entities") if key in photo}
+                cut_off = model.backbone.end_token_id not in ids
+                rows.append(
+                    row | {"style": run.style, "caption": text, "cut_off": cut_off, "siglip_s": round(match, 2)}
+                )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+        return rows
+
+    def _score(self, photos: Rows, rows: Rows, style: str) -> dict[str, Any]:
+        words = self._data / "style_words.json"
+        figures = evaluate_captions(photos, predictions=rows, style=style, style_words=words, clip_score=False)[style]
+        if style in ("romantic", "humorous"):
+            figures["style_rate"] = classified_as_styled(self._classifiers[style], [row["caption"] for row in rows])
+            figures["style_test"] = "is classified as styled"
+        return figures
+
+    def _text(self, name: str) -> list[str]:
+        return [row["caption"] for row in read_jsonl(self._data / "text" / name)]
+
+    @cached_property
+    def _classifiers(self) -> dict[str, Any]:
+        plain = self._text("flickr8k.jsonl.gz")
+        return {style: classifier(self._text(f"{style}.jsonl"), plain) for style in ("romantic", "humorous")}
+
+    def figures(self, name: str) -> dict[str, Any]:
+        run, rows = self.runs[name], self.captions(name)
+        photos, texts = run.photos(), [row["caption"] for row in rows]
+        figures = self._score(photos, rows, run.style) | {"siglip_s": fmean(row["siglip_s"] for row in rows)}
+        if run.in_words:
+            figures["ours"] = self._score(photos, self.captions(run.style)[: len(photos)], run.style)
+        elif name in ("positive", "negative"):
+            listed = json.loads((self._data / "style_words.json").read_bytes())[name]
+            figures |= variety(texts, self._text("coco.jsonl.gz"), listed)
+        elif name in ("romantic", "humorous"):
+            figures |= variety(texts, self._text("flickr8k.jsonl.gz"), ())
+        elif name == "entities":
+            figures["named"] = 100 * fmean(is_said(row["entities"][0], row["caption"]) for row in rows)
+        return figures
+
+    def peers(self) -> dict[str, Any]:
+        published = {row["image_id"]: row for row in read_jsonl(self._data / "peers" / "karpathy_test.jsonl.gz")}
+        figures = {}
+        for peer in PEERS:
+            photos = [photo for photo in self.coco if published[photo["image_id"]][peer] is not None]
+            rows = [{"image_id": photo["image_id"], "caption": published[photo["image_id"]][peer]} for photo in photos]
+            figures[peer] = self._score(photos, rows, peer)
+        return figures
+
+
+def save(name: str, figures: dict[str, Any]) -> None:
+    rounded = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 2))
+    (RESULTS / f"{name}.json").write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")
+    print(name, json.dumps(rounded), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("photos", type=Path, help="photos with a metadata.jsonl")
-    parser.add_argument("--model", default=bundled())
-    parser.add_argument("--style", default="factual")
-    parser.add_argument("--limit", type=int, help="use only the first photos")
-    parser.add_argument("--style-words", type=Path, help="JSON with a list of words for each style, for the style rate")
-    parser.add_argument("--output", type=Path, help="write the captions here, as COCO results JSON")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("signs", type=Path, help="the output of signs.py for the test split")
+    parser.add_argument("--only", action="append", metavar="RUN", help="such as negative, long-in-words or peers")
     args = parser.parse_args()
 
-    photos = read_photos(args.photos)[: args.limit]
-    style_words = set(json.loads(args.style_words.read_bytes())[args.style]) if args.style_words else set()
-    captions = caption(PromptCaptionModel.from_pretrained(args.model), [photo["image"] for photo in photos], args.style)
-    if args.output:
-        rows = [{"image_id": photo["image_id"], "caption": text} for photo, text in zip(photos, captions, strict=True)]
-        args.output.write_text(json.dumps(rows, indent=1), encoding="utf-8")
-
-    words = [re.findall(r"[^\W_]+(?:[-'][^\W_]+)*", text.lower()) for text in captions]
-    figures = {"photos": len(photos), "words": fmean(map(len, words))}
-    for metric in (CiderD, Bleu, RougeL):
-        figures |= metric().compute(predictions=captions, references=[photo["captions"] for photo in photos])
-    if style_words:
-        used = [style_words.intersection(own) for own in words]
-        figures["style_rate"] = 100 * fmean(map(bool, used))
-        figures["commonest"] = dict(Counter(word for own in used for word in own).most_common(5))
-    print(json.dumps(figures, indent=2))
+    measurer = Measurer(args.data, args.signs)
+    names = [*measurer.runs, "peers"]
+    if unknown := set(args.only or ()) - set(names):
+        parser.error(f"No run is named {', '.join(unknown)}. These exist: {', '.join(names)}.")
+    for name in args.only or names:
+        save(name, measurer.peers() if name == "peers" else measurer.figures(name))
 
 
 if __name__ == "__main__":

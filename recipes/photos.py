@@ -1,12 +1,16 @@
 """Reading the captioned photo folders that the recipes take."""
 
-import json
 from pathlib import Path
 from typing import Any
 
+from hf_prompt_caption.data.records import read_document
+
+DATA = Path(__file__).parent / "data"
+RESULTS = Path(__file__).parent.parent / "results"
+
 
 def read_jsonl(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    return list(read_document(path))
 
 
 def read_photos(folder: Path) -> list[dict[str, Any]]:

@@ -108,7 +108,7 @@ def evaluate_captions(
     if encoder is not None and embeds is None:
         embeds = embed_examples(encoder, examples, batch_size)
 
-    report = {}
+    report: dict[str, dict[str, Any]] = {}
     for name, (column, known) in truths.items():
         rows = captions[name]
         test = StyleTest(name, words.get(name, ()), any(truth.writing for truth in known))

@@ -1,0 +1,69 @@
+"""The training rows of each stage that `styles.json` lists."""
+
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from photos import DATA, read_jsonl
+from signs import render, without_writing
+from targets import by_agreement, from_corpus, of_length
+
+Rows = list[dict[str, Any]]
+_LEAST_CIDER = 100
+
+
+class Sources:
+    def __init__(self, photos: Rows, used: int, corpus: Path, work: Path) -> None:
+        self._photos, self._corpus, self._work = photos[:used], corpus, work
+        self._own = by_agreement(photos)[:used]
+
+    @cached_property
+    def _borrowed(self) -> list[list[str]]:
+        found = from_corpus(self._photos, [row["caption"] for row in read_jsonl(self._corpus)])
+        return [[text for score, text in texts if score > _LEAST_CIDER] for texts in found]
+
+    def _rows(self, captions: list[list[str]]) -> Rows:
+        pairs = zip(self._photos, captions, strict=True)
+        return [{"image": photo["image"], "captions": list(dict.fromkeys(texts))} for photo, texts in pairs if texts]
+
+    def agreed(self) -> Rows:
+        """The three of each photo's captions that agree most."""
+        return self._rows([own[:3] for own in self._own])
+
+    def typical(self) -> Rows:
+        """Two of each photo's own captions, and up to three from the corpus, which put it in the usual words."""
+        pairs = zip(self._own, self._borrowed, strict=True)
+        return self._rows([own[:2] + of_length(borrowed, 8, 13)[:3] for own, borrowed in pairs])
+
+    def length(self, least: int, most: int, photos: int) -> Rows:
+        """The best captions of a length, for the photos that have most of them."""
+        captions = []
+        for own, borrowed in zip(self._own, self._borrowed, strict=True):
+            captions.append(of_length(own[:3], least, most)[:2] + of_length(borrowed, least, most)[:2])
+        return sorted(self._rows(captions), key=lambda row: -len(row["captions"]))[:photos]
+
+    def written(self, name: str) -> Rows:
+        """The model-written captions in `data`."""
+        images, captions = {photo["image_id"]: photo["image"] for photo in self._photos}, defaultdict(list)
+        for row in read_jsonl(DATA / f"{name}.jsonl"):
+            if row["image_id"] not in images:
+                raise SystemExit(f"The folder lacks image id {row['image_id']}, which {name} needs.")
+            captions[images[row["image_id"]]].append(row["caption"])
+        return [{"image": image, "captions": texts} for image, texts in captions.items()]
+
+    def long_and_plain(self, photos: int) -> Rows:
+        """The long captions, each beside a plain one that ends too soon, for `EndingTrainer`."""
+        own = {photo["image"]: texts for photo, texts in zip(self._photos, self._own, strict=True)}
+        rows = self.written("long")[:photos]
+        return [{**row, "captions": row["captions"] + of_length(own[row["image"]], 10, 15)[:1]} for row in rows]
+
+    def signs(self, photos: int) -> Rows:
+        """Each photo twice: with a rendered sign that its captions quote, and as it is, with nothing to quote."""
+        own = {photo["image_id"]: texts for photo, texts in zip(self._photos, self._own, strict=True)}
+        plain, rows = without_writing(self._photos)[:photos], []
+        for photo, signed in zip(plain, render(plain, self._work / "signs", "train"), strict=True):
+            texts = sorted(own[photo["image_id"]][:3], key=len)[:2]
+            quoting = [f'{text[:-1]}, with a sign that says "{signed["writing"]}".' for text in texts]
+            rows += [{"image": signed["image"], "captions": quoting}, {"image": photo["image"], "captions": texts}]
+        return rows + self.written("text")
