@@ -119,7 +119,7 @@ def test_a_version_1_style_opens_whole_and_decodes_as_it_did(checkpoint, tmp_pat
     edit(checkpoint / "styles/negative/style.json", format_version=1, **stored)
     PromptCaptionModel.from_pretrained(checkpoint).save_pretrained(tmp_path / "again")
     saved = json.loads((tmp_path / "again/styles/negative/style.json").read_text())
-    stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False}
+    stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False, "preferred_words": None}
     assert {key: saved[key] for key in stored} == stored
 
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hf_prompt_caption.modeling.decoding.candidates import Candidate
 from hf_prompt_caption.modeling.decoding.search import Job, _choose
+from hf_prompt_caption.modeling.decoding.sentences import split_words
 from hf_prompt_caption.modeling.decoding.settings import Decoding
 from hf_prompt_caption.modeling.decoding.steering import EntitySteering
 from hf_prompt_caption.modeling.decoding.tokens import TokenIndex
@@ -38,7 +39,7 @@ def test_each_candidate_has_the_probability_that_a_plain_pass_gives_it(model, en
     rows = conditions(model, encoded)
     ending = [[[model.backbone.end_token_id], 2.0]]  # So that beams and rows end at different steps.
     settings = {"num_beams": 5, "num_return_sequences": 5, "max_new_tokens": 12, "sequence_bias": ending}
-    found = model.backbone.candidates(rows, [[]] * 4, **settings)
+    found = model.backbone.candidates(rows, [[]] * 4, lambda *_: True, **settings)
     assert len({max(len(candidate.tokens) for candidate in own) for own in found}) > 1
     for row, own in zip(rows, found, strict=True):
         assert len({tuple(candidate.tokens) for candidate in own}) == 5
@@ -56,7 +57,7 @@ def test_it_is_an_ordinary_beam_search_until_a_caption_ends(model, encoded):
     settings = {"num_beams": 4, "num_return_sequences": 4, "max_new_tokens": 6, "min_new_tokens": 6}
     rows = conditions(model, encoded)
     with torch.no_grad():
-        ours = [c.tokens for own in model.backbone.candidates(rows, [[]] * 4, **settings) for c in own]
+        ours = [c.tokens for own in model.backbone.candidates(rows, [[]] * 4, lambda *_: True, **settings) for c in own]
         assert ours == model.backbone.generate(rows, [[]] * 4, **settings).tolist()
 
 
@@ -81,6 +82,18 @@ def test_generation_settings_reach_the_search(narrowing, encoded):
     again = narrowing.generate(**encoded, bad_words_ids=[[token] for token in banned], max_new_tokens=3)
     assert again.shape[1] == 3
     assert not set(again.flatten().tolist()) & set(banned)
+
+
+def test_a_preferred_length_picks_among_the_captions_found(narrowing, processor, encoded):
+    def captions(**options):
+        one = {name: tensor[:1] for name, tensor in encoded.items()}
+        return processor.batch_decode(narrowing.generate(**one, num_beams=8, min_new_tokens=8, **options))
+
+    found = captions(num_return_sequences=8)
+    other = next(text for text in found if len(split_words(text)) != len(split_words(found[0])))
+    narrowing._styles["factual"].decoding.preferred_words = [len(split_words(other))] * 2
+    assert captions() == [other]
+    assert captions(decoding_aids=False) == found[:1]
 
 
 def test_a_whole_sentence_comes_before_a_likelier_broken_one(model):

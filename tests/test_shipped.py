@@ -9,7 +9,7 @@ import pytest
 import skimage
 import torch
 from peft import PeftModel
-from PIL import Image
+from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 from hf_prompt_caption import bundled
@@ -86,3 +86,21 @@ def test_a_normal_run_prints_only_the_caption(shipped, tmp_path):
     )
     assert run.stderr == ""
     assert re.fullmatch(r".*\bcat\b.*\.\n", run.stdout)
+
+
+def test_each_style_does_what_it_says(shipped):
+    photo = Image.open(PHOTOS / "chelsea.png").convert("RGB")
+    signed = photo.copy()
+    ImageDraw.Draw(signed).rectangle((10, 230, 190, 290), fill="white")
+    ImageDraw.Draw(signed).text((25, 238), "WALNUT", fill="black", font_size=36)
+    captions = {result["style"]: result["generated_text"] for result in shipped(photo, style=shipped.model.styles)}
+    assert len(captions["short"].split()) < len(captions["medium"].split()) < len(captions["long"].split())
+    for voice in ("positive", "negative", "romantic", "humorous"):
+        words = shipped.model._styles[voice].decoding.style_words
+        assert not set(words).isdisjoint(re.findall(r"\w+", captions[voice].lower())), captions[voice]
+    assert '"' not in captions["text"]
+    assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
+
+
+def test_a_named_entity_reaches_the_caption(shipped):
+    assert "spoon" in shipped(PHOTOS / "coffee.png", entities=["spoon"])[0]["generated_text"]

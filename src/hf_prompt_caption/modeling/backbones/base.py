@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from ...hub.frozen import FrozenSource
-from ..decoding.candidates import Candidate
+from ..decoding.candidates import Candidate, Fits
 from ..decoding.tokens import TokenIndex
 
 
@@ -60,7 +60,7 @@ class Backbone(nn.Module, ABC):
 
     @abstractmethod
     def candidates(
-        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any
+        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], fits: Fits, **settings: Any
     ) -> list[list[Candidate]]:
         """As `generate` with beams, but every caption that the search finds for each row, with its score."""
 

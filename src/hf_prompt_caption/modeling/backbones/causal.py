@@ -8,7 +8,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from ..decoding.candidates import Candidate, search_candidates
+from ..decoding.candidates import Candidate, Fits, search_candidates
 from .base import Backbone, Conditioning
 from .tree import BranchingDecoder, pad_left
 
@@ -70,14 +70,14 @@ class CausalBackbone(Backbone):
         return tokens
 
     def candidates(
-        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any
+        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], fits: Fits, **settings: Any
     ) -> list[list[Candidate]]:
         prefixes = self._prefixes(rows, openings)
 
         # transformers turns the settings into processors and criteria, and then hands the search over.
         def search(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
             decoder = BranchingDecoder(model, prefixes)
-            return search_candidates(decoder, settings, self.end_token_id, logits_processor, stopping_criteria)
+            return search_candidates(decoder, settings, fits, self.end_token_id, logits_processor, stopping_criteria)
 
         found: list[list[Candidate]] = self._generate(*pad_left(prefixes), custom_generate=search, **settings)
         return found

@@ -1,6 +1,6 @@
 """A beam search that narrows as captions end, and returns them all for a later choice."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -13,6 +13,9 @@ class Candidate(NamedTuple):
     score: float  # Its log-probability after the logits processors, over its length to the power `length_penalty`.
 
 
+Fits = Callable[[int, list[int]], bool]  # Whether a caption of a row is of the length that its style prefers.
+
+
 class Branches(Protocol):
     first_logits: torch.Tensor
 
@@ -22,7 +25,12 @@ class Branches(Protocol):
 
 
 def search_candidates(
-    decoder: Branches, settings: Mapping[str, Any], end_token_id: int, logits_processor: Any, stopping_criteria: Any
+    decoder: Branches,
+    settings: Mapping[str, Any],
+    fits: Fits,
+    end_token_id: int,
+    logits_processor: Any,
+    stopping_criteria: Any,
 ) -> list[list[Candidate]]:
     """Each row's captions, from the best. One that ends takes its beam with it, and a row with none is dropped."""
     width, wanted, power = settings["num_beams"], settings["num_return_sequences"], settings.get("length_penalty", 1.0)
@@ -50,7 +58,8 @@ def search_candidates(
         for row, beam in (live & ends).nonzero().tolist():
             found[row].append(Candidate(sequences[row, beam].tolist(), totals[row, beam].item() / length**power))
             found[row].sort(key=lambda candidate: -candidate.score)
-        bar = totals.new_tensor([row[wanted - 1].score if len(row) >= wanted else -torch.inf for row in found])
+        good = [[one.score for one in own if fits(row, one.tokens)] for row, own in enumerate(found)]
+        bar = totals.new_tensor([own[wanted - 1] if len(own) >= wanted else -torch.inf for own in good])
         live &= ~ends & (totals / (length + _HOPE * (power > 0)) ** power > bar[:, None])
         if not live.any():
             return found

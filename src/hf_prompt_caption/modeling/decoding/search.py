@@ -10,7 +10,7 @@ from ..backbones.base import Backbone, Conditioning
 from .candidates import Candidate
 from .guard import PersonGuard
 from .pooling import StyleWordPooling
-from .sentences import ends_in_mid_phrase, repeats_itself
+from .sentences import ends_in_mid_phrase, repeats_itself, split_words
 from .settings import Decoding
 from .steering import EntitySteering
 
@@ -43,7 +43,14 @@ def _search(
     settings, wanted = {**settings, "logits_processor": processors}, settings["num_return_sequences"]
     rows, openings = [job.row for job in jobs], [job.opening for job in jobs]
     if narrowing:
-        found = backbone.candidates(rows, openings, **settings)
+
+        def fits(row: int, tokens: list[int]) -> bool:
+            if not aids or (span := jobs[row].decoding.preferred_words) is None:
+                return True
+            return span[0] <= len(split_words(backbone.token_index.decode(openings[row] + tokens))) <= span[1]
+
+        found = backbone.candidates(rows, openings, fits, **settings)
+        found = [sorted(own, key=lambda one: not fits(row, one.tokens)) for row, own in enumerate(found)]
         return [_choose(backbone, job, own, wanted) for job, own in zip(jobs, found, strict=True)]
     tokens = backbone.generate(rows, openings, **settings)
     return [[_until_end(sequence, backbone.end_token_id) for sequence in own] for own in tokens.split(wanted)]
@@ -64,7 +71,7 @@ def _aids(backbone: Backbone, jobs: list[Job]) -> list[LogitsProcessor]:
 
 
 def _choose(backbone: Backbone, job: Job, found: list[Candidate], wanted: int) -> list[list[int]]:
-    """The best-scored captions, with any broken sentence after all the whole ones."""
+    """The first captions, with any broken sentence after all the whole ones."""
 
     def is_broken(tokens: list[int]) -> bool:
         text = backbone.token_index.decode(job.opening + tokens)

@@ -43,6 +43,7 @@ class Decoding:
     never_of_people: list[str] = field(default_factory=list)  # See `PersonGuard`.
     entity_bonus: float = 5.0  # See `EntitySteering`.
     narrowing_search: bool = False  # See `search_candidates`.
+    preferred_words: list[int] | None = None  # Least and most. Of the captions that search finds, such ones rank first.
 
     def __post_init__(self) -> None:
         self.generate_kwargs = check_generate_kwargs(self.generate_kwargs)
@@ -50,6 +51,8 @@ class Decoding:
         for name in ("style_word_bonus", "plain_ending_penalty", "entity_bonus"):
             if not isinstance(value := getattr(self, name), int | float) or not math.isfinite(value):
                 raise TypeError(f"{name} must be a number, not {value!r:.80}.")
+        if (span := self.preferred_words) is not None and [type(count) for count in span] != [int, int]:
+            raise TypeError(f"preferred_words must be the least and the most words, not {span!r:.80}.")
         for words in (self.style_words, self.never_of_people):
             if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
                 raise TypeError(f"Expected a list of words, not {words!r:.80}.")

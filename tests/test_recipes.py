@@ -1,0 +1,38 @@
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from hf_prompt_caption import bundled
+from hf_prompt_caption.data.records import read_document
+from hf_prompt_caption.modeling.decoding.guard import forbidden_next
+from hf_prompt_caption.modeling.decoding.sentences import split_words
+from hf_prompt_caption.modeling.storage import read_config, read_style
+
+ROOT = Path(__file__).parent.parent
+RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))
+
+
+def test_the_results_page_is_what_the_result_files_give():
+    script = runpy.run_path(str(ROOT / "recipes/write_results.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
+
+
+def test_the_shipped_styles_are_the_recipes():
+    assert list(read_config(Path(bundled())).styles) == list(RECIPE["styles"])
+    for name, recipe in RECIPE["styles"].items():
+        style, prompt = read_style(Path(bundled()), name)
+        assert len(prompt) == 16
+        assert style.decoding.never_of_people == RECIPE["never_of_people"]
+        assert style.decoding.generate_kwargs.items() >= recipe["generate_kwargs"].items()
+        assert "min_new_tokens" not in style.decoding.generate_kwargs
+
+
+@pytest.mark.parametrize("style", ["positive", "romantic", "humorous", "long", "text"])
+def test_written_captions_are_marked_and_insult_nobody(style):
+    unkind = frozenset(RECIPE["never_of_people"])
+    for row in read_document(ROOT / f"recipes/data/{style}.jsonl"):
+        assert row["source"] == "model-written"
+        words = split_words(row["caption"])
+        assert all(word not in forbidden_next(" ".join(words[:i]), unkind) for i, word in enumerate(words)), row
