@@ -179,6 +179,11 @@ def test_a_table_reads_the_same_however_it_was_saved(
     assert [example.captions for example in read_examples(path)] == REFERENCES
 
 
+def test_a_table_may_stand_in_a_code_fence(tmp_path):
+    (tmp_path / "a.csv").write_text("```csv\nfile_name,caption\na.jpg,A dog.\n```\n")
+    assert [example.captions for example in read_examples(tmp_path / "a.csv")] == [["A dog."]]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -90,6 +90,8 @@ def _table(text: str, path: Path, id_columns: Collection[str]) -> list[dict[str,
             raise ValueError(f"{path} has two columns named {twice[0]}.")
         records = []
         for cells in rows:
+            if cells == ["```"]:  # The end of a table pasted from a chat or a Markdown page.
+                continue
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise ValueError(
                     f"Line {rows.line_num} of {path} has more cells than the header. "
