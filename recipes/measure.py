@@ -28,7 +28,7 @@ from hf_prompt_caption.training.feature_cache import FeatureCache
 Rows = list[dict[str, Any]]
 BATCH = 25
 PHOTOS = 150
-FEW_PHOTOS = 20
+FEW_PHOTOS = 16
 NAMED_PHOTOS = 40
 PEERS = ("blip2", "blip_large", "viecap", "magic")
 INSTRUCTIONS = json.loads((DATA / "instructions.json").read_text(encoding="utf-8"))
