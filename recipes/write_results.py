@@ -74,7 +74,7 @@ def page() -> str:
             ([f"`{style}`", own["read"], len(own["faulty"]), len(own["insults"])] for style, own in readings.items()),
         ),
         plain_photos=plain["photos"],
-        invented=cell(100 - plain["style_rate"]),
+        invented=cell(plain["style_rate"]),  # With no `writing` column, the rate is of captions that quote anything.
         named_photos=named["photos"],
         named=cell(named["named"]),
     )
