@@ -10,7 +10,7 @@ from transformers import DynamicCache
 
 from ..decoding.candidates import Candidate, Fits, search_candidates
 from .base import Backbone, Conditioning
-from .tree import BranchingDecoder, pad_left
+from .tree import BranchingDecoder, pack_captions, pad_left
 
 
 class CausalBackbone(Backbone):
@@ -19,35 +19,23 @@ class CausalBackbone(Backbone):
         """The decoder's input up to the caption: (length, width)."""
 
     def caption_logits(self, rows: Sequence[Conditioning], labels: torch.Tensor) -> torch.Tensor:
-        # An image's captions are packed behind one prefix, each blind to the others, so the prefix runs once.
-        embeds, positions, segments, predictors = [], [], [], []
-        for row, captions in zip(rows, labels, strict=True):
-            prefix = self.prefix(row)
-            inputs, position, segment, predictor = [], list(range(len(prefix))), [0] * len(prefix), []
-            for number, caption in enumerate(captions, start=1):
-                if not (ids := caption[caption >= 0].tolist()):
-                    continue
-                fed = ids[:-1]
-                predictor += [len(prefix) - 1, *range(len(segment), len(segment) + len(fed))]
-                position += range(len(prefix), len(prefix) + len(fed))
-                segment += [number] * len(fed)
-                inputs += fed
-            embeds.append(torch.cat([prefix, self.embed(inputs)]))
-            positions.append(torch.tensor(position))
-            segments.append(torch.tensor(segment))
-            predictors.append(predictor)
-
+        # An image's captions are packed behind one prefix as a tree, so that whatever they share runs once.
+        prefixes = [self.prefix(row) for row in rows]
+        trees = [
+            pack_captions(len(prefix), [caption[caption >= 0].tolist() for caption in captions])
+            for prefix, captions in zip(prefixes, labels, strict=True)
+        ]
+        embeds = [torch.cat([prefix, self.embed(tree.tokens)]) for prefix, tree in zip(prefixes, trees, strict=True)]
         packed = pad_sequence(embeds, batch_first=True)  # (rows, length, width)
-        owner = pad_sequence(segments, batch_first=True, padding_value=-1).to(packed.device)
-        visible = ((owner[:, None, :] == 0) | (owner[:, None, :] == owner[:, :, None])).tril()  # (rows, query, key)
+        visible = torch.eye(packed.shape[1], dtype=torch.bool).repeat(len(rows), 1, 1)  # (rows, query, key)
+        for own, tree in zip(visible, trees, strict=True):
+            own[: len(tree.visible), : len(tree.visible)] = tree.visible
+        visible = visible.to(packed.device)
         mask = packed.new_zeros(visible.shape).masked_fill(~visible, torch.finfo(packed.dtype).min)
         states = self.model.base_model(
-            inputs_embeds=packed,
-            attention_mask=mask[:, None],
-            position_ids=pad_sequence(positions, batch_first=True).to(packed.device),
-            use_cache=False,
+            inputs_embeds=packed, attention_mask=mask[:, None], position_ids=visible.sum(-1) - 1, use_cache=False
         ).last_hidden_state
-        chosen = torch.cat([state[predictor] for state, predictor in zip(states, predictors, strict=True)])
+        chosen = torch.cat([state[tree.predictors] for state, tree in zip(states, trees, strict=True)])
         logits: torch.Tensor = self.model.get_output_embeddings()(chosen)
         return logits
 

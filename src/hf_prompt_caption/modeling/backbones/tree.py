@@ -1,7 +1,7 @@
 """Running a causal language model along several branches of each prefix, with one copy of what they share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn.functional import pad
@@ -16,6 +16,26 @@ def pad_left(prefixes: Sequence[torch.Tensor]) -> tuple[torch.Tensor, torch.Tens
         pad_sequence(list(prefixes), batch_first=True, padding_side="left"),
         pad_sequence(ones, batch_first=True, padding_side="left"),
     )
+
+
+class PackedCaptions(NamedTuple):
+    tokens: list[int]  # What follows the prefix: one token for each distinct beginning of a caption.
+    visible: torch.Tensor  # (query, key), over the prefix and the tokens. Each sees itself and what leads to it.
+    predictors: list[int]  # For every token of every caption, the position whose output predicts it.
+
+
+def pack_captions(prefix_length: int, captions: Sequence[list[int]]) -> PackedCaptions:
+    positions: dict[tuple[int, int], int] = {}  # By the position before, and the token.
+    predictors = []
+    for caption in filter(None, captions):
+        predictors.append(prefix_length - 1)
+        for token in caption[:-1]:
+            predictors.append(positions.setdefault((predictors[-1], token), prefix_length + len(positions)))
+    visible = torch.eye(prefix_length + len(positions), dtype=torch.bool)
+    visible[:prefix_length, :prefix_length] = torch.ones(prefix_length, prefix_length, dtype=torch.bool).tril()
+    for (before, _), position in positions.items():
+        visible[position] |= visible[before]
+    return PackedCaptions([token for _, token in positions], visible, predictors)
 
 
 def _common_start(prefixes: Sequence[torch.Tensor]) -> int:
