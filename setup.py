@@ -27,6 +27,7 @@ setup(
         "protobuf>=4",  # With sentencepiece, for SigLIP's tokenizer.
         "sacrebleu>=2.4",
         "safetensors>=0.4",
+        "sentencex>=1.0",
         "sentencepiece>=0.2",
         "torch>=2.13",
         "transformers>=5.27,<6",

@@ -30,6 +30,11 @@ TEXT = (
     "The man is ugly. A dead woman on a gloomy street in a messy room. A boy looks dirty and a girl is here."
 )
 NAMES = ["dog", "cat", "kayak", "violin", "tree"]
+SENTENCES = [
+    f"Arr, the {name} be {doing} on yonder {place}."
+    for name in NAMES
+    for doing, place in (("resting", "deck"), ("waiting", "shore"), ("sitting", "plank"), ("lying", "isle"))
+]
 LAYERS = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 VISION = {**LAYERS, "image_size": 32, "patch_size": 8}
 

@@ -35,21 +35,24 @@ def tidy_record(record: Any, label: str) -> dict[str, Any]:
     }
 
 
-def read_document(path: Path, id_columns: Collection[str] = ()) -> Any:
-    """What a JSON file holds, or the other kinds' rows as a list. A table's header must have one of `id_columns`."""
+def read_document(path: Path, id_columns: Collection[str] = (), alone: Collection[str] = ()) -> Any:
+    """What a JSON file holds, or the other kinds' rows as a list.
+
+    A table's header must have one of `id_columns` and another column, or be one of `alone`.
+    """
     if not path.is_file():
         raise FileNotFoundError(f"No such file: {path}")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _SUFFIXES:
         raise ValueError(f"Cannot read {path}: its name must end in {', '.join(_SUFFIXES)}, with or without .gz.")
-    text = _read_text(path)
+    text = read_text(path)
     if suffix in _TABLES:
-        return _table(text, path, id_columns)
+        return _table(text, path, id_columns, alone)
     values = _json_values(text, path)
     return values[0] if len(values) == 1 and (suffix == ".json" or isinstance(values[0], list)) else values
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -78,14 +81,17 @@ def _json_values(text: str, path: Path) -> list[Any]:
     return values
 
 
-def _table(text: str, path: Path, id_columns: Collection[str]) -> list[dict[str, str]]:
+def _table(text: str, path: Path, id_columns: Collection[str], alone: Collection[str]) -> list[dict[str, str]]:
     try:
         for separator in ",;\t|":
             rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
             if header := _find_header(rows, id_columns):
                 break
         else:
-            raise ValueError(f"{path} has no header row with one of the columns {', '.join(id_columns)}, and another.")
+            if (column := _single_column(text, alone)) is not None:
+                return column
+            need = "." if alone else ", and another."
+            raise ValueError(f"{path} has no header row with one of the columns {', '.join(id_columns)}{need}")
         if twice := [name for name in header if name and header.count(name) > 1]:
             raise ValueError(f"{path} has two columns named {twice[0]}.")
         records = []
@@ -101,6 +107,19 @@ def _table(text: str, path: Path, id_columns: Collection[str]) -> list[dict[str,
         return records
     except csv.Error as error:
         raise ValueError(f"Line {rows.line_num} of {path} is not a valid table row: {error}.") from error
+
+
+def _single_column(text: str, names: Collection[str]) -> list[dict[str, str]] | None:
+    """With one column nothing is a separator, so a comma is text whether or not its cell is in quotation marks."""
+    lines = text.splitlines(keepends=True)
+    found = [n for n, line in enumerate(lines[:_HEADER_WITHIN]) if column_name(line.strip('",;|\t\r\n ')) in names]
+    if not found:
+        return None
+    header = lines[found[-1]].rstrip("\r\n")
+    name = column_name(header.strip('",;|\t '))
+    padding = header[-1] if header[-1] in ",;|\t" else "\x1f"  # Empty columns that a spreadsheet has saved.
+    rows = csv.reader(lines[found[-1] + 1 :], delimiter=padding, skipinitialspace=True)
+    return [{name: padding.join(cells).strip(f"{padding} ")} for cells in rows if cells != ["```"]]
 
 
 def _find_header(rows: Any, id_columns: Collection[str]) -> list[str] | None:

@@ -7,7 +7,8 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from ..data.examples import FILE_COLUMNS, ID_COLUMNS, Example, identify
+from ..data.columns import FILE_COLUMNS, ID_COLUMNS, identify
+from ..data.examples import Example
 from ..data.records import column_name, read_document, tidy_record
 
 UNNAMED_STYLE = "predictions"

@@ -4,8 +4,9 @@ import base64
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 from urllib.request import Request, urlopen
 
@@ -15,6 +16,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_DOWNLOAD_BYTES = 256 * 2**20
 DEFAULT_TIMEOUT = 60.0
+IMAGE_SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 _DATA_URI = re.compile(r"data:[^,]*;base64,", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{40,}={0,2}\s*")
@@ -44,6 +46,15 @@ def load_image(source: Any, *, timeout: float | None = None) -> Image.Image:
     raise TypeError(
         f"Expected an image (a path, URL, base64 string, bytes, PIL image or array), got {type(source).__name__}."
     )
+
+
+def image_files(folder: Path) -> Iterator[Path]:
+    """The photos in a folder and those below it, by name, without hidden files such as `._photo.jpg`."""
+    for root, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith("."):
+                yield Path(root, name)
 
 
 def is_undecoded(source: Any) -> bool:
