@@ -74,7 +74,7 @@ class Measurer:
 
     def _encode(self, photos: Rows) -> dict[str, torch.Tensor]:
         processor, cache = PromptCaptionProcessor.from_model(self._model), FeatureCache(self._model)
-        rows = [cache.read(cache.ensure(self._model, processor(images=photo["image"]))) for photo in photos]
+        rows = [cache.fetch(self._model, processor(images=photo["image"]))[1] for photo in photos]
         return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
 
     def captions(self, name: str) -> Rows:

@@ -6,7 +6,13 @@ import torch
 from hypothesis import settings
 from transformers import pipeline
 
-from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
+from hf_prompt_caption import (
+    PromptCaptionConfig,
+    PromptCaptionModel,
+    PromptCaptionProcessor,
+    PromptCaptionTrainer,
+    PromptCaptionTrainingArguments,
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -84,3 +90,25 @@ def watch():
         return calls
 
     return start
+
+
+@pytest.fixture
+def rows(photo_files):
+    captions = [["A dog."], ["A red square.", "A cat."], ["A tree in a room."], ["A blue kayak."]]
+    return [{"image": str(path), "captions": own} for path, own in zip(photo_files, captions, strict=True)]
+
+
+@pytest.fixture
+def make_trainer(pristine_checkpoint, tmp_path):
+    def make(rows, eval_rows=None, model=pristine_checkpoint, **settings):
+        defaults = {
+            "output_dir": tmp_path / "run",
+            "feature_cache_dir": tmp_path / "cache",
+            "style": "mine",
+            "disable_tqdm": True,
+            "use_cpu": True,
+        }
+        arguments = PromptCaptionTrainingArguments(**defaults | settings)
+        return PromptCaptionTrainer(PromptCaptionModel.from_pretrained(model), arguments, rows, eval_rows)
+
+    return make

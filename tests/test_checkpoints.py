@@ -102,8 +102,8 @@ def test_a_backbone_with_missing_weights_is_refused(checkpoint, backbone_folder,
 
 @pytest.mark.parametrize("name", ["config.json", "processor_config.json", "styles/factual/style.json"])
 def test_a_newer_format_asks_for_an_upgrade(checkpoint, name):
-    edit(checkpoint / name, format_version=3)
-    with pytest.raises(ValueError, match=r"format version 3.*Upgrade hf_prompt_caption"):
+    edit(checkpoint / name, format_version=4)
+    with pytest.raises(ValueError, match=r"format version 4.*Upgrade hf_prompt_caption"):
         pipeline("image-to-text", model=checkpoint)
 
 
@@ -121,6 +121,21 @@ def test_a_version_1_style_opens_whole_and_decodes_as_it_did(checkpoint, tmp_pat
     saved = json.loads((tmp_path / "again/styles/negative/style.json").read_text())
     stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False, "preferred_words": None}
     assert {key: saved[key] for key in stored} == stored
+
+
+def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captioner, photos):
+    def as_released(path, version, later_keys):
+        stored = json.loads(path.read_text())
+        path.write_text(
+            json.dumps({k: v for k, v in stored.items() if k not in later_keys} | {"format_version": version})
+        )
+
+    as_released(checkpoint / "config.json", 1, ["lora_rank", "fine_tuned", "shared_weights_id", "included"])
+    for path in checkpoint.glob("styles/*/style.json"):
+        as_released(path, 2, ["name"])
+    old, styles = pipeline("image-to-text", model=checkpoint), captioner.model.styles
+    assert old(photos, style=styles) == captioner(photos, style=styles)
+    assert [old.model._styles[name] for name in styles] == [captioner.model._styles[name] for name in styles]
 
 
 def test_a_style_name_cannot_point_outside(checkpoint):

@@ -63,11 +63,8 @@ def test_a_call_can_turn_off_the_pipelines_sampling(captioner, photos):
     assert sampler(photos[0], generate_kwargs={"do_sample": False}) == captioner(photos[0])
 
 
-def test_a_pipeline_can_be_pickled_but_not_pushed(captioner, photos):
+def test_a_pipeline_can_be_pickled(captioner, photos):
     assert pickle.loads(pickle.dumps(captioner))(photos[0]) == captioner(photos[0])
-    for part in (captioner, captioner.model, captioner.processor):
-        with pytest.raises(NotImplementedError, match="upload_folder"):
-            part.push_to_hub("team/captioner")
 
 
 def test_a_generator_is_read_a_batch_at_a_time(captioner, photos):

@@ -1,13 +1,16 @@
 """The shipped weights on real photos. The first run downloads the frozen models."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import skimage
+import tiny
 import torch
+from outside import run_outside
 from peft import PeftModel
 from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
@@ -104,3 +107,24 @@ def test_each_style_does_what_it_says(shipped):
 
 def test_a_named_entity_reaches_the_caption(shipped):
     assert "spoon" in shipped(PHOTOS / "coffee.png", entities=["spoon"])[0]["generated_text"]
+
+
+def test_an_export_with_backbones_captions_and_trains_offline(shipped, tmp_path):
+    caption = """
+from transformers import pipeline
+captioner = pipeline("image-to-text", model="export", trust_remote_code=True, device="cpu", style="negative")
+print(json.dumps([captioner(sys.argv[1]), captioner(sys.argv[1], vocabulary=["Espresso cup", "a T-shirt, café"])]))
+"""
+    train = "from hf_prompt_caption.cli.main import main; print(main(sys.argv[1:]))"
+    flags = "train --model export --style pirate=lines.txt --output trained --max-steps 2 --device cpu".split()
+    photo, offline = PHOTOS / "coffee.png", {"home": tmp_path / "empty", "HF_HUB_OFFLINE": "1"}
+    (tmp_path / "lines.txt").write_text("\n".join(tiny.SENTENCES[:10]))
+    try:
+        shipped.model.export(tmp_path / "export", with_backbones=True)
+        options = [{}, {"vocabulary": ["Espresso cup", "a T-shirt, café"]}]
+        assert run_outside(caption, photo, **offline) == [shipped(photo, style="negative", **one) for one in options]
+        assert run_outside(train, *flags, with_package=True, **offline) == 0
+        assert (tmp_path / "trained/backbone/model.safetensors").exists()
+        assert (tmp_path / "trained/styles/pirate/adapter_model.safetensors").stat().st_size < 64 * 1024
+    finally:
+        shutil.rmtree(tmp_path)  # Gigabytes, which pytest would keep.

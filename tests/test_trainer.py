@@ -1,3 +1,7 @@
+import shutil
+import weakref
+from types import SimpleNamespace
+
 import datasets
 import pytest
 import tiny
@@ -5,23 +9,7 @@ import torch
 from PIL import Image
 from transformers import TrainerCallback, pipeline
 
-from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
-
-
-@pytest.fixture
-def rows(photo_files):
-    captions = [["A dog."], ["A red square.", "A cat."], ["A tree in a room."], ["A blue kayak."]]
-    return [{"image": str(path), "captions": own} for path, own in zip(photo_files, captions, strict=True)]
-
-
-@pytest.fixture
-def make_trainer(pristine_checkpoint, tmp_path):
-    def make(rows, eval_rows=None, **settings):
-        defaults = {"output_dir": tmp_path / "run", "feature_cache_dir": tmp_path / "cache", "style": "mine"}
-        arguments = PromptCaptionTrainingArguments(**defaults | settings, use_cpu=True, disable_tqdm=True)
-        return PromptCaptionTrainer(PromptCaptionModel.from_pretrained(pristine_checkpoint), arguments, rows, eval_rows)
-
-    return make
+from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer
 
 
 def trained(trainer, **options):
@@ -131,29 +119,91 @@ def test_other_styles_stay_trainable_and_runs_are_recorded(make_trainer, rows):
 
 
 def test_entities_are_dropped_at_the_set_rate(make_trainer, rows):
-    pairs, kept = make_trainer(rows).get_train_dataloader().dataset, []
+    loader, kept = make_trainer(rows).get_train_dataloader(), []
     for epoch in range(100):
-        pairs.epoch = epoch
-        kept += [len(pairs[i]["entities"]) / 3 for i in range(4)]
+        loader.batch_sampler.set_epoch(epoch)
+        kept += [len(names) / 3 for batch in loader for names in batch["entities"]]
     assert sum(kept) / len(kept) == pytest.approx(0.6, abs=0.05)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("change", "report"),
     [
-        ({"image": "gone.jpg"}, r"Row 2 of train_dataset: No such image file: .*gone\.jpg"),
-        ({"image": None}, "Row 2 .* needs `image`"),
-        ({"captions": [" "]}, "Row 2 .* at least one word"),
-        ({"captions": []}, "Row 2 .* at least one caption"),
-        ({"captions": ["dog " * 300]}, "Row 2 .* the limit is 256"),
-        ({"style": "manual"}, "manual style"),
-        ({"style": "../x"}, "cannot name a style"),
+        ({"image": "gone.jpg"}, "1 for a missing photo (row 2: No such image file: 'gone.jpg')"),
+        ({"image": None}, "1 for a missing photo (row 2)"),
+        ({"image": b"not a photo"}, "1 for an unreadable photo (row 2: "),
+        ({"captions": [" "]}, "1 for no caption (row 2)"),
+        ({"captions": []}, "1 for no caption (row 2)"),
+        ({"captions": ["dog " * 300]}, "1 for a caption over 256 tokens (row 2)"),
     ],
 )
-def test_bad_rows_are_named(make_trainer, rows, change, message):
+def test_unusable_rows_are_reported_and_too_many_are_an_error(make_trainer, rows, capsys, change, report):
     rows[2] |= change
-    with pytest.raises((ValueError, OSError), match=message):
-        make_trainer(rows).train()
+    assert torch.equal(trained(make_trainer(rows)), trained(make_trainer(rows[:2] + rows[3:])))
+    assert f"Of 4 rows in train_dataset, left out: {report}" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="Most of the data cannot be used"):
+        make_trainer([rows[0], *(row | change for row in rows[1:])]).train()
+
+
+@pytest.mark.parametrize(
+    ("style", "message"), [("manual", "manual style"), ("../x", "cannot name a style"), ("Negative", "letter case")]
+)
+def test_a_style_that_cannot_be_trained_is_refused(make_trainer, rows, style, message):
+    rows[2]["style"] = style
+    with pytest.raises(ValueError, match=message):
+        make_trainer(rows)
+
+
+def test_a_half_written_checkpoint_is_passed_over(make_trainer, rows, tmp_path):
+    unbroken = trained(make_trainer(rows, save_steps=1))
+    (tmp_path / "run/checkpoint-4/trainer_state.json").write_text('{"glo')
+    (tmp_path / "run/checkpoint-4/optimizer.pt").write_bytes(b"")
+    assert torch.equal(trained(make_trainer(rows), resume_from_checkpoint=True), unbroken)
+
+
+def test_a_full_disk_bypasses_the_cache_with_the_same_result(make_trainer, rows, monkeypatch, capsys, tmp_path):
+    cached = trained(make_trainer(rows))
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**6))
+    torch.testing.assert_close(
+        trained(make_trainer(rows, feature_cache_dir=tmp_path / "small")), cached, atol=1e-4, rtol=0
+    )
+    assert "too little room" in capsys.readouterr().err
+    assert not list((tmp_path / "small").rglob("*.safetensors"))
+
+
+def test_no_image_is_kept_in_memory(make_trainer):
+    alive = weakref.WeakValueDictionary()
+
+    class Photos(torch.utils.data.Dataset):
+        most = 0
+
+        def __len__(self):
+            return 40
+
+        def __getitem__(self, index):
+            alive[object()] = image = tiny.photo(index)
+            self.most = max(self.most, len(alive))
+            return {"image": image, "caption": "A dog."}
+
+    make_trainer(photos := Photos(), num_train_epochs=1).train()
+    assert 0 < photos.most <= 3
+
+
+def test_it_shows_the_validation_loss_and_samples(make_trainer, rows, capsys):
+    trainer = make_trainer(rows, validation_share=0.25, disable_tqdm=False, sample_photos=[rows[0]["image"]])
+    trainer.train()
+    loss, shown = trainer.evaluate()["eval_loss"], capsys.readouterr().err
+    (after,) = pipeline("image-to-text", model=trainer.model, style="mine")(rows[0]["image"])
+    assert f"before, {loss:.3f} after" in shown
+    assert f"after:  {after['generated_text']}" in shown
+    assert trainer.model._styles["mine"].training[-1]["photos"] == 3
+
+
+def test_bf16_trains_a_float32_prompt(make_trainer, rows):
+    trainer = make_trainer(rows, rows, bf16=True, num_train_epochs=10)
+    loss = trainer.evaluate()["eval_loss"]
+    assert trained(trainer).dtype == torch.float32
+    assert trainer.evaluate()["eval_loss"] < loss
 
 
 def test_data_and_style_are_required(make_trainer, rows):

@@ -9,6 +9,7 @@ from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline
 from .processing.processor import PromptCaptionProcessor
 from .registration import register as _register
+from .training.concap import CONCAP_PROMPTS
 
 if TYPE_CHECKING:
     from .evaluation.metrics import Bleu, CiderD, RougeL
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CONCAP_PROMPTS",
     "Bleu",
     "CiderD",
     "PromptCaptionConfig",

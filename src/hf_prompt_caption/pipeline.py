@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from .hub.checkpoint import NoPushMixin
 from .modeling.decoding.settings import check_count, check_generate_kwargs, override
 from .modeling.placement import checked_device
 from .modeling.requests import REQUEST_KEYWORDS, check_options, requests_for_image
@@ -37,7 +36,7 @@ class _Counted(Iterator[Captions]):
         return self._length
 
 
-class PromptCaptionPipeline(NoPushMixin, Pipeline):
+class PromptCaptionPipeline(Pipeline):
     """Captions images in a chosen style.
 
     One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`.
@@ -198,3 +197,7 @@ class PromptCaptionPipeline(NoPushMixin, Pipeline):
         # The inherited method omits the processor, and writes this machine's paths into the config.
         self.model.save_pretrained(save_directory)
         self.processor.save_pretrained(save_directory)
+
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
+        """Upload the model, as its own `push_to_hub` does."""
+        return self.model.push_to_hub(repo_id, **kwargs)

@@ -13,7 +13,16 @@ from ..modeling.requests import REQUEST_KEYWORDS, check_options
 from ..modeling.storage import read_config
 from ..pipeline import PromptCaptionPipeline
 from ..processing.images import load_image
-from .common import DONE, SOME_FAILED, UNUSABLE, add_device_arguments, add_model_argument, device_argument, report
+from .common import (
+    DONE,
+    SOME_FAILED,
+    UNUSABLE,
+    add_device_arguments,
+    add_frozen_path_arguments,
+    add_model_argument,
+    device_argument,
+    report,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model")
     add_model_argument(parser)
     add_device_arguments(model, batch_size=4)
-    model.add_argument("--backbone-path", metavar="FOLDER", help="a local copy of the backbone")
-    model.add_argument("--dual-encoder-path", metavar="FOLDER", help="a local copy of the dual encoder")
+    add_frozen_path_arguments(model)
 
 
 def run(args: argparse.Namespace) -> int:

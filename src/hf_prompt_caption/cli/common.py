@@ -17,6 +17,11 @@ def add_device_arguments(group: Any, batch_size: int) -> None:
     group.add_argument("--batch-size", type=int, default=batch_size, metavar="N")
 
 
+def add_frozen_path_arguments(group: Any) -> None:
+    group.add_argument("--backbone-path", metavar="FOLDER", help="a local copy of the backbone")
+    group.add_argument("--dual-encoder-path", metavar="FOLDER", help="a local copy of the dual encoder")
+
+
 def device_argument(args: argparse.Namespace) -> str | int | None:
     return int(args.device) if args.device and args.device.isdecimal() else args.device
 

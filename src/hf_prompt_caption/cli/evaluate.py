@@ -2,7 +2,10 @@
 
 import argparse
 import json
+import os
 from typing import Any
+
+from accelerate import PartialState
 
 from ..evaluation.report import evaluate_captions
 from ..modeling.placement import best_device
@@ -52,11 +55,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = {key: value for key, value in vars(args).items() if key not in ("run", "json")}
-    options["device"] = best_device(device_argument(args))
+    device = best_device(device_argument(args))
+    processes = PartialState(cpu=device.type == "cpu") if int(os.environ.get("WORLD_SIZE", 1)) > 1 else None
+    options["device"] = device if processes is None or device.type == "cpu" else processes.device
     if args.predictions is None:
         report(f"using {options['device']}")
-    styles = evaluate_captions(**options)
-    print(json.dumps(styles, indent=2) if args.json else _table(styles))
+    styles = evaluate_captions(**options, distributed=processes is not None)
+    if processes is None or processes.is_main_process:
+        print(json.dumps(styles, indent=2) if args.json else _table(styles))
+    if processes is not None:
+        processes.destroy_process_group()
     return DONE
 
 

@@ -3,20 +3,26 @@
 import argparse
 
 from ..hub.checkpoint import open_named_checkpoint
+from ..modeling.model import PromptCaptionModel
+from ..modeling.nearest_words import nearest_words
 from ..modeling.storage import read_config, read_style
 from .common import DONE, add_model_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_argument(parser)
+    parser.add_argument("--nearest-words", action="store_true", help="show the token nearest to each learned vector")
 
 
 def run(args: argparse.Namespace) -> int:
     folder = open_named_checkpoint(args.model)
     config = read_config(folder)
+    model = PromptCaptionModel.from_pretrained(folder, device="cpu") if args.nearest_words else None
     for name in config.styles:
         style, prompt = read_style(folder, name)
         kind = f"manual: {style.text!r}" if prompt is None else f"learned, {len(prompt)} vectors"
         default = "default, " if name == config.default_style else ""
         print(f"{name:<{max(map(len, config.styles))}}  {style.description} ({default}{kind})")
+        if model is not None and prompt is not None:
+            print("   ", *map(repr, nearest_words(model.backbone, prompt)))
     return DONE

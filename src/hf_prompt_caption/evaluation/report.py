@@ -22,7 +22,7 @@ from ..processing.vocabulary import clean_names
 from .clip_score import clip_scores, score_name
 from .figures import figures, read_truths
 from .predictions import first_few, read_predictions
-from .running import caption_examples, embed_examples, without_photo
+from .running import caption_examples, caption_shares, embed_examples, without_photo
 from .style_rate import StyleTest
 from .toolkit import check_toolkit, toolkit_score
 
@@ -46,11 +46,13 @@ def evaluate_captions(
     batch_size: int = 8,
     device: str | int | torch.device | None = None,
     dtype: str | torch.dtype | None = None,
+    distributed: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Score `model` (by default the bundled one) or `predictions` on `data`, and return each style's figures.
 
     `clip_score` may name another CLIP or SigLIP model than the checkpoint's, or be False. Everything that can be
-    checked without a model is checked before one is loaded.
+    checked without a model is checked before one is loaded. With `distributed`, every process of an
+    `accelerate launch` must make the call, and they share the captioning.
     """
     if model is not None and predictions is not None:
         raise ValueError("Give a model or predictions, not both.")
@@ -99,7 +101,9 @@ def evaluate_captions(
         encoder = EntityRetriever(source, (), **placement("dual_encoder", dtype, device))
     if predictions is None:
         loaded = loaded or PromptCaptionModel.from_pretrained(folder, device=device, dtype=dtype)
-        captions, own_embeds = caption_examples(loaded, examples, styles, batch_size)
+        captions, own_embeds = (caption_shares if distributed else caption_examples)(
+            loaded, examples, styles, batch_size
+        )
         if clip_score is True:
             encoder, embeds = loaded.retriever, own_embeds
     elif clip_score is True and config.dual_encoder:

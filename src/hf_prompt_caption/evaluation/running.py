@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
 from transformers.utils.logging import tqdm
 
 from ..data.examples import Example
@@ -52,6 +54,17 @@ def caption_examples(
             embeds.append(encoded["image_embeds"].cpu())
         for style in styles:
             predictions[style] += predict(model, encoded, style)
+    return predictions, torch.cat(embeds) if embeds else None
+
+
+def caption_shares(
+    model: PromptCaptionModel, examples: Sequence[Example], styles: Sequence[str], batch_size: int
+) -> tuple[dict[str, list[Prediction]], torch.Tensor | None]:
+    """As `caption_examples`, with each process doing its own part and all getting the whole."""
+    with PartialState().split_between_processes(list(examples)) as own:
+        parts = gather_object([caption_examples(model, own, styles, batch_size)])
+    embeds = [embeds for _, embeds in parts if embeds is not None]
+    predictions = {style: [row for rows, _ in parts for row in rows[style]] for style in styles}
     return predictions, torch.cat(embeds) if embeds else None
 
 

@@ -2,26 +2,34 @@
 
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 from safetensors.torch import load
 
-FORMAT_VERSION = 1
-STYLE_FORMAT_VERSION = 2
+FORMAT_VERSION = 2
+PROCESSOR_FORMAT_VERSION = 1
+STYLE_FORMAT_VERSION = 3
 CONFIG_FILE = "config.json"
 PROCESSOR_FILE = "processor_config.json"
 WEIGHTS_FILE = "model.safetensors"
 VOCABULARY_FILE = "vocabulary.txt"
 STYLES_FOLDER = "styles"
+FROZEN_ROLES = (
+    "backbone",
+    "dual_encoder",
+)  # A checkpoint that includes a frozen model has it in a folder of this name.
+OWN_FOLDERS = (STYLES_FOLDER, *FROZEN_ROLES)
 
 _BUNDLED = Path(__file__).resolve().parent.parent / "checkpoints"
+_CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", f"*{STYLES_FOLDER}/*.safetensors", "*model*.safetensors")
 DOWNLOAD_KEYS = frozenset({"cache_dir", "token", "local_files_only", "force_download"})
 # transformers' Auto classes and `pipeline` add these for their own bookkeeping.
 _AUTO_CLASS_KEYS = (
@@ -33,15 +41,6 @@ _AUTO_CLASS_KEYS = (
     "trust_remote_code",
     "code_revision",
 )
-
-
-class NoPushMixin:
-    """transformers' `push_to_hub` would create the repo and then fail on the styles' folders."""
-
-    def push_to_hub(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(
-            "push_to_hub is not supported. Use save_pretrained and huggingface_hub.upload_folder."
-        )
 
 
 def bundled_names() -> list[str]:
@@ -60,7 +59,9 @@ def bundled(name: str = "default") -> str:
     return str(_BUNDLED / name)
 
 
-def open_checkpoint(source: str | os.PathLike[str], kwargs: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
+def open_checkpoint(
+    source: str | os.PathLike[str], kwargs: dict[str, Any], patterns: Sequence[str] = _CHECKPOINT_FILES
+) -> tuple[Path, dict[str, Any]]:
     """Return a checkpoint's local folder, and the download options that its frozen models should share.
 
     The `from_pretrained` arguments that concern locating files are removed from `kwargs`.
@@ -73,9 +74,8 @@ def open_checkpoint(source: str | os.PathLike[str], kwargs: dict[str, Any]) -> t
     revision, subfolder = kwargs.pop("revision", None), kwargs.pop("subfolder", None) or ""
     folder = Path(source).expanduser()
     if not folder.is_dir():
-        patterns = ["*.json", f"*{VOCABULARY_FILE}", f"*{STYLES_FOLDER}/*.safetensors", f"*{WEIGHTS_FILE}"]
         try:
-            folder = Path(snapshot_download(str(source), revision=revision, allow_patterns=patterns, **download))
+            folder = Path(snapshot_download(str(source), revision=revision, allow_patterns=[*patterns], **download))
         except Exception as error:  # The Hub client's errors share no base class.
             raise OSError(
                 f"{source} is neither a checkpoint folder nor a Hub repo that can be downloaded. "
@@ -137,6 +137,28 @@ def read_matrix(path: Path, name: str) -> torch.Tensor:
     return matrix.float()
 
 
+def check_replaceable(folder: str | os.PathLike[str], overwrite: bool) -> None:
+    target = Path(folder).expanduser()
+    if target.exists() and not target.is_dir():
+        raise NotADirectoryError(f"{target} is a file. Name a folder.")
+    if not overwrite and target.is_dir() and any(target.iterdir()):
+        raise FileExistsError(
+            f"{target} is not empty. Choose another folder, or allow it with --overwrite (overwrite=)."
+        )
+
+
+def _parts(folder: Path) -> set[Path]:
+    """The folders, within a checkpoint, that its config lists."""
+    try:
+        config = read_json(folder / CONFIG_FILE)
+    except OSError:
+        return set()
+    listed = [(STYLES_FOLDER, config.get("styles")), ("", config.get("included"))]
+    own = [*folder.glob(f"{STYLES_FOLDER}/*"), *(folder / role for role in FROZEN_ROLES)]
+    names = {Path(parent, str(name)) for parent, names in listed if isinstance(names, list) for name in names}
+    return {path.relative_to(folder) for path in own if path.is_dir() and not path.is_symlink()} & names
+
+
 @contextmanager
 def writing(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` once all are written, so a failed save loses nothing."""
@@ -145,8 +167,13 @@ def writing(folder: str | os.PathLike[str]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=target, prefix=".saving-") as scratch:
         yield Path(scratch)
         files = [path for path in Path(scratch).rglob("*") if path.is_file()]
+        config = Path(scratch, CONFIG_FILE)
+        # A style that was left out must not stay behind in a folder that is about to be shared.
+        outdated = _parts(target) - _parts(Path(scratch)) if config.exists() else set()
         # The config names the other files, so it goes last.
-        for path in sorted(files, key=lambda path: path.name == CONFIG_FILE):
+        for path in sorted(files, key=lambda path: path == config):
             destination = target / path.relative_to(scratch)
             destination.parent.mkdir(parents=True, exist_ok=True)
             path.replace(destination)
+        for part in outdated:
+            shutil.rmtree(target / part)

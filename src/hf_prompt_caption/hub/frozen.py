@@ -1,14 +1,16 @@
 """Loading the frozen models and tokenizers that a thin checkpoint refers to."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from logging import LogRecord
+from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig, AutoTokenizer, ImageProcessingMixin
-from transformers.utils import logging
+from transformers import AutoConfig, AutoTokenizer, ImageProcessingMixin, PreTrainedTokenizerFast
+from transformers.utils import cached_file, is_protobuf_available, is_sentencepiece_available, logging
 
 
 def _hide_bar(factory: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -21,7 +23,7 @@ def _is_not_about_unused_token_ids(record: LogRecord) -> bool:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     # Unlike `disable_progress_bar`, the hook leaves the Hub's download bars on, which a first run needs.
     previous = logging.set_tqdm_hook(_hide_bar)
     config_logger = logging.get_logger("transformers.configuration_utils")
@@ -49,7 +51,7 @@ class FrozenSource:
             raise FileNotFoundError(f"{self.role}_path is not a folder: {location}")
         revision = {"revision": self.revision} if self.revision and self.path is None else {}
         try:
-            with _quietly():
+            with quietly():
                 return loader(location, **revision, **self.download, **kwargs)
         except Exception as error:  # The Hub client, safetensors and tokenizers share no base class.
             raise OSError(
@@ -61,9 +63,21 @@ class FrozenSource:
     def config(self) -> Any:
         return self._load(AutoConfig.from_pretrained, trust_remote_code=False)
 
-    def tokenizer(self) -> Any:
+    def tokenizer(self, sentencepiece: bool = False) -> Any:
+        # A Hub export cannot count on sentencepiece, and `tokenizer.json` gives the same tokens.
+        lacking = sentencepiece and not (is_sentencepiece_available() and is_protobuf_available())
+        loader = PreTrainedTokenizerFast if lacking else AutoTokenizer
         # Users' text stays text: "<end_of_utterance>" in a caption or an entity is not a control token.
-        return self._load(AutoTokenizer.from_pretrained, split_special_tokens=True, trust_remote_code=False)
+        return self._load(loader.from_pretrained, split_special_tokens=True, trust_remote_code=False)
+
+    def copy_to(self, folder: Path, weights: bool) -> None:
+        """Copy the model's files as they were published, with or without its weights."""
+        published = Path(self._load(cached_file, filename="config.json")).parent
+        folder.mkdir()
+        for path in published.iterdir():
+            is_weights = path.name.endswith((".safetensors", ".safetensors.index.json"))
+            if weights if is_weights else path.suffix in (".json", ".txt", ".model"):
+                shutil.copyfile(path, folder / path.name)
 
     def image_settings(self, size: int, crop: bool) -> dict[str, Any]:
         """How the processor must prepare this model's pixels, for squares of `size`."""

@@ -23,7 +23,7 @@ def adapter_config(prompt: torch.Tensor, **fields: Any) -> PromptTuningConfig:
 
 
 def write_style(folder: Path, settings: dict[str, Any], prompt: torch.Tensor | None, **adapter_fields: Any) -> None:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / STYLE_FILE, settings)
     if prompt is not None:
         adapter_config(prompt, inference_mode=True, **adapter_fields).save_pretrained(str(folder))

@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-from ..hub.checkpoint import FORMAT_VERSION, check_format_version
+from ..hub.checkpoint import FORMAT_VERSION, FROZEN_ROLES, check_format_version
 from .entities import EntitySettings
 
 # Used when one of these models is named without a revision, so that styles keep the weights they were learned on.
@@ -29,6 +29,9 @@ class PromptCaptionConfig(PreTrainedConfig):
         vocabulary_templates: The sentences under which each name is embedded.
         styles: The checkpoint's style names, kept up to date by the model.
         default_style: The style used when a call names none.
+
+    Training and saving keep the rest up to date: the rank of a shared LoRA, whether the backbone was fine-tuned, a name
+    for those trained weights, and which frozen models are in the checkpoint's own folder.
     """
 
     model_type = "prompt_caption"
@@ -47,6 +50,10 @@ class PromptCaptionConfig(PreTrainedConfig):
     vocabulary_templates: tuple[str, ...] = ("a photo of a {}", "a picture with {} in it", "{}")
     styles: tuple[str, ...] = ()
     default_style: str | None = None
+    lora_rank: int | None = None
+    fine_tuned: bool = False
+    shared_weights_id: str | None = None
+    included: tuple[str, ...] = ()
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
@@ -61,5 +68,8 @@ class PromptCaptionConfig(PreTrainedConfig):
             self.dual_encoder = os.fspath(self.dual_encoder)
             self.dual_encoder_revision = self.dual_encoder_revision or _PINNED.get(self.dual_encoder)
         self.styles, self.vocabulary_templates = tuple(self.styles), tuple(self.vocabulary_templates)
+        self.included = tuple(self.included)
+        if not set(self.included) <= set(FROZEN_ROLES):
+            raise ValueError(f"`included` may list only {' and '.join(FROZEN_ROLES)}, not {self.included!r:.80}.")
         EntitySettings.of(self)
         super().__post_init__(**kwargs)

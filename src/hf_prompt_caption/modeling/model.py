@@ -15,9 +15,9 @@ from .backbones.base import Conditioning
 from .decoding.search import Job, decode_rows
 from .decoding.settings import Decoding, check_count, check_generate_kwargs
 from .entities import ENTITY_KEYWORDS, Entities
-from .pretrained import PromptCaptionPreTrainedModel
 from .requests import Request, check_text, requests_for_rows
 from .retriever import EntityRetriever
+from .sharing import ShareableModel
 from .styles import Style
 
 _FIRST_WORDS = "Write one short, plain sentence that says what the photo shows, like a caption."
@@ -31,8 +31,8 @@ class PromptCaptionOutput(ModelOutput):
     logits: torch.Tensor | None = None
 
 
-class PromptCaptionModel(PromptCaptionPreTrainedModel):
-    """Captions images in a chosen style. Only the styles' prompts are trainable."""
+class PromptCaptionModel(ShareableModel):
+    """Captions images in a chosen style. Outside a trainer, only the styles' prompts are trainable."""
 
     accepts_loss_kwargs = True
 
@@ -86,6 +86,9 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         self, pixel_values: torch.Tensor | None = None, entity_pixel_values: torch.Tensor | None = None
     ) -> dict[str, torch.Tensor]:
         """Run the frozen encoders. `generate` and `forward` take the result in place of the pixels."""
+        return self._encode(pixel_values, entity_pixel_values)
+
+    def _encode(self, pixel_values: torch.Tensor | None, entity_pixel_values: torch.Tensor | None) -> dict[str, Any]:
         encoded = {}
         if entity_pixel_values is not None:
             encoded["image_embeds"] = self._require_retriever().embed_images(entity_pixel_values)
@@ -100,24 +103,32 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         *,
         image_features: torch.Tensor | None = None,
         image_embeds: torch.Tensor | None = None,
+        stand_ins: Sequence[str | None] | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **options: Any,
     ) -> PromptCaptionOutput:
-        """Score `labels` from the processor. `options` are `generate`'s style and entity keywords."""
+        """Score `labels` from the processor. `options` are `generate`'s style and entity keywords.
+
+        `stand_ins` has, for each row, the words that take its image's place, or None for the next image given.
+        """
         if labels is None:
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
         if options.pop("return_dict", True) is False:
             raise ValueError("return_dict=False is not supported. Call to_tuple() on the output.")
         if "prompt" in options:
             raise TypeError("`prompt` applies to generate only. In training, make it part of the caption.")
-        requests, encoded = self._prepare(pixel_values, entity_pixel_values, image_features, image_embeds, options)
+        if stand_ins is None:
+            requests, encoded = self._prepare(pixel_values, entity_pixel_values, image_features, image_embeds, options)
+        else:
+            requests = requests_for_rows(self.config, len(stand_ins), options)
+            encoded = self._encode_mixed(stand_ins, pixel_values, entity_pixel_values, image_features)
         if len(labels) != len(requests):
             raise ValueError(f"Got {len(requests)} images but labels for {len(labels)}.")
         labels = labels[:, None] if labels.ndim == 2 else labels
         logits = self.backbone.caption_logits(self._condition(requests, encoded)[0], labels).float()
         targets = labels[labels >= 0].to(logits.device)
         count = len(targets) if num_items_in_batch is None else num_items_in_batch
-        return PromptCaptionOutput(loss=cross_entropy(logits, targets, reduction="sum") / count, logits=logits)
+        return PromptCaptionOutput(loss=cross_entropy(logits, targets, reduction="sum") / max(count, 1), logits=logits)
 
     @torch.no_grad()
     def generate(
@@ -167,6 +178,22 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         embeds = {} if image_embeds is None else {"image_embeds": image_embeds}
         return requests, {"image_features": image_features, **embeds}
 
+    def _encode_mixed(
+        self,
+        stand_ins: Sequence[str | None],
+        pixel_values: torch.Tensor | None = None,
+        entity_pixel_values: torch.Tensor | None = None,
+        image_features: torch.Tensor | None = None,
+    ) -> dict[str, Any]:
+        if pixel_values is not None or entity_pixel_values is not None:
+            only = entity_pixel_values if pixel_values is None else None
+            image_features = self._encode(pixel_values, only)["image_features"]
+        images = [] if image_features is None else list(image_features)
+        if len(images) != stand_ins.count(None):
+            raise ValueError(f"Got {len(images)} images for {stand_ins.count(None)} rows without a stand-in.")
+        rows = [images.pop(0) if words is None else self.backbone.stand_in(words) for words in stand_ins]
+        return {"image_features": rows}
+
     def _encode_for(
         self,
         requests: Sequence[Request],
@@ -174,7 +201,7 @@ class PromptCaptionModel(PromptCaptionPreTrainedModel):
         entity_pixel_values: torch.Tensor | None = None,
     ) -> dict[str, torch.Tensor]:
         needed = pixel_values is None or any(request.entities is None for request in requests)
-        return self.encode_images(pixel_values, entity_pixel_values if needed else None)
+        return self._encode(pixel_values, entity_pixel_values if needed else None)
 
     def _caption(
         self, requests: Sequence[Request], encoded: Mapping[str, torch.Tensor], settings: Mapping[str, Any], aids: bool

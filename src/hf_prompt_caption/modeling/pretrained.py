@@ -2,14 +2,16 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import torch
-from transformers import PreTrainedModel
+from transformers import GradientCheckpointingLayer, PreTrainedModel
 
 from ..hub import checkpoint as files
-from ..hub.frozen import FrozenSource
+from ..hub.frozen import FrozenSource, quietly
+from ..hub.remote_code import CONFIG_ENTRIES, IS_REMOTE, add_code, read_processor_settings
 from . import storage
 from .backbones import load_backbone
 from .config import PromptCaptionConfig
@@ -17,16 +19,18 @@ from .entities import ENTITY_KEYWORDS, EntitySettings
 from .placement import cast_weights, checked_device, default_dtype, placement
 from .requests import check_options
 from .retriever import EntityRetriever
+from .shared_weights import add_lora, lora_weights, without_lora
 from .styles import Style, StyleBank
 
 _FROZEN_MODEL_KEYS = {"attn_implementation", "max_memory", "offload_folder", "low_cpu_mem_usage"}
 
 
-class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
+class PromptCaptionPreTrainedModel(PreTrainedModel):
     config: PromptCaptionConfig
     config_class = PromptCaptionConfig
     main_input_name = "pixel_values"
     input_modalities = ("image", "text")
+    supports_gradient_checkpointing = True
     _supports_sdpa = True
     _supports_flash_attn = True
 
@@ -54,6 +58,10 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
                 if os.path.isdir(name := getattr(config, key) or ""):
                     setattr(config, key, os.path.abspath(name))
         config.styles, config.default_style, config.dtype = (), None, None
+        config.format_version, config.included = files.FORMAT_VERSION, ()
+        config.lora_rank, config.fine_tuned, config.shared_weights_id = None, False, None
+        for key in CONFIG_ENTRIES.keys() & vars(config):
+            delattr(config, key)
         super().__init__(config)
         # Before any weights are attached, so that it has none to initialise.
         self.post_init()
@@ -62,6 +70,7 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
         device_map = device_map if device is None else checked_device(device)
         source = FrozenSource("backbone", config.backbone, config.backbone_revision, backbone_path, download)
         self.backbone = load_backbone(source, config.image_size, **placement(source.role, dtype, device_map), **kwargs)
+        self._sources = {source.role: source}
         images = {"pixel_values": self.backbone.image_settings}
         self.retriever = None
         if config.dual_encoder is not None:
@@ -69,6 +78,7 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
             source = FrozenSource("dual_encoder", config.dual_encoder, revision, dual_encoder_path, download)
             options = placement(source.role, dtype, device_map) | kwargs
             self.retriever = EntityRetriever(source, config.vocabulary_templates, **options)
+            self._sources[source.role] = source
             images["entity_pixel_values"] = self.retriever.image_settings
         self._styles = StyleBank()
 
@@ -76,7 +86,7 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
             config.image_size = self.backbone.image_settings["size"]
         self._processor_settings: dict[str, Any] = {
             "processor_class": "PromptCaptionProcessor",
-            "format_version": files.FORMAT_VERSION,
+            "format_version": files.PROCESSOR_FORMAT_VERSION,
             "backbone": config.backbone,
             "backbone_revision": config.backbone_revision,
             "caption_start": self.backbone.caption_start,
@@ -120,12 +130,20 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
             kwargs["dtype"] = kwargs.pop("torch_dtype")
 
         # The small files first, so that damage is reported before gigabytes are downloaded.
-        processor_settings = files.read_json(folder / files.PROCESSOR_FILE)
-        files.check_format_version(processor_settings.get("format_version"))
+        processor_settings = read_processor_settings(folder)
         names, vectors = storage.read_vocabulary_files(folder)
         styles = {name: storage.read_style(folder, name) for name in stored.styles}
 
+        included = [role for role in stored.included if getattr(config, role) == getattr(stored, role)]
+        for role in included:
+            kwargs[f"{role}_path"] = storage.included_model(folder, stored, role, kwargs.get(f"{role}_path"))
+
         model = cls(config, **download, **kwargs)
+        model.config.update({key: getattr(stored, key) for key in ("lora_rank", "fine_tuned", "shared_weights_id")})
+        model.config.included = tuple(included)
+        if stored.lora_rank is not None:
+            add_lora(model.backbone, stored.lora_rank)
+            storage.read_lora(folder, lora_weights(model.backbone.model))
         if model.retriever is not None and names:
             if vectors.shape[1] != model.retriever.width:
                 raise files.damaged(folder / files.WEIGHTS_FILE, f"was not embedded by {config.dual_encoder}")
@@ -142,19 +160,49 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
     def save_pretrained(
         self, save_directory: str | os.PathLike[str], is_main_process: bool = True, safe_serialization: bool = True
     ) -> None:
-        """Write the config, the processor's settings, the vocabulary and the styles, but not the frozen models."""
+        """Write the config, the processor's settings, the vocabulary and the styles.
+
+        A frozen model is left out, unless it was fine-tuned or the checkpoint that was loaded had it.
+        """
         if not safe_serialization:
             raise ValueError("Checkpoints hold only safetensors, so safe_serialization cannot be False.")
         if is_main_process:
-            self.config.architectures = [type(self).__name__]
             with files.writing(save_directory) as folder:
-                storage.write_checkpoint(folder, self.config, self._processor_settings, self.retriever, self._styles)
+                self._write(folder, self._styles.names, self.config.included)
+                if IS_REMOTE:  # There may be no package to load it with.
+                    add_code(folder)
+
+    def _write(self, folder: Path, styles: Sequence[str], included: Iterable[str]) -> PromptCaptionConfig:
+        self.config.architectures = [type(self).__name__]
+        config, backbone = copy.deepcopy(self.config), self.backbone.model
+        config.styles, config.included = tuple(styles), tuple(sorted({*included, *["backbone"] * config.fine_tuned}))
+        if config.default_style not in styles:
+            config.default_style = next(iter(styles), None)
+        for role in config.included:
+            trained = role == "backbone" and config.fine_tuned
+            self._sources[role].copy_to(folder / role, weights=not trained)
+            if trained:
+                with quietly():
+                    backbone.save_pretrained(folder / role, state_dict=without_lora(backbone.state_dict().items()))
+        parts = (self._processor_settings, self.retriever, self._styles, lora_weights(backbone))
+        storage.write_checkpoint(folder, config, *parts)
+        return config
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for model in self._frozen_models():
             model.eval()
+        # Such a layer recomputes only while it is marked as training. Its parts, with any dropout, are not marked.
+        for layer in self.backbone.model.modules():
+            if isinstance(layer, GradientCheckpointingLayer) and layer.gradient_checkpointing:
+                layer.training = mode
         return self
+
+    def activation_checkpointing_enable(self, activation_checkpointing_kwargs: Any = None, **kwargs: Any) -> None:
+        # The reentrant kind would give no gradient to a LoRA under a manual style, and does not work with DDP.
+        settings = {"use_reentrant": False, **(activation_checkpointing_kwargs or {})}
+        self.backbone.model.activation_checkpointing_enable(settings, **kwargs)
+        self.backbone.model.disable_input_require_grads()
 
     def get_input_embeddings(self) -> Any:
         return self.backbone.model.get_input_embeddings()
@@ -166,7 +214,14 @@ class PromptCaptionPreTrainedModel(files.NoPushMixin, PreTrainedModel):
 
     def _fingerprint(self) -> dict[str, Any]:
         config = self.config
-        return {"backbone": config.backbone, "revision": config.backbone_revision, "image_size": config.image_size}
+        frozen = {"backbone": config.backbone, "revision": config.backbone_revision, "image_size": config.image_size}
+        return frozen | ({"shared_weights": config.shared_weights_id} if config.shared_weights_id else {})
+
+    def _detach_style(self, name: str) -> None:
+        self._styles.remove(name)
+        self.config.styles = tuple(self._styles.names)
+        if self.config.default_style == name:
+            self.config.default_style = None
 
     def _attach_style(self, name: str, style: Style, prompt: torch.Tensor | None) -> None:
         if prompt is not None:

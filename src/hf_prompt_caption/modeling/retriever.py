@@ -38,7 +38,7 @@ class EntityRetriever(nn.Module):
         self._type = _ENCODER_TYPES[config.model_type]
         self._templates = templates
         self.model = source.model(AutoModel, config=config, **placement)
-        self.tokenizer = source.tokenizer()
+        self.tokenizer = source.tokenizer(sentencepiece=config.model_type == "siglip")
         self.image_settings = source.image_settings(config.vision_config.image_size, self._type.crop)
         self.width: int = getattr(config, "projection_dim", None) or config.vision_config.hidden_size
         # Not buffers: they stay in float32 on the CPU, whatever the model is cast or moved to.

@@ -73,6 +73,12 @@ class StyleBank(nn.Module):
             self.prompts.append(module)
         self._styles[name] = style
 
+    def remove(self, name: str) -> None:
+        del self._styles[name]
+        if (slot := self._slots.pop(name, None)) is not None:
+            del self.prompts[slot]
+            self._slots = {other: own - (own > slot) for other, own in self._slots.items()}
+
     def prompt(self, name: str) -> nn.Parameter | None:
         """A style's vectors, (length, width), or None for a manual style."""
         if self[name].text is not None:
@@ -91,7 +97,7 @@ class StyleBank(nn.Module):
         """Freeze the other prompts for a while, so that not even weight decay touches them."""
         before = [(weight, weight.requires_grad) for weight in self.parameters()]
         self.requires_grad_(False)
-        for name in names:
+        for name in self._slots.keys() & set(names):
             self.prompts[self._slots[name]].requires_grad_(True)
         try:
             yield

@@ -8,9 +8,8 @@ import torch
 from transformers import BatchFeature, CLIPImageProcessorPil, ProcessorMixin
 
 from ..hub.checkpoint import (
+    CONFIG_FILE,
     PROCESSOR_FILE,
-    NoPushMixin,
-    check_format_version,
     open_checkpoint,
     read_json,
     reading,
@@ -18,6 +17,8 @@ from ..hub.checkpoint import (
     writing,
 )
 from ..hub.frozen import FrozenSource
+from ..hub.remote_code import read_processor_settings
+from ..hub.upload import push
 from .images import is_single_image, load_image
 from .rows import iterate
 
@@ -48,7 +49,7 @@ def pad_labels(rows: Sequence[Sequence[Sequence[int]]]) -> torch.Tensor:
     return labels
 
 
-class PromptCaptionProcessor(NoPushMixin, ProcessorMixin):
+class PromptCaptionProcessor(ProcessorMixin):
     """Prepares inputs for `PromptCaptionModel`. Build it with `from_pretrained` or `from_model`."""
 
     def __init__(self, tokenizer: Any, settings: dict[str, Any]) -> None:
@@ -69,8 +70,10 @@ class PromptCaptionProcessor(NoPushMixin, ProcessorMixin):
         backbone_path = kwargs.pop("backbone_path", None)
         if kwargs:
             raise TypeError(f"PromptCaptionProcessor.from_pretrained takes no argument {', '.join(kwargs)}.")
-        settings = read_json(folder / PROCESSOR_FILE)
-        check_format_version(settings.get("format_version"))
+        settings = read_processor_settings(folder)
+        config = read_json(folder / CONFIG_FILE) if (folder / CONFIG_FILE).exists() else {}
+        if backbone_path is None and "backbone" in config.get("included", ()):
+            backbone_path = folder / "backbone"
         with reading(folder / PROCESSOR_FILE):
             name, revision = settings["backbone"], settings["backbone_revision"]
             return cls(FrozenSource("backbone", name, revision, backbone_path, download).tokenizer(), settings)
@@ -80,6 +83,10 @@ class PromptCaptionProcessor(NoPushMixin, ProcessorMixin):
         with writing(save_directory) as folder:
             write_json(folder / PROCESSOR_FILE, self.settings)
         return [os.path.join(save_directory, PROCESSOR_FILE)]
+
+    def push_to_hub(self, repo_id: str, **hub_options: Any) -> Any:
+        """Upload `processor_config.json` alone. The model's `push_to_hub` includes it already."""
+        return push(self.save_pretrained, repo_id, **hub_options)
 
     def __call__(
         self,
@@ -114,11 +121,18 @@ class PromptCaptionProcessor(NoPushMixin, ProcessorMixin):
             raise ValueError("Pass `images`, `text` or both.")
         return BatchFeature(data)
 
+    def _tokenize(self, caption: str) -> list[int]:
+        return list(
+            self.tokenizer.encode(self._start + " ".join(caption.split()), add_special_tokens=False, verbose=False)
+        )
+
+    def _fits(self, caption: str) -> bool:
+        return len(self._tokenize(caption)) <= MAX_CAPTION_TOKENS
+
     def _encode(self, caption: str) -> list[int]:
         if not isinstance(caption, str) or not caption.strip():
             raise ValueError(f"A caption must be text with at least one word, not {caption!r:.80}.")
-        ids = self.tokenizer.encode(self._start + " ".join(caption.split()), add_special_tokens=False)
-        if len(ids) > MAX_CAPTION_TOKENS:
+        if len(ids := self._tokenize(caption)) > MAX_CAPTION_TOKENS:
             raise ValueError(f"A caption has {len(ids)} tokens; the limit is {MAX_CAPTION_TOKENS}: {caption[:40]!r}...")
         return [*ids, self._end]
 

@@ -1,1 +1,1 @@
-"""Learning styles from photos and captions."""
+"""Learning styles from captioned photos, or from sentences alone."""

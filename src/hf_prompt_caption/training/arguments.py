@@ -1,19 +1,46 @@
 """`PromptCaptionTrainingArguments`: transformers' training arguments, with defaults that suit a prompt."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from transformers import TrainingArguments
+
+from ..modeling.decoding.settings import check_count
+from .concap import PRESET
+
+TUNE_CHOICES = ("prompts", "lora", "full")
+PROMPT_INITS = ("random", "text", "manual")
+PRESETS = {"concap": PRESET}
+MAX_PROMPT_LENGTH = 1024
+MAX_STYLE_WEIGHT = 1000
+
+
+def _setting(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"help": meaning})
 
 
 @dataclass
 class PromptCaptionTrainingArguments(TrainingArguments):
-    """One row of a batch is one photo with all its captions."""
+    """One row of a batch is one photo with all its captions, or one sentence."""
 
-    style: str | None = field(default=None, metadata={"help": "The style to learn from rows that name none."})
-    entity_dropout: float = field(default=0.4, metadata={"help": "The chance that each retrieved entity is left out."})
-    feature_cache_dir: str | None = field(
-        default=None, metadata={"help": "Where the frozen encoders' output is kept. Default: under HF_HOME."}
-    )
+    style: str | None = _setting(None, "The style to learn from rows that name none.")
+    entity_dropout: float = _setting(0.4, "The chance that each entity is left out.")
+    feature_cache_dir: str | None = _setting(None, "Where the frozen encoders' output is kept. Default: under HF_HOME.")
+    tune: str = _setting("prompts", "prompts alone, with a shared lora, or with the full backbone.")
+    lora_rank: int | None = _setting(None, "The rank of a new LoRA. Default: 16.")
+    backbone_learning_rate: float | None = _setting(None, "Default: 2e-4 for a LoRA, 1e-5 for the full backbone.")
+    prompt_length: int | None = _setting(None, "Start the styles anew, with this many vectors.")
+    prompt_init: str | None = _setting(None, "Start the styles anew: random, text, or manual for ConCap's own words.")
+    prompt_init_text: str | None = _setting(None, "The words that a prompt starts from. Default: a plain instruction.")
+    style_weights: dict[str, float] | None = _setting(None, "How often an epoch shows each row of a style. Default: 1.")
+    concap_splits: bool = _setting(False, "Sort captions that are `factual`, or of no style, into ConCap's six styles.")
+    entities: bool = _setting(True, "False trains, and saves, a model that retrieves no entities.")
+    guard: bool = _setting(True, "False lets the trained styles say unkind words of people.")
+    global_batch_size: int | None = _setting(None, "Rows per step over all processes. It sets the accumulation.")
+    validation_share: float | None = _setting(None, "Held out if there is no eval_dataset.")
+    sample_photos: list[str] | None = _setting(None, "Captioned before and after. Default: some of the data.")
+    data_terms: str | None = _setting(None, "The data's licence or terms, for the model card.")
 
     learning_rate: float = 0.015
     num_train_epochs: float = 2.0
@@ -24,10 +51,60 @@ class PromptCaptionTrainingArguments(TrainingArguments):
     save_total_limit: int | None = 2
     dataloader_pin_memory: bool = False
 
+    @classmethod
+    def from_preset(cls, name: str, **settings: Any) -> Self:
+        """A paper's settings, of which `settings` replace any."""
+        if name not in PRESETS:
+            raise ValueError(f"No preset is called {name!r}. Choose from: {', '.join(PRESETS)}.")
+        return cls(**PRESETS[name] | settings)
+
     def __post_init__(self) -> None:
-        if not 0 <= self.entity_dropout <= 1:
-            raise ValueError(f"entity_dropout must be from 0 to 1, not {self.entity_dropout}.")
-        for name in ("label_smoothing_factor", "gradient_checkpointing", "push_to_hub", "neftune_noise_alpha"):
+        self._check_values()
+        self._check_combinations()
+        if self.ddp_find_unused_parameters is None:  # type: ignore[has-type]
+            self.ddp_find_unused_parameters = self.tune == "full"  # A step of sentences leaves the encoder unused.
+        super().__post_init__()
+        if self.global_batch_size is not None:
+            self._divide_batch(self.global_batch_size)
+
+    def _check_values(self) -> None:
+        def require(name: str, valid: bool, expected: str) -> None:
+            if not valid:
+                raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r:.80}.")
+
+        for name in ("lora_rank", "prompt_length", "global_batch_size", "per_device_train_batch_size"):
+            check_count(name, 1 if getattr(self, name) is None else getattr(self, name), 1)
+        check_count("gradient_accumulation_steps", self.gradient_accumulation_steps, 1)
+        for name in ("learning_rate", "backbone_learning_rate", "num_train_epochs"):
+            require(name, 0 <= (getattr(self, name) or 0) < math.inf or self.max_steps > 0, "0 or more")
+        weights = (self.style_weights or {}).values()
+        require("entity_dropout", 0 <= self.entity_dropout <= 1, "from 0 to 1")
+        require("validation_share", 0 <= (self.validation_share or 0) <= 0.5, "from 0 to 0.5")
+        require("tune", self.tune in TUNE_CHOICES, " or ".join(TUNE_CHOICES))
+        require("prompt_init", self.prompt_init in (None, *PROMPT_INITS), " or ".join(PROMPT_INITS))
+        require("prompt_length", (self.prompt_length or 1) <= MAX_PROMPT_LENGTH, f"at most {MAX_PROMPT_LENGTH}")
+        require("style_weights", all(0 < one <= MAX_STYLE_WEIGHT for one in weights), "above 0 and at most 1000")
+        require("sample_photos", not isinstance(self.sample_photos, str), "a list")
+
+    def _check_combinations(self) -> None:
+        for name in ("label_smoothing_factor", "neftune_noise_alpha", "fsdp", "deepspeed"):
             if getattr(self, name):
                 raise ValueError(f"PromptCaptionTrainer does not support {name}.")
-        super().__post_init__()
+        if self.train_sampling_strategy not in ("random", "sequential"):
+            raise ValueError("train_sampling_strategy must be random or sequential.")
+        needs = {
+            "lora_rank": (self.tune == "lora", "tune='lora'"),
+            "prompt_init_text": (self.prompt_init in (None, "text"), "prompt_init='text'"),
+        }
+        for name, (met, need) in needs.items():
+            if getattr(self, name) is not None and not met:
+                raise ValueError(f"{name} has no effect without {need}.")
+
+    def _divide_batch(self, rows: int) -> None:
+        share, left = divmod(rows, self.world_size)
+        if left:
+            raise ValueError(f"A global batch of {rows} cannot be shared equally by {self.world_size} processes.")
+        size = max(size for size in range(1, self.per_device_train_batch_size + 1) if share % size == 0)
+        if self.gradient_accumulation_steps not in (1, share // size):  # type: ignore[has-type]
+            raise ValueError("The global batch size sets the gradient accumulation. Give one of them.")
+        self.per_device_train_batch_size, self.gradient_accumulation_steps = size, share // size

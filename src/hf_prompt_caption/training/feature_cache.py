@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,8 +13,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from ..modeling.model import PromptCaptionModel
+from ..modeling.shared_weights import digest, without_lora
 
-_SAMPLES_PER_WEIGHT = 256
+_SPARE_BYTES = 2**28  # For checkpoints.
 
 
 class FeatureCache:
@@ -23,30 +25,32 @@ class FeatureCache:
     """
 
     def __init__(self, model: PromptCaptionModel, root: str | os.PathLike[str] | None = None) -> None:
-        digest = hashlib.sha256(str(model.dtype).encode())
-        for frozen in model._frozen_models():
-            for weight in frozen.parameters():
-                flat = weight.detach().flatten()
-                digest.update(flat[:: len(flat) // _SAMPLES_PER_WEIGHT + 1].float().numpy(force=True).tobytes())
+        frozen = [without_lora(part.named_parameters()) for part in model._frozen_models()]
+        name = digest((weight for weights in frozen for weight in weights.values()), str(model.dtype))
         base = Path(root).expanduser() if root else Path(HF_HOME, "prompt_caption", "features")
-        self.folder = base / digest.hexdigest()[:16]
+        self.folder = base / name
         self.folder.mkdir(parents=True, exist_ok=True)
 
     @staticmethod
     def key(pixels: Mapping[str, torch.Tensor]) -> str:
-        digest = hashlib.sha256()
+        hashed = hashlib.sha256()
         for name in sorted(pixels):
-            digest.update(pixels[name].numpy().tobytes())
-        return digest.hexdigest()[:32]
+            hashed.update(pixels[name].numpy().tobytes())
+        return hashed.hexdigest()[:32]
 
-    def ensure(self, model: PromptCaptionModel, pixels: Mapping[str, torch.Tensor]) -> str:
-        """Encode one photo unless its features are there and whole, and return their key."""
+    def fetch(
+        self, model: PromptCaptionModel, pixels: Mapping[str, torch.Tensor], to_come: int = 1
+    ) -> tuple[str | None, dict[str, torch.Tensor]]:
+        """One photo's key and features. They are not stored, and have no key, if `to_come` like them would not fit."""
         key = self.key(pixels)
         try:
-            self.read(key)
+            return key, self.read(key)
         except (FileNotFoundError, SafetensorError):
-            self.write(key, {name: batch[0] for name, batch in model.encode_images(**pixels).items()})
-        return key
+            features = {name: batch[0].cpu() for name, batch in model.encode_images(**pixels).items()}
+        if to_come * sum(one.nbytes for one in features.values()) + _SPARE_BYTES > shutil.disk_usage(self.folder).free:
+            return None, features
+        self.write(key, features)
+        return key, features
 
     def read(self, key: str) -> dict[str, torch.Tensor]:
         return load((self.folder / f"{key}.safetensors").read_bytes())

@@ -1,34 +1,43 @@
-"""`PromptCaptionTrainer`: learning style prompts from pairs of photos and captions."""
+"""`PromptCaptionTrainer`: learning styles from captioned photos, or from sentences alone."""
 
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import torch
+from torch.utils.data import DataLoader
 from transformers import Trainer, TrainerCallback
+from transformers.trainer_utils import EvalLoopOutput
 
-from ..hub.checkpoint import STYLES_FOLDER
+from ..data.training_data import TrainingData
+from ..hub.checkpoint import writing
 from ..modeling.model import PromptCaptionModel
-from ..modeling.storage import read_style
+from ..processing.images import load_image
 from ..processing.processor import PromptCaptionProcessor
 from .arguments import PromptCaptionTrainingArguments
 from .feature_cache import FeatureCache
-from .pairs import Pairs, collate
+from .lessons import Lessons, collate
+from .mixing import hold_out, lessons_of, read_sources
+from .new_styles import start_styles
+from .order import Batches
+from .records import record_losses, record_run
+from .resuming import last_whole_checkpoint
+from .showing import Losses, sample_captions, validation_losses
+from .tuning import Tuning
 
 
 class _TellEpoch(TrainerCallback):
-    def __init__(self, pairs: Pairs) -> None:
-        self._pairs = pairs
-
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._pairs.epoch = int(state.epoch or 0)
+        if isinstance(batches := kwargs["train_dataloader"].batch_sampler, Batches):
+            batches.set_epoch(int(state.epoch or 0))
 
 
 class PromptCaptionTrainer(Trainer):
-    """Trains the prompts of the styles that the data names, and nothing else.
+    """Trains the styles that the data names.
 
-    Rows have `image`, `caption` (or `captions`) and optionally `style`. A style that the model lacks is added,
-    starting from the default style's prompt if there is one.
+    A data set is a file, a folder, a Hub id, a `datasets.Dataset`, a list of dicts or of sentences, or a dict that
+    gives one of these for each style. Rows have `caption` (or `captions`), and optionally `image` and `style`.
+    A style that the model lacks is added, starting from the default style's prompt if there is one.
     """
 
     args: PromptCaptionTrainingArguments
@@ -50,90 +59,179 @@ class PromptCaptionTrainer(Trainer):
             raise TypeError(f"PromptCaptionTrainer does not support {', '.join(sorted(unsupported))}.")
         if args.n_gpu > 1:
             raise ValueError("For several GPUs, start with `accelerate launch`; for one, set CUDA_VISIBLE_DEVICES.")
-        self._processor = processing_class or PromptCaptionProcessor.from_model(model)
-        pairs = Pairs(train_dataset, self._processor, args.style, "train_dataset")
-        pairs.entity_dropout, pairs.seed = args.entity_dropout, args.seed
-        if eval_dataset is not None:
-            eval_dataset = Pairs(eval_dataset, self._processor, args.style, "eval_dataset")
-        self._photos = Counter(pairs.styles)
-        if args.style is not None and args.style not in self._photos:
-            raise ValueError(f"style={args.style!r} would be ignored: every row names another style.")
-        for index, name in enumerate([] if eval_dataset is None else eval_dataset.styles):
-            if name not in self._photos and name not in model.styles:
-                raise ValueError(f"Row {index} of eval_dataset: the style {name!r} is neither known nor being trained.")
-        _add_missing_styles(model, list(self._photos))
+        self.args, self._processor = args, processing_class or PromptCaptionProcessor.from_model(model)
+        self._sources: list[TrainingData] = []
+        self._reported: set[str] = set()
+        taught = self._read(train_dataset, "train_dataset")
+        if eval_dataset is None:
+            taught.lessons, held = hold_out(taught.lessons, args.validation_share, args.seed)
+            eval_dataset = Lessons(held, self._processor, 0) if held else None
+        else:
+            eval_dataset = self._read(eval_dataset, "eval_dataset")
+        self._styles = list(dict.fromkeys(taught.styles))
+        self._check_styles(model, eval_dataset)
+        for photo in args.sample_photos or ():
+            load_image(photo)
+
+        longest = Counter[str]()
+        for lesson in taught.lessons:
+            longest |= Counter({lesson.style: len(self._processor._encode(max(lesson.captions, key=len)))})
+        start_styles(model, {name: longest[name] for name in self._styles}, args)
+        self._tuning = Tuning(model, self._styles, args)
+        if not args.entities:
+            model.config.entity_top_k = 0
 
         # The processor is not handed on: Trainer would rewrite the model's special tokens from its tokenizer.
         super().__init__(
-            model=model, args=args, data_collator=collate, train_dataset=pairs, eval_dataset=eval_dataset, **kwargs
+            model=model, args=args, data_collator=collate, train_dataset=taught, eval_dataset=eval_dataset, **kwargs
         )
-        self.add_callback(_TellEpoch(pairs))
+        self.add_callback(_TellEpoch())
         # Trainer takes a model that it does not know for one that predicts all labels but the first.
         self._loss_shifts_labels = False
-        self._cache = FeatureCache(model, args.feature_cache_dir)
+        self._cache = None if args.tune == "full" else FeatureCache(model, args.feature_cache_dir)
 
-    def _encoded(self, pairs: Any) -> Pairs:
-        if not isinstance(pairs, Pairs):
-            pairs = Pairs(pairs, self._processor, self.args.style, "the data set")
-        pairs.encode(self.model, self._cache, self.is_local_process_zero() and not self.args.disable_tqdm)
-        return pairs
+    def _read(self, data: Any, label: str) -> Lessons:
+        sources = read_sources(data, self.args, label)
+        self._sources += [source for _, source in sources]
+        lessons = lessons_of(sources, self.args.concap_splits, self._processor)
+        return Lessons(lessons, self._processor, self.args.entity_dropout)
 
-    def train(self, *args: Any, **kwargs: Any) -> Any:
-        # Both sets now, so that a bad photo in either is found before any training.
-        for pairs in (self.train_dataset, self.eval_dataset):
-            if pairs is not None:
-                self._encoded(pairs)
-        length = "max_steps" if self.args.max_steps > 0 else "num_train_epochs"
-        settings = {key: getattr(self.args, key) for key in (length, "learning_rate", "entity_dropout", "seed")}
-        for name, photos in self._photos.items():
-            self.model._styles[name].training.append({"photos": photos, **settings})
-        with self.model._styles.training_only(self._photos):
-            return super().train(*args, **kwargs)
+    def _check_styles(self, model: PromptCaptionModel, validation: Lessons | None) -> None:
+        if self.args.style is not None and self.args.style not in self._styles:
+            raise ValueError(f"style={self.args.style!r} would be ignored: every row names another style.")
+        if unknown := [name for name in self.args.style_weights or () if name not in self._styles]:
+            raise ValueError(f"There is a weight for {unknown[0]!r}, but the data has only {', '.join(self._styles)}.")
+        kept = model.styles if self.args.tune == "prompts" else []
+        for lesson in validation.lessons if validation else ():
+            if lesson.style not in self._styles and lesson.style not in kept:
+                where = f"{lesson.row.name.capitalize()} of {lesson.source.tally.label}"
+                raise ValueError(f"{where}: the style {lesson.style!r} is neither known nor being trained.")
 
-    def _get_collator_with_removed_columns(self, data_collator: Any, description: str | None = None) -> Any:
-        # `Pairs` has dropped the unused columns; Trainer would also drop those that `forward` takes as **options.
-        return data_collator
+    def _say(self, message: str) -> None:
+        if self.is_world_process_zero():
+            print(message, file=sys.stderr, flush=True)
+
+    def _prepared(self, data: Any) -> Lessons:
+        lessons = data if isinstance(data, Lessons) else self._read(data, "the data set")
+        if not lessons.prepared:
+            lessons.prepare(self.model, self._cache, self.args, self.train_dataset)
+            if self._cache is not None and lessons.cache is None:
+                self._say(f"{self._cache.folder} has too little room, so photos are encoded anew in every epoch.")
+        for tally in (source.tally for source in self._sources):
+            tally.check()
+            if (report := tally.report()) and report not in self._reported:
+                self._reported.add(report)
+                self._say(report)
+        return lessons
+
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if resume_from_checkpoint is True:
+            resume_from_checkpoint = last_whole_checkpoint(Path(self.args.output_dir))
+            if resume_from_checkpoint is None:
+                raise ValueError(f"{self.args.output_dir} has no whole checkpoint to resume from.")
+        # Both sets now, so that their faults are known before any training.
+        sets = [self._prepared(data) for data in (self.eval_dataset, self.train_dataset) if data is not None]
+        if lost := [name for name in self._styles if name not in self.train_dataset.styles]:
+            raise ValueError(f"No usable row is left for the style {lost[0]!r}.")
+        shown = not self.args.disable_tqdm
+        before = self._observe(sets) if shown else (None, {})
+        if outdated := self._tuning.outdated:
+            self._say(f"These styles were learned on weights that now change, and are dropped: {', '.join(outdated)}.")
+        record_run(self.model, self.train_dataset.lessons, self.args)
+        with self._tuning.training():
+            output = super().train(resume_from_checkpoint and str(resume_from_checkpoint), *args, **kwargs)
+        losses, captions = self._observe(sets, shown)
+        if losses is not None:
+            record_losses(self.model, self._styles, losses.by_style, self.eval_dataset.styles)
+        if losses is not None and before[0] is not None:
+            self._say(
+                f"Validation loss on {losses.rows} rows: {before[0].overall:.3f} before, {losses.overall:.3f} after."
+            )
+        for key, caption in captions.items():
+            self._say(f"{key[0]}, for {key[1]}\n  before: {before[1][key]}\n  after:  {caption}")
+        return output
+
+    def _observe(self, sets: list[Lessons], samples: bool = True) -> tuple[Losses | None, dict[tuple[str, str], str]]:
+        losses = self._losses(self.get_eval_dataloader()) if self.eval_dataset else None
+        if not samples or not self.is_world_process_zero():
+            return losses, {}
+        return losses, sample_captions(self.model.eval(), self._styles, sets, self.args.sample_photos)
+
+    def _loader(self, data: Any, training: bool) -> DataLoader[Any]:
+        lessons, args = self._prepared(data), self.args
+        batches = Batches(lessons.styles, args, training)
+        workers = {"num_workers": args.dataloader_num_workers, "prefetch_factor": args.dataloader_prefetch_factor}
+        return DataLoader(
+            lessons, batch_sampler=batches, collate_fn=collate, pin_memory=args.dataloader_pin_memory, **workers
+        )
 
     def get_train_dataloader(self) -> Any:
-        self._encoded(self.train_dataset)
-        return super().get_train_dataloader()
+        self.args.per_device_train_batch_size = self._train_batch_size  # `auto_find_batch_size` may have lowered it.
+        return self._loader(self.train_dataset, training=True)
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        rows = self.eval_dataset if eval_dataset is None else eval_dataset
-        return super().get_eval_dataloader(None if rows is None else self._encoded(rows))
+        if eval_dataset is None and self.eval_dataset is None:
+            raise ValueError("Evaluation needs an eval_dataset, or a validation_share above 0.")
+        return self._loader(self.eval_dataset if eval_dataset is None else eval_dataset, training=False)
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
-        return super().get_test_dataloader(self._encoded(test_dataset))
+        return self._loader(test_dataset, training=False)
 
-    def prediction_step(self, model: Any, inputs: Any, prediction_loss_only: bool, ignore_keys: Any = None) -> Any:
-        # The logits have a row per token, which Trainer cannot gather by image.
-        return super().prediction_step(model, inputs, True, ignore_keys)
+    def _losses(self, loader: Any) -> Losses:
+        with self.accelerator.autocast():
+            return validation_losses(self.model.eval(), map(self._prepare_inputs, loader))
+
+    def evaluation_loop(self, dataloader: Any, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any) -> Any:
+        # Trainer's own averages the batches' means, which weighs tokens unequally and counts filler rows.
+        losses = self._losses(dataloader)
+        metrics = {"loss": losses.overall, "rows": losses.rows}
+        metrics |= {f"{style}_loss": loss for style, loss in losses.by_style.items() if len(losses.by_style) > 1}
+        return EvalLoopOutput(None, None, {f"{metric_key_prefix}_{k}": v for k, v in metrics.items()}, losses.rows)
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
+        own, optimizer = self.optimizer is None, super().create_optimizer(*args, **kwargs)
+        shared = set(self._tuning.shared.values())
+        for group in [*optimizer.param_groups] if own and shared else ():
+            weights, group["params"] = group["params"], [one for one in group["params"] if one not in shared]
+            own_rate = {"params": [one for one in weights if one in shared], "lr": self._tuning.learning_rate}
+            optimizer.add_param_group(group | own_rate)
+        return optimizer
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
         # Trainer's own also writes a pickle of the arguments.
-        if self.args.should_save:
-            self.model.save_pretrained(output_dir or self.args.output_dir)
-            self._processor.save_pretrained(output_dir or str(self.args.output_dir))
+        if not self.args.should_save:
+            return
+        self._tuning.stamp()
+        folder = output_dir or self.args.output_dir
+        if self.is_in_train:  # Without copies of the frozen models, which would take gigabytes each time.
+            with writing(folder) as scratch:
+                self.model._write(scratch, self.model.styles, included=())
+        else:
+            self.model.save_pretrained(folder)
+        self._processor.save_pretrained(folder)
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        super()._save_rng_state(output_dir)
+        self.accelerator.wait_for_everyone()  # So that the state file, which marks a whole checkpoint, comes last.
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         # Trainer's own reads model.safetensors alone, which would leave the prompts as they started.
-        for name in self._photos:
-            if not Path(resume_from_checkpoint, STYLES_FOLDER, name).is_dir():
-                raise FileNotFoundError(f"{resume_from_checkpoint} is not a checkpoint of a run that trains {name!r}.")
-            _, prompt = read_style(Path(resume_from_checkpoint), name)
-            with torch.no_grad():
-                self.model._styles.prompt(name).copy_(prompt)
+        self._tuning.restore(Path(resume_from_checkpoint))
 
     def _load_best_model(self) -> None:
         self._load_from_checkpoint(str(self.state.best_model_checkpoint))
 
+    def init_hf_repo(self, token: str | None = None) -> None:
+        """`push_to_hub` makes the repo."""
 
-def _add_missing_styles(model: PromptCaptionModel, names: list[str]) -> None:
-    learned = [name for name in model.styles if model._styles[name].text is None]
-    for name in names:
-        if name in model.styles and name not in learned:
-            raise ValueError(f"{name!r} is a manual style, with no vectors to train. Train under another name.")
-    start = model.config.default_style if model.config.default_style in learned else None
-    for name in names:
-        if name not in model.styles:
-            model.add_style(name, init_from=start)
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """Only the finished model is pushed."""
+
+    def push_to_hub(self, commit_message: str | None = None, blocking: bool = True, **options: Any) -> Any:
+        """Upload the model to `args.hub_model_id`. `options` are those of the model's `push_to_hub`."""
+        args = self.args
+        options = {"token": args.hub_token, "private": args.hub_private_repo, "revision": args.hub_revision} | options
+        if self.is_world_process_zero():
+            repo_id = args.hub_model_id or Path(args.output_dir).resolve().name
+            return self.model.push_to_hub(repo_id, commit_message=commit_message, **options)
+        return None

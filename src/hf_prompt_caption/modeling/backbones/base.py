@@ -34,6 +34,7 @@ class Backbone(nn.Module, ABC):
     """
 
     model_types: ClassVar[tuple[str, ...]]
+    lora_targets: ClassVar[str]  # A regular expression for the decoder's layers that a LoRA adapts.
 
     model: Any  # The transformers model that decodes.
     tokenizer: Any
@@ -63,6 +64,10 @@ class Backbone(nn.Module, ABC):
         self, rows: Sequence[Conditioning], openings: Sequence[list[int]], fits: Fits, **settings: Any
     ) -> list[list[Candidate]]:
         """As `generate` with beams, but every caption that the search finds for each row, with its score."""
+
+    def stand_in(self, words: str) -> torch.Tensor:
+        """What takes the place of one image's features when a style learns from a sentence alone."""
+        raise ValueError("This backbone needs a photo with each caption.")
 
     @property
     def width(self) -> int:

@@ -17,6 +17,7 @@ class VisionLanguageBackbone(CausalBackbone):
     """
 
     model_types = ("idefics3", "smolvlm")
+    lora_targets = r".*text_model\..*\.[qkvo]_proj"
     caption_start = " "
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
@@ -44,6 +45,9 @@ class VisionLanguageBackbone(CausalBackbone):
         states = inner.vision_model(pixel_values=pixel_values.to(self.model.device, self.model.dtype))
         tokens: torch.Tensor = inner.connector(states.last_hidden_state)
         return tokens
+
+    def stand_in(self, words: str) -> torch.Tensor:
+        return self.embed(self.tokenize(f" {words}"))
 
     def prefix(self, row: Conditioning) -> torch.Tensor:
         question = " ".join(filter(None, [row.hard_prompt, row.style_text]))

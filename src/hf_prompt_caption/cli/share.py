@@ -1,0 +1,38 @@
+"""What `export` and `push` have in common."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ..data.records import read_document
+from ..hub.checkpoint import open_named_checkpoint
+from ..modeling.model import PromptCaptionModel
+from ..modeling.requests import check_options
+from ..modeling.storage import read_config
+from .common import add_frozen_path_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser, destination: str) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a bundled name, a folder or a Hub repo id")
+    parser.add_argument("destination", metavar=destination)
+    content = parser.add_mutually_exclusive_group()
+    content.add_argument("--style", action="append", metavar="NAME", help="keep only this style; repeat it for more")
+    content.add_argument("--only-style", metavar="NAME", help="this style's own small files, for load_style")
+    parser.add_argument("--with-backbones", action="store_true", help="add the frozen models, for use with no network")
+    parser.add_argument("--license", metavar="ID", help="for the model card, such as apache-2.0")
+    parser.add_argument("--metrics", metavar="FILE", help="the output of `evaluate --json`, for the model card")
+    add_frozen_path_arguments(parser)
+
+
+def prepare(args: argparse.Namespace) -> tuple[PromptCaptionModel, dict[str, Any]]:
+    """The model, and the arguments of the method that shares it."""
+    if args.only_style and (args.with_backbones or args.metrics):
+        raise ValueError("--with-backbones and --metrics are for a whole model, not for --only-style.")
+    folder = open_named_checkpoint(args.model)
+    check_options(read_config(folder), {"style": args.style or args.only_style})
+    options: dict[str, Any] = {"license": args.license}
+    if not args.only_style:
+        metrics = None if args.metrics is None else read_document(Path(args.metrics).expanduser())
+        options |= {"styles": args.style, "with_backbones": args.with_backbones, "metrics": metrics}
+    paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
+    return PromptCaptionModel.from_pretrained(folder, device="cpu", **paths), options

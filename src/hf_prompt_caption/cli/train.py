@@ -1,0 +1,167 @@
+"""Learn styles from captioned photos, or from sentences alone."""
+
+import argparse
+import os
+from typing import Any
+
+from ..modeling.config import PromptCaptionConfig
+from ..modeling.model import PromptCaptionModel
+from ..modeling.placement import checked_device
+from ..modeling.styles import check_style_name
+from ..training.concap import IMAGE_SIZE
+from .common import DONE, add_frozen_path_arguments, device_argument, report
+
+_Pairs = list[tuple[str, str]]
+# The flags that are training arguments of the same name.
+_SETTINGS = """
+    tune lora_rank prompt_length prompt_init prompt_init_text concap_splits entities guard num_train_epochs max_steps
+    learning_rate backbone_learning_rate per_device_train_batch_size global_batch_size gradient_accumulation_steps
+    activation_checkpointing entity_dropout validation_share seed save_steps feature_cache_dir sample_photos data_terms
+""".split()
+_STARTING_MODEL = ("model", "backbone", "dual_encoder", "image_size", "vocabulary", "dtype")
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, as in pirate=sentences.txt, not {text!r}")
+    return name, value
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--output", required=True, metavar="FOLDER", help="an unfinished run there is resumed")
+    parser.add_argument("--overwrite", action="store_true", help="replace the model in that folder")
+    parser.add_argument("--preset", choices=["concap"], help="a paper's settings, which other flags override")
+
+    add = parser.add_argument_group("data: a file, a folder or a Hub data set id").add_argument
+    add("--style", action="append", default=[], type=_named, metavar="NAME=DATA", help="repeat it for several")
+    add("--data", action="append", default=[], help="rows that have a style column, or are for --concap-splits")
+    add("--weight", action="append", default=[], type=_named, metavar="NAME=N", help="a style's repeats per epoch")
+    add("--concap-splits", action="store_true", default=None, help="sort factual captions into ConCap's six styles")
+    add("--images", metavar="FOLDER", help="where the photos are, if not beside the data")
+    add("--split", metavar="NAME", help="default: train")
+    add("--caption-column", metavar="NAME")
+    add("--validation-share", type=float, metavar="SHARE", help="default: 0.05, and at most 200 photos or sentences")
+    add("--sample", action="append", dest="sample_photos", metavar="PHOTO", help="caption it before and after")
+    add("--terms", dest="data_terms", metavar="TEXT", help="the data's licence, for the model card")
+
+    model = parser.add_argument_group("starting model")
+    start = model.add_mutually_exclusive_group()
+    start.add_argument("--model", help="a bundled name, a folder or a Hub repo id (default: default)")
+    start.add_argument("--backbone", metavar="ID", help="start a new model, with no styles, on this one")
+    model.add_argument("--dual-encoder", metavar="ID", help="of a new model; 'none' for no retrieval")
+    model.add_argument("--image-size", type=int, metavar="PIXELS", help="of a new model")
+    model.add_argument("--vocabulary", metavar="FILE", help="replace the names that are retrieved")
+    add_frozen_path_arguments(model)
+
+    add = parser.add_argument_group("what is trained").add_argument
+    add("--tune", choices=["prompts", "lora", "full"], help="default: prompts")
+    add("--lora-rank", type=int, metavar="N", help="default: 16")
+    add("--prompt-length", type=int, metavar="N", help="start the styles anew, with this many vectors")
+    add("--prompt-init", choices=["random", "text", "manual"], help="start the styles anew, in this way")
+    add("--prompt-init-text", metavar="TEXT", help="start the styles anew, from these words")
+    add("--entities", action=argparse.BooleanOptionalAction, help="whether the model retrieves entities")
+    add("--guard", action=argparse.BooleanOptionalAction, help="whether unkind words are kept away from people")
+
+    add = parser.add_argument_group("how").add_argument
+    add("--epochs", dest="num_train_epochs", type=float, metavar="N", help="default: 2")
+    add("--max-steps", type=int, metavar="N", help="in place of --epochs")
+    add("--learning-rate", type=float, metavar="RATE", help="of the prompts (default: 0.015)")
+    add("--backbone-learning-rate", type=float, metavar="RATE", help="default: 2e-4 for lora, 1e-5 for full")
+    add("--batch-size", dest="per_device_train_batch_size", type=int, metavar="N", help="per process (default: 2)")
+    add("--global-batch-size", type=int, metavar="N", help="per step, over all processes")
+    add("--gradient-accumulation-steps", type=int, metavar="N")
+    add("--gradient-checkpointing", dest="activation_checkpointing", action="store_true", default=None)
+    add("--mixed-precision", choices=["fp16", "bf16"], help="default: as accelerate is configured")
+    add("--entity-dropout", type=float, metavar="P", help="default: 0.4")
+    add("--seed", type=int, metavar="N")
+    add("--save-steps", type=int, metavar="N", help="steps between the points that a run can resume from")
+    add("--feature-cache-dir", metavar="FOLDER")
+    add("--device", help="cpu, or the machine's accelerator (the default)")
+    add("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"], help="of the frozen models")
+
+
+def run(args: argparse.Namespace) -> int:
+    # Imported here, so that the other commands do not wait for Trainer.
+    from ..data.training_data import read_training_data
+    from ..training.mixing import check_styles, describe
+    from ..training.resuming import RunFolder
+    from ..training.trainer import PromptCaptionTrainer
+
+    if not args.style and not args.data:
+        raise ValueError("Name what to learn from, as in --style pirate=sentences.txt.")
+    for name, _ in args.style:
+        check_style_name(name)
+    folder = RunFolder(args.output, args.overwrite)
+    settings = _training_arguments(args, str(folder.work))
+    given = [*args.style, *((None, data) for data in args.data)]
+    sources = [
+        (name, read_training_data(data, data, args.images, args.split, args.caption_column)) for name, data in given
+    ]
+    check_styles(sources, settings.concap_splits)
+    identity = {key: getattr(args, key) for key in _STARTING_MODEL} | describe(sources, settings)
+    checkpoint = folder.resume_point(identity)
+
+    model = _starting_model(args, settings)
+    settings.distributed_state.wait_for_everyone()  # All have looked at the folder before one changes it.
+    trainer = PromptCaptionTrainer(model, settings, sources)
+    if checkpoint is None and settings.should_save:
+        folder.start(identity)
+    if settings.should_save:
+        report(f"using {settings.device}" + f", as one of {settings.world_size} processes" * (settings.world_size > 1))
+    if checkpoint is not None and settings.should_save:
+        report(f"resuming from {checkpoint}")
+    trainer.train(resume_from_checkpoint=checkpoint)
+    trainer.save_model(str(folder.path))
+    if settings.should_save:
+        folder.clear()
+        report(f"saved {folder.path}, with the styles {', '.join(model.styles)}")
+    trainer.accelerator.wait_for_everyone()
+    trainer.accelerator.end_training()
+    return DONE
+
+
+def _training_arguments(args: argparse.Namespace, folder: str) -> Any:
+    from ..training.arguments import PromptCaptionTrainingArguments as Arguments
+
+    settings = {key: value for key in _SETTINGS if (value := getattr(args, key)) is not None}
+    if args.preset and "prompt_init_text" in settings:
+        settings.setdefault("prompt_init", "text")
+    device = None if args.device is None else checked_device(device_argument(args) or 0)
+    settings |= {"output_dir": folder, "style_weights": _weights(args.weight) or None, "report_to": "none"}
+    settings["use_cpu"] = (
+        device.type == "cpu" if device else os.environ.get("ACCELERATE_USE_CPU") in ("1", "true", "True")
+    )
+    if args.mixed_precision:
+        settings[args.mixed_precision] = True
+    arguments = Arguments.from_preset(args.preset, **settings) if args.preset else Arguments(**settings)
+    if device and (device.type != arguments.device.type or device.index not in (None, arguments.device.index)):
+        raise ValueError(f"Training would run on {arguments.device}. Choose another GPU with CUDA_VISIBLE_DEVICES.")
+    return arguments
+
+
+def _weights(given: _Pairs) -> dict[str, float]:
+    try:
+        return {name: float(weight) for name, weight in given}
+    except ValueError as error:
+        raise ValueError(f"--weight takes a name and a number, as in negative=2.5 ({error}).") from error
+
+
+def _starting_model(args: argparse.Namespace, settings: Any) -> PromptCaptionModel:
+    from ..training.starting import load_model, new_model
+
+    loading = {key: getattr(args, key) for key in ("dtype", "backbone_path", "dual_encoder_path")}
+    loading["device"] = "cpu" if settings.device.type == "cpu" else settings.device
+    if settings.tune == "full" and args.dtype == "auto":
+        loading["dtype"] = "float32"
+    if args.backbone is None and (args.model is not None or args.preset is None):
+        if args.dual_encoder or args.image_size:
+            raise ValueError("--dual-encoder and --image-size are for a new model. Add --backbone.")
+        return load_model(args.model or "default", args.vocabulary, **loading)
+    config = {"backbone": args.backbone, "dual_encoder": args.dual_encoder, "image_size": args.image_size}
+    config = {key: value for key, value in config.items() if value is not None}
+    if (args.dual_encoder or "").lower() == "none" or (args.dual_encoder is None and not settings.entities):
+        config["dual_encoder"] = None
+    if args.preset and args.backbone is None:
+        config.setdefault("image_size", IMAGE_SIZE)
+    return new_model(PromptCaptionConfig(**config), args.vocabulary, **loading)

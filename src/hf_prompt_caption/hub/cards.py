@@ -1,0 +1,105 @@
+"""Model cards for an export and for a single style."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from huggingface_hub import ModelCardData
+
+CARD_FILE = "README.md"
+Styles = Mapping[str, Mapping[str, Any]]  # What each style's `style.json` holds.
+
+_FIGURES = {"cider": "CIDEr", "bleu_4": "BLEU-4", "style_rate": "in style (%)", "validation_loss": "validation loss"}
+_LIMITS = """## Limits
+
+Captions can be wrong, and may guess a person's sex or age from appearance. A voice gives opinions and claims that the
+photo may not support. Read captions before you publish them, above all those of people or of goods for sale.
+"""
+
+
+def model_card(repo_id: str, frozen: Sequence[str], whole: bool, styles: Styles, license: str | None) -> str:
+    """`frozen` names the backbone and any dual encoder, and `whole` says whether the repo holds them."""
+    where = "They are included, and keep" if whole else "Those not included are downloaded on first use. They keep"
+    return f"""{_header(frozen, license, library_name="transformers", pipeline_tag="image-to-text")}
+
+# {_text(repo_id)}
+
+An image captioner with a choice of styles, made with hf_prompt_caption from {_names(frozen)}.
+{where} their own licences.
+
+```python
+from transformers import pipeline
+
+captioner = pipeline("image-to-text", model={json.dumps(repo_id)}, trust_remote_code=True, style="{list(styles)[-1]}")
+captioner("photo.jpg")
+```
+
+It needs Python 3.11, torch, transformers 5, peft and Pillow. The rest of its code is in this repo.
+
+{_styles_section(styles)}
+{_LIMITS}"""
+
+
+def style_card(repo_id: str, backbone: str, styles: Styles, license: str | None) -> str:
+    return f"""{_header([backbone], license, library_name="peft")}
+
+# {_text(repo_id)}
+
+One caption style for hf_prompt_caption, made for {_names([backbone])}.
+
+```python
+import hf_prompt_caption
+from transformers import pipeline
+
+captioner = pipeline("image-to-text")  # or another checkpoint on that backbone
+name = captioner.model.load_style({json.dumps(repo_id)})
+captioner("photo.jpg", style=name)
+```
+
+{_styles_section(styles)}
+{_LIMITS}"""
+
+
+def _header(frozen: Sequence[str], license: str | None, **fields: Any) -> str:
+    repos = [name for name in frozen if not os.path.isabs(name)]
+    data = ModelCardData(base_model=repos or None, license=license, tags=["prompt-caption"], **fields)
+    return f"---\n{data.to_yaml()}\n---"
+
+
+def _text(value: object) -> str:
+    """Users' words, such that Markdown shows them and does not act on them."""
+    return re.sub(r"[\\`*_\[\]<>|&#$~]", lambda found: f"&#{ord(found[0])};", " ".join(str(value).split()))
+
+
+def _names(frozen: Sequence[str]) -> str:
+    return " and ".join(_text(os.path.basename(name) if os.path.isabs(name) else name) for name in frozen)
+
+
+def _styles_section(styles: Styles) -> str:
+    lines = ["## Styles", "", "| Style | What it writes | Learned from | Terms of that data | Measured |"]
+    lines.append("|---" * 5 + "|")
+    for name, style in styles.items():
+        runs = style["training"]
+        data = " ".join(dict.fromkeys(map(_data, runs))) or "Nothing: it is " + (
+            f'the text "{style["text"]}".' if style["text"] else "untrained."
+        )
+        terms = " ".join(dict.fromkeys(run.get("terms") or f"Not stated for {_amount(run)}." for run in runs))
+        measured = _measured(runs[-1].get("metrics", {})) if runs else ""
+        cells = [style["description"], data, terms, measured or "Not measured."]
+        lines.append(f"| `{name}` | {' | '.join(map(_text, cells))} |")
+    return "\n".join(lines) + "\n"
+
+
+def _amount(run: Mapping[str, Any]) -> str:
+    return " and ".join(f"{run[kind]} {kind}" for kind in ("photos", "sentences") if run.get(kind))
+
+
+def _data(run: Mapping[str, Any]) -> str:
+    return str(run.get("data") or f"{_amount(run)}.")
+
+
+def _measured(metrics: Mapping[str, Any]) -> str:
+    figures = [f"{label} {metrics[key]:.4g}" for key, label in _FIGURES.items() if metrics.get(key) is not None]
+    return ", ".join(figures) + (f" on {metrics['on']}." if "on" in metrics else "")

@@ -1,0 +1,22 @@
+"""What a Hub export's `config.json` points to."""
+
+import sys
+from typing import Any
+
+from .modeling.config import PromptCaptionConfig
+from .modeling.model import PromptCaptionModel
+from .pipeline import PromptCaptionPipeline
+from .processing.processor import PromptCaptionProcessor
+
+__all__ = ["PromptCaptionConfig", "PromptCaptionModel", "PromptCaptionProcessor", "RemotePipeline"]
+
+
+class RemotePipeline(PromptCaptionPipeline):
+    """Makes the pipeline of the same release as the model.
+
+    Where the package is imported, transformers takes the model from it but the pipeline from the export.
+    """
+
+    def __new__(cls, model: Any, **kwargs: Any) -> Any:
+        package = None if isinstance(model, PromptCaptionModel) else sys.modules.get("hf_prompt_caption")
+        return getattr(package, "PromptCaptionPipeline", PromptCaptionPipeline)(model, **kwargs)

@@ -1,0 +1,70 @@
+"""Giving the model the styles that are about to be trained."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+
+from ..hub.checkpoint import bundled
+from ..modeling.model import PromptCaptionModel
+from ..modeling.storage import read_style
+from .arguments import PromptCaptionTrainingArguments
+from .concap import CONCAP_PROMPTS
+
+_USUAL_TOKENS = 40
+_SPARE_TOKENS = 8
+
+
+def start_styles(model: PromptCaptionModel, longest: Mapping[str, int], args: PromptCaptionTrainingArguments) -> None:
+    """Add the styles that the model lacks, or start all anew if `args` say how. `longest` is in tokens."""
+    anew = any(setting is not None for setting in (args.prompt_init, args.prompt_length, args.prompt_init_text))
+    _check(model, longest, args, anew)
+    default = model.config.default_style
+    parent = default if not anew and default is not None and model._styles[default].text is None else None
+    for name, tokens in longest.items():
+        if anew and name in model.styles:
+            model._detach_style(name)
+        if name not in model.styles:
+            _add(model, name, parent, args)
+            decoding = model._styles[name].decoding
+            decoding.narrowing_search = True
+            decoding.generate_kwargs["max_new_tokens"] = max(_USUAL_TOKENS, tokens + _SPARE_TOKENS)
+            if parent is None:
+                decoding.never_of_people = read_style(Path(bundled()), "factual")[0].decoding.never_of_people
+        if not args.guard:
+            model._styles[name].decoding.never_of_people = []
+    model.config.default_style = default or model.config.default_style
+
+
+def _check(
+    model: PromptCaptionModel, names: Mapping[str, int], args: PromptCaptionTrainingArguments, anew: bool
+) -> None:
+    spellings = {name.casefold(): name for name in model.styles}
+    for name in names:
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise ValueError(f"The styles {other!r} and {name!r} differ only in letter case. Spell them alike.")
+        manual = args.prompt_init == "manual" if anew else name in model.styles and model._styles[name].text
+        if manual and args.tune == "prompts":
+            raise ValueError(
+                f"{name!r} is a manual style, with no vectors to train. Train under another name, "
+                "or train the backbone with tune='lora' or 'full'."
+            )
+        if args.prompt_init == "manual" and name not in CONCAP_PROMPTS:
+            raise ValueError(f"ConCap has no manual prompt for {name!r}, only for {', '.join(CONCAP_PROMPTS)}.")
+
+
+@torch.no_grad()
+def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptCaptionTrainingArguments) -> None:
+    if args.prompt_init == "manual":
+        return model.add_style(name, CONCAP_PROMPTS[name])
+    model.add_style(name, init_from=parent, length=args.prompt_length)
+    if (prompt := model._styles.prompt(name)) is None:
+        return None
+    if args.prompt_init == "random":
+        seed = int.from_bytes(hashlib.sha256(f"{args.seed} {name}".encode()).digest()[:7])
+        noise = torch.randn(prompt.shape, generator=torch.Generator().manual_seed(seed))
+        prompt.copy_(noise * prompt.std().item())  # As large as the words' vectors that it replaces.
+    elif ids := model.backbone.tokenize(args.prompt_init_text or ""):
+        prompt.copy_(model.backbone.embed((ids * len(prompt))[: len(prompt)]))
+    return None

@@ -1,0 +1,63 @@
+"""Finding where an interrupted run stopped, and keeping a run's output folder safe."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..hub.checkpoint import check_replaceable, read_json, write_json
+
+_UNFINISHED = "unfinished"
+_RUN_FILE = "run.json"
+
+
+def last_whole_checkpoint(folder: Path) -> Path | None:
+    """A run may have been killed while saving. Trainer writes its state last, so a checkpoint with that is whole."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    for path in sorted(found, key=lambda path: -int(path.name.partition("-")[2])):
+        try:
+            read_json(path / "trainer_state.json")
+        except OSError:
+            continue
+        return path
+    return None
+
+
+class RunFolder:
+    """An output folder. Until the model is saved there, the run's checkpoints and settings are in a subfolder."""
+
+    def __init__(self, folder: str, overwrite: bool) -> None:
+        self.path, self._overwrite = Path(folder).expanduser(), overwrite
+        self.work = self.path / _UNFINISHED
+
+    def resume_point(self, settings: dict[str, Any]) -> Path | None:
+        """The checkpoint to go on from, if any. Refuses to replace what the user has not said may be replaced."""
+        ours = (self.work / _RUN_FILE).is_file()
+        if self.work.exists() and not ours and any(self.work.iterdir()):
+            raise FileExistsError(f"{self.work} was not made by a training run. Move it, or choose another folder.")
+        if ours and (checkpoint := last_whole_checkpoint(self.work)):
+            stored, settings = read_json(self.work / _RUN_FILE), json.loads(json.dumps(settings))
+            if not (changed := [key for key in settings if stored.get(key) != settings[key]]):
+                return checkpoint
+            if not self._overwrite:
+                raise FileExistsError(
+                    f"{self.path} holds an unfinished run with another {' and '.join(changed)}. Repeat that run's "
+                    "command to finish it, choose another folder, or discard it with --overwrite."
+                )
+        if not self.path.is_dir() or any(path != self.work for path in self.path.iterdir()):
+            check_replaceable(self.path, self._overwrite)
+        return None
+
+    def start(self, settings: dict[str, Any]) -> None:
+        self.clear()
+        self.work.mkdir(parents=True)
+        write_json(self.work / _RUN_FILE, settings)
+
+    def clear(self) -> None:
+        # The settings go last: they mark whatever an interruption leaves here as the run's own.
+        for checkpoint in self.work.glob("checkpoint-*"):
+            (checkpoint / "trainer_state.json").unlink(missing_ok=True)
+            shutil.rmtree(checkpoint)
+        if self.work.exists():
+            shutil.rmtree(self.work)

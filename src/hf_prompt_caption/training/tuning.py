@@ -1,0 +1,87 @@
+"""The weights that a run trains: freeing them, keeping track of them, and restoring them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from ..hub.checkpoint import STYLES_FOLDER
+from ..hub.frozen import FrozenSource
+from ..modeling.model import PromptCaptionModel
+from ..modeling.placement import cast_weights
+from ..modeling.shared_weights import add_lora, digest, lora_weights, set_weights
+from ..modeling.storage import read_lora, read_style
+from .arguments import PromptCaptionTrainingArguments
+
+_LORA_RANK = 16
+_LEARNING_RATES = {"prompts": 0.0, "lora": 2e-4, "full": 1e-5}
+
+
+class Tuning:
+    def __init__(self, model: PromptCaptionModel, styles: Sequence[str], args: PromptCaptionTrainingArguments) -> None:
+        self._model, self._styles, self._tune = model, styles, args.tune
+        config, rate = model.config, args.backbone_learning_rate
+        self.learning_rate = _LEARNING_RATES[args.tune] if rate is None else rate
+        self._start = config.shared_weights_id or ""
+        if args.tune == "full" and config.lora_rank is not None:
+            raise ValueError("This model has a LoRA. Train that further with tune='lora', or start from one without.")
+        if args.tune == "lora" and config.lora_rank is None:
+            config.lora_rank = args.lora_rank or _LORA_RANK
+            add_lora(model.backbone, config.lora_rank, args.seed)
+        if args.lora_rank not in (None, config.lora_rank):
+            raise ValueError(f"This model already has a LoRA, of rank {config.lora_rank}.")
+        if args.tune == "full":  # Steps this small would be rounded away in half precision.
+            cast_weights(model.backbone.model, torch.float32)
+
+    @property
+    def shared(self) -> dict[str, nn.Parameter]:
+        """The trained weights other than the prompts."""
+        backbone = self._model.backbone.model
+        return {"prompts": {}, "lora": lora_weights(backbone), "full": dict(backbone.named_parameters())}[self._tune]
+
+    @property
+    def outdated(self) -> list[str]:
+        """The learned styles that would no longer suit the shared weights."""
+        others = [name for name in self._model.styles if name not in self._styles]
+        return [name for name in others if self._tune != "prompts" and self._model._styles[name].text is None]
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        model, shared = self._model, [weight for weight in self.shared.values() if not weight.requires_grad]
+        for name in self.outdated:
+            model._detach_style(name)
+        model.config.default_style = model.config.default_style or self._styles[0]
+        model.config.fine_tuned |= self._tune == "full"
+        for weight in shared:
+            weight.requires_grad_(True)
+        try:
+            with model._styles.training_only(self._styles):
+                yield
+        finally:
+            for weight in shared:
+                weight.requires_grad_(False)
+            self.stamp()
+
+    def stamp(self) -> None:
+        """Name the shared weights as they now are, so that a style learned on others is refused."""
+        model = self._model
+        if self._tune != "prompts" and not self.outdated:
+            model.config.shared_weights_id = digest(self.shared.values(), self._start)
+            for style in map(model._styles.__getitem__, self._styles):
+                style.fingerprint = model._fingerprint() if style.text is None else None
+
+    @torch.no_grad()
+    def restore(self, folder: Path) -> None:
+        for name in self._styles:
+            if not (folder / STYLES_FOLDER / name).is_dir():
+                raise FileNotFoundError(f"{folder} is not a checkpoint of a run that trains {name!r}.")
+            if (prompt := self._model._styles.prompt(name)) is not None:
+                stored = read_style(folder, name)[1]
+                set_weights({name: prompt}, {name: torch.empty(0) if stored is None else stored})
+        if self._tune == "lora":
+            read_lora(folder, self.shared)
+        elif self._tune == "full":
+            source = FrozenSource("backbone", str(folder / "backbone"))
+            set_weights(self.shared, source.model(type(self._model.backbone.model), dtype=torch.float32).state_dict())

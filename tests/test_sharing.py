@@ -1,0 +1,137 @@
+"""Exports, the Hub, and single styles."""
+
+import json
+import threading
+
+import pytest
+import tiny
+import torch
+from huggingface_hub import ModelCard
+from loopback_hub import Hub
+from outside import run_outside
+from transformers import pipeline
+
+from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
+from hf_prompt_caption.cli.main import main
+
+PUBLISH = """
+import hf_prompt_caption as package, transformers
+from hf_prompt_caption.cli.main import main
+checkpoint, photo = sys.argv[1:]
+captioner = transformers.pipeline("image-to-text", model=checkpoint)
+captioner.push_to_hub("team/captioner")
+statuses = [
+    main(["push", checkpoint, "team/captioner", "--style", "factual", "--style", "negative", "--license", "mit"]),
+    main(["push", checkpoint, "team/captioner", "--private"]),
+    main(["push", checkpoint, "team/glum", "--only-style", "negative", "--private"]),
+]
+name = captioner.model.load_style("team/glum", "glum")
+arguments = package.PromptCaptionTrainingArguments("run", style="mine", push_to_hub=True, hub_model_id="team/trained")
+trainer = package.PromptCaptionTrainer(captioner.model, arguments, [{"image": photo, "caption": "A dog."}])
+trainer.train()
+trainer.save_model()
+remote = transformers.pipeline("image-to-text", model="team/captioner", trust_remote_code=True, style="negative")
+print(json.dumps([statuses, captioner(photo, style=name), remote(photo)]))
+"""
+USE = """
+import importlib.util
+from transformers import AutoModel, AutoProcessor, pipeline
+repo, photo = sys.argv[1:]
+assert importlib.util.find_spec("hf_prompt_caption") is None
+captioner = pipeline("image-to-text", model=repo, trust_remote_code=True, style="negative")
+captioner.save_pretrained("saved")
+model, processor = (auto.from_pretrained("saved", trust_remote_code=True) for auto in (AutoModel, AutoProcessor))
+tokens = model.generate(**processor(images=photo), style="negative")
+print(json.dumps([captioner(photo), processor.batch_decode(tokens)]))
+"""
+
+
+@pytest.fixture
+def hub():
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_pushed_model_captions_where_the_package_is_absent(
+    hub, captioner, pristine_checkpoint, photo_files, tmp_path
+):
+    photo, access = photo_files[0], {"HF_ENDPOINT": hub.url, "HF_TOKEN": "dummy"}
+    ours = captioner(photo, style="negative")
+    published = run_outside(PUBLISH, pristine_checkpoint, photo, home=tmp_path / "author", with_package=True, **access)
+    assert published == [[0, 2, 0], [ours[0] | {"style": "glum"}], ours]
+    assert hub.private == {"team/captioner": False, "team/glum": True, "team/trained": False}
+    assert not [name for name in hub.repos["team/captioner"] if name.startswith("styles/manual")]
+    assert "styles/mine/adapter_model.safetensors" in hub.repos["team/trained"]
+    kinds = {name.rpartition(".")[2] for files in hub.repos.values() for name in files}
+    assert kinds == {"json", "md", "py", "safetensors", "txt"}
+
+    used = run_outside(USE, "team/captioner", photo, home=tmp_path / "user", **access)
+    assert used == [ours, [ours[0]["generated_text"]]]
+
+
+def test_the_card_has_each_styles_data_terms_and_figures_as_text(make_trainer, rows, tmp_path):
+    trainer = make_trainer(rows, data_terms="CC0 | <b>[ours]</b>\n# all")
+    trainer.train()
+    trainer.model.export(tmp_path / "out", license="mit", metrics={"mine": {"photos": 9, "cider": 101.26}})
+    card = ModelCard.load(tmp_path / "out/README.md")
+    assert (card.data.license, card.data.pipeline_tag) == ("mit", "image-to-text")
+    assert 'trust_remote_code=True, style="mine"' in card.text
+    (line,) = [line for line in card.text.splitlines() if line.startswith("| `mine`")]
+    cells = [cell.strip() for cell in line.split("|")[3:-1]]
+    assert cells == [
+        "4 photos.",
+        "CC0 &#124; &#60;b&#62;&#91;ours&#93;&#60;/b&#62; &#35; all",
+        "CIDEr 101.3 on 9 photos.",
+    ]
+
+
+def test_export_leaves_styles_out_and_replaces_only_when_asked(pristine_checkpoint, captioner, photos, tmp_path):
+    command = ["export", str(pristine_checkpoint), str(tmp_path / "out")]
+    assert [main(command), main([*command, "--style", "negative"]), main([*command, "--style", "gone"])] == [0, 2, 2]
+    assert main([*command, "--style", "negative", "--overwrite"]) == 0
+    assert [path.name for path in (tmp_path / "out/styles").iterdir()] == ["negative"]
+    exported = pipeline("image-to-text", model=PromptCaptionModel.from_pretrained(tmp_path / "out"))
+    assert exported(photos) == captioner(photos, style="negative")
+
+
+@pytest.mark.parametrize("name", ["negative", "manual"])
+def test_a_style_moves_whole(model, tmp_path, name):
+    model.save_style(name, tmp_path / "style")
+    other = PromptCaptionModel(model.config)
+    assert other.load_style(tmp_path / "style") == name
+    assert other._styles[name] == model._styles[name]
+    torch.testing.assert_close(other._styles.prompt(name), model._styles.prompt(name), atol=0, rtol=0)
+    with pytest.raises(ValueError, match="already has a style"):
+        other.load_style(tmp_path / "style")
+    with pytest.raises(FileExistsError):
+        model.save_style(name, tmp_path / "style")
+
+
+def test_a_style_for_another_backbone_is_refused_by_name(model, backbone_folder, tmp_path):
+    model.save_style("negative", tmp_path / "style")
+    config = PromptCaptionConfig(backbone="team/other", dual_encoder=None)
+    with pytest.raises(ValueError, match=f"'negative' was learned on .*{backbone_folder.name}.*team/other"):
+        PromptCaptionModel(config, backbone_path=backbone_folder).load_style(tmp_path / "style")
+
+
+@pytest.mark.parametrize("name", ["../outside", "/outside", "a/b", "..", ""])
+def test_a_stored_name_cannot_point_outside(model, tmp_path, name):
+    model.save_style("negative", tmp_path / "style")
+    path = tmp_path / "style/style.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"name": name}))
+    with pytest.raises(ValueError, match="cannot name a style"):
+        model.load_style(tmp_path / "style")
+
+
+def test_pickled_weights_are_never_read(model, tmp_path):
+    model.save_style("negative", tmp_path / "style")
+    (tmp_path / "style/adapter_model.safetensors").rename(tmp_path / "style/adapter_model.bin")
+    with pytest.raises(OSError, match=r"adapter_model\.safetensors is missing"):
+        model.load_style(tmp_path / "style", "other")
+    backbone = tiny.save_vision_language(tmp_path / "backbone")
+    (backbone / "model.safetensors").unlink()
+    torch.save(model.backbone.model.state_dict(), backbone / "pytorch_model.bin")
+    with pytest.raises(OSError, match="Cannot load the backbone"):
+        PromptCaptionModel(model.config, backbone_path=backbone)

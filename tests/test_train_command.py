@@ -1,0 +1,98 @@
+import json
+
+import pytest
+import tiny
+import torch
+from transformers import TrainerCallback
+
+from hf_prompt_caption import PromptCaptionModel
+from hf_prompt_caption.cli.main import main
+from hf_prompt_caption.modeling.nearest_words import nearest_words
+
+
+@pytest.fixture
+def train(pristine_checkpoint, tmp_path, capsys):
+    (tmp_path / "lines.txt").write_text("\n".join(tiny.SENTENCES))
+
+    def command(*flags, model=pristine_checkpoint, data=("--style", f"pirate={tmp_path / 'lines.txt'}")):
+        fixed = ["--output", tmp_path / "out", "--feature-cache-dir", tmp_path / "cache", "--device", "cpu"]
+        status = main(["train", *map(str, [*data, *fixed, *(["--model", model] if model else []), *flags])])
+        return status, capsys.readouterr().err
+
+    return command
+
+
+def files(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_it_writes_the_old_styles_unchanged_and_the_new_one(train, pristine_checkpoint, tmp_path):
+    status, shown = train("--terms", "CC0")
+    assert status == 0
+    assert all(part in shown for part in ("using cpu", "Validation loss on 1 rows", "before: ", "after:  "))
+    written = files(tmp_path / "out/styles")
+    assert written.items() >= files(pristine_checkpoint / "styles").items()
+    (run,) = json.loads(written["pirate/style.json"])["training"]
+    assert (run["data"], run["terms"]) == ("19 sentences from lines.txt.", "CC0")
+    assert {name.rpartition(".")[2] for name in files(tmp_path / "out")} == {"json", "txt", "safetensors"}
+
+
+def test_an_existing_folder_is_replaced_only_when_asked(train, tmp_path):
+    train()
+    (tmp_path / "out/notes.txt").write_text("mine")
+    first = files(tmp_path / "out")
+    status, shown = train("--seed", 1)
+    assert (status, files(tmp_path / "out")) == (2, first)
+    assert "--overwrite" in shown
+    assert train("--overwrite", model=tmp_path / "out")[0] == 0
+    assert len(PromptCaptionModel.from_pretrained(tmp_path / "out")._styles["pirate"].training) == 2
+    assert (tmp_path / "out/notes.txt").read_text() == "mine"
+
+
+def test_only_the_same_run_resumes(train, tmp_path, monkeypatch):
+    def interrupt(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TrainerCallback, "on_save", interrupt)
+        assert train("--save-steps", 3)[0] == 130
+    status, shown = train("--epochs", 3)
+    assert (status, "unfinished run with another num_train_epochs" in shown) == (2, True)
+    status, shown = train()
+    assert (status, "checkpoint-3" in shown, (tmp_path / "out/unfinished").exists()) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([], "Name what to learn from"),
+        (["--style", "a=gone.txt"], "No such file or folder: gone.txt"),
+        (["--style", "../a=lines.txt"], "cannot name a style"),
+        (["--data", "lines.txt"], "names no style"),
+        (["--style", "a=lines.txt", "--weight", "a=much"], "a name and a number"),
+        (["--style", "a=lines.txt", "--epochs", "-1"], "num_train_epochs must be"),
+    ],
+)
+def test_bad_input_is_refused_before_any_model_is_looked_for(train, tmp_path, monkeypatch, data, message):
+    monkeypatch.chdir(tmp_path)
+    status, shown = train(data=data, model="./no/such/model")
+    assert (status, message in shown, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_concaps_preset_builds_a_new_model(train, rows, backbone_folder, tmp_path):
+    (tmp_path / "pairs.json").write_text(json.dumps(rows))
+    flags = ["--preset", "concap", "--backbone", backbone_folder, "--image-size", 16, "--epochs", 1]
+    assert train(*flags, model=None, data=["--data", tmp_path / "pairs.json"])[0] == 0
+    model = PromptCaptionModel.from_pretrained(tmp_path / "out")
+    assert (model.styles, model.retriever, model.config.image_size) == (["factual", "short"], None, 16)
+    assert model.config.fine_tuned
+
+
+def test_nearest_words(model, pristine_checkpoint, capsys):
+    table = model.get_input_embeddings().weight
+    table.copy_(torch.nn.functional.normalize(table))
+    assert nearest_words(model.backbone, model.backbone.embed(model.backbone.tokenize(" dog cat"))) == [" dog", " cat"]
+    assert main(["styles", "--model", str(pristine_checkpoint), "--nearest-words"]) == 0
+    stored = PromptCaptionModel.from_pretrained(pristine_checkpoint)
+    expected = " ".join(map(repr, nearest_words(stored.backbone, stored._styles.prompt("negative"))))
+    assert expected in capsys.readouterr().out
