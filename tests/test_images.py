@@ -1,5 +1,8 @@
 import io
+import struct
+import sys
 import threading
+import zlib
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -115,3 +118,40 @@ def test_urls(photos, photo_files, tmp_path, monkeypatch):
         finally:
             release.set()
             server.shutdown()
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "WEBP", "AVIF", "TIFF", "BMP", "HEIF"])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_each_format_loads_whatever_its_extension(tmp_path, kind, mode):
+    if kind == "HEIF":
+        pytest.importorskip("pillow_heif").register_heif_opener()
+    original = Image.new("RGB", (64, 64), (200, 90, 30)).convert(mode)
+    (tmp_path / "фото.GIF").write_bytes(saved(original, kind))
+    assert np.allclose(load_image(tmp_path / "фото.GIF"), original.convert("RGB"), atol=5)
+
+
+def test_heic_without_the_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(ValueError, match="`heic` extra"):
+        load_image(b"\0\0\0\x18ftypheic" + bytes(40))
+
+
+@pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG", "TIFF"])
+def test_an_animation_is_its_first_frame(kind):
+    red, blue = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
+    assert np.allclose(load_image(saved(red, kind, save_all=True, append_images=[blue])), red, atol=5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_200_megapixel_jpeg_loads_and_pillows_limit_is_left_alone():
+    limit = Image.MAX_IMAGE_PIXELS
+    image = load_image(saved(Image.new("L", (16320, 12240), 77), "JPEG"))
+    assert (image.size, image.getpixel((9, 9)), Image.MAX_IMAGE_PIXELS) == ((2040, 1530), (77, 77, 77), limit)
+
+
+@pytest.mark.parametrize("side", [15812, 60000])
+def test_over_250_megapixels_is_refused_from_the_header_alone(side):
+    png = saved(Image.new("L", (1, 1)), "PNG")
+    header = png[12:16] + struct.pack(">II", side, side) + png[24:29]
+    with pytest.raises(ValueError, match="over the limit of 250 megapixels"):
+        load_image(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])

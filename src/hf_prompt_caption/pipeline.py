@@ -2,8 +2,10 @@
 
 import os
 import threading
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -12,8 +14,10 @@ import torch
 from transformers import Pipeline
 
 from .modeling.decoding.settings import check_count, check_generate_kwargs, override
+from .modeling.decoding.steering import is_said
+from .modeling.entities import Entities
 from .modeling.placement import checked_device
-from .modeling.requests import REQUEST_KEYWORDS, check_options, requests_for_image
+from .modeling.requests import REQUEST_KEYWORDS, Request, check_options, requests_for_image
 from .processing.images import is_single_image, is_undecoded
 from .processing.processor import PromptCaptionProcessor
 from .processing.rows import iterate
@@ -36,10 +40,19 @@ class _Counted(Iterator[Captions]):
         return self._length
 
 
+def _with_own_seed(request: Request, pixels: Mapping[str, torch.Tensor]) -> Request:
+    """With one seed for all, every image's captions would take the same turns."""
+    if request.seed is None:
+        return request
+    seed = zlib.crc32(next(iter(pixels.values())).numpy().tobytes() + f"{request.seed} {request.style}".encode())
+    return replace(request, seed=seed)
+
+
 class PromptCaptionPipeline(Pipeline):
     """Captions images in a chosen style.
 
-    One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`.
+    One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`, and
+    `missing_entities` if any were named.
     A collection of images gives a list of such lists; a generator or a torch data set gives an iterator of them.
     """
 
@@ -144,10 +157,12 @@ class PromptCaptionPipeline(Pipeline):
         items, prepare = iterate(inputs), partial(self.preprocess, **loading)
         with ThreadPoolExecutor(max(workers, 1)) as pool:
             while batch := list(islice(items, batch_size)):
-                prepared = list((pool.map if workers else map)(prepare, batch))
-                with self._lock:
-                    outputs = self.forward(prepared, **running)
-                yield from map(self.postprocess, outputs)
+                yield from self._run(list((pool.map if workers else map)(prepare, batch)), **running)
+
+    def _run(self, prepared: list[dict[str, Any]], **running: Any) -> list[Captions]:
+        with self._lock:
+            outputs = self.forward(prepared, **{"options": {}, "settings": {}} | running)
+        return [self.postprocess(own) for own in outputs]
 
     def preprocess(self, input_: Any, timeout: float | None = None) -> dict[str, Any]:
         options = {}
@@ -168,13 +183,14 @@ class PromptCaptionPipeline(Pipeline):
             for image, item in enumerate(batch)
             for request in requests_for_image(self.model.config, image, defaults["options"], options, item["options"])
         ]
+        requests = [_with_own_seed(request, batch[request.image]["pixels"]) for request in requests]
         settings = override(defaults["settings"], settings)
         aids = settings.pop("decoding_aids", True)
         pixels = {name: torch.cat([item["pixels"][name] for item in batch]) for name in batch[0]["pixels"]}
         captions, found = self.model._caption(requests, self.model._encode_for(requests, **pixels), settings, aids)
         outputs: list[Captions] = [[] for _ in batch]
         for request, sequences, entities in zip(requests, captions, found, strict=True):
-            outputs[request.image] += [{"ids": ids, "style": request.style, "entities": entities} for ids in sequences]
+            outputs[request.image] += [{"ids": ids, "request": request, "entities": entities} for ids in sequences]
         return outputs
 
     def _ensure_tensor_on_device(self, inputs: Any, device: torch.device) -> Any:
@@ -182,15 +198,16 @@ class PromptCaptionPipeline(Pipeline):
         return inputs
 
     def postprocess(self, model_outputs: Captions) -> Captions:
-        return [
-            {
-                "generated_text": self.processor.decode(output["ids"]),
-                "style": output["style"],
-                "entities": list(output["entities"].names),
-                "entity_scores": list(output["entities"].scores),
-            }
-            for output in model_outputs
-        ]
+        return [self._result(**output) for output in model_outputs]
+
+    def _result(self, ids: list[int], request: Request, entities: Entities) -> dict[str, Any]:
+        caption = request.wording.shorten(self.processor.decode(ids), ids[-1] != self.model.backbone.end_token_id)
+        text = request.wording.edit(caption)
+        result = {"generated_text": text, "style": request.style}
+        lists = {"entities": list(entities.names), "entity_scores": list(entities.scores)}
+        if request.entities:
+            lists["missing_entities"] = [name for name in entities.names if not is_said(name, f"{caption}\n{text}")]
+        return result | lists
 
     def save_pretrained(self, save_directory: str | os.PathLike[str]) -> None:
         """Save the model and the processor as a checkpoint. The pipeline's own keywords are not part of one."""

@@ -211,8 +211,11 @@ class PromptCaptionModel(ShareableModel):
         start = self.backbone.caption_start
         openings = [self.backbone.tokenize(start + request.prompt) if request.prompt else [] for request in requests]
         decodings = [self._styles[request.style].decoding for request in requests]
-        named = [request.entities or () for request in requests]
-        jobs = list(map(Job, rows, decodings, openings, named))
+        own = [(request.entities or (), request.wording, request.seed) for request in requests]
+        jobs = [
+            Job(row, decoding, ids, *rest)
+            for row, decoding, ids, rest in zip(rows, decodings, openings, own, strict=True)
+        ]
         return decode_rows(self.backbone, jobs, settings, aids), found
 
     def _condition(
@@ -236,7 +239,9 @@ class PromptCaptionModel(ShareableModel):
             return Entities(list(request.entities), [1.0] * len(request.entities))
         if image_embeds is None:
             raise ValueError("Retrieval needs `entity_pixel_values` or `image_embeds`; entities=[] turns it off.")
-        return self._require_retriever().retrieve(image_embeds[request.image], request.settings, request.vocabulary)
+        found = self._require_retriever().retrieve(image_embeds[request.image], request.settings, request.vocabulary)
+        kept = [i for i, name in enumerate(found.names) if not request.wording.is_banned(name)]
+        return Entities([found.names[i] for i in kept], [found.scores[i] for i in kept])
 
     def _require_retriever(self) -> EntityRetriever:
         if self.retriever is None:

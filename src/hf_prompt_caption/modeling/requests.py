@@ -6,10 +6,13 @@ from typing import Any
 
 from ..processing.vocabulary import clean_names, read_vocabulary
 from .config import PromptCaptionConfig
+from .decoding.settings import check_count
 from .entities import ENTITY_KEYWORDS, MAX_ENTITIES, EntitySettings
+from .wording import WORDING_KEYWORDS, Wording, check_wording
 
 MAX_TEXT_LENGTH = 2000
-REQUEST_KEYWORDS = ("style", "entities", "vocabulary", "prompt", *ENTITY_KEYWORDS)
+PIPELINE_KEYWORDS = (*WORDING_KEYWORDS, "seed")
+REQUEST_KEYWORDS = ("style", "entities", "vocabulary", "prompt", *ENTITY_KEYWORDS, *PIPELINE_KEYWORDS)
 _RETRIEVAL_KEYWORDS = frozenset({"vocabulary", *ENTITY_KEYWORDS}) - {"entity_template"}
 
 
@@ -21,6 +24,8 @@ class Request:
     vocabulary: tuple[str, ...] | None  # None is the model's own.
     settings: EntitySettings
     prompt: str
+    wording: Wording
+    seed: int | None
 
 
 def check_text(name: str, text: object) -> str:
@@ -55,6 +60,9 @@ def check_options(config: PromptCaptionConfig, options: Mapping[str, Any]) -> di
         given["vocabulary"] = read_vocabulary(given["vocabulary"])
     if "prompt" in given:
         given["prompt"] = check_text("prompt", given["prompt"])
+    check_count("seed", given.get("seed", 0), 0)
+    given |= check_wording(given)
+    Wording.of(given)
     return given
 
 
@@ -68,14 +76,15 @@ def requests_for_image(config: PromptCaptionConfig, image: int, *layers: Mapping
     if not config.styles:
         raise ValueError("This model has no styles yet. Add one with model.add_style, or train one.")
     settings = EntitySettings.of(config, **{key: options.get(key) for key in ENTITY_KEYWORDS})
-    return [
-        Request(image, style, options.get("entities"), options.get("vocabulary"), settings, options.get("prompt", ""))
-        for style in options.get("style", [config.default_style])
-    ]
+    shared = (options.get("entities"), options.get("vocabulary"), settings, options.get("prompt", ""))
+    styles, wording = options.get("style", [config.default_style]), Wording.of(options)
+    return [Request(image, style, *shared, wording, options.get("seed")) for style in styles]
 
 
 def requests_for_rows(config: PromptCaptionConfig, rows: int, options: Mapping[str, Any]) -> list[Request]:
     """The model's reading of the keywords, where a list of styles, prompts or entity lists has one per row."""
+    if others := [key for key in PIPELINE_KEYWORDS if key in options]:
+        raise TypeError(f"{', '.join(others)} is for the pipeline, and not for the model.")
     per_row = {
         key: values
         for key in ("style", "prompt", "entities")

@@ -4,6 +4,8 @@ import base64
 import io
 import os
 import re
+import threading
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,12 +17,16 @@ import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 MAX_DOWNLOAD_BYTES = 256 * 2**20
+MAX_PIXELS = 250_000_000
 DEFAULT_TIMEOUT = 60.0
 IMAGE_SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 _DATA_URI = re.compile(r"data:[^,]*;base64,", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{40,}={0,2}\s*")
 _CHANNELS = (1, 3, 4)
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis")
+_LIMIT_LOCK = threading.Lock()
 # A large JPEG decodes several times faster at a reduced scale. This leaves twice what any model here looks at.
 _DRAFT_SIZE = (1024, 1024)
 
@@ -48,13 +54,20 @@ def load_image(source: Any, *, timeout: float | None = None) -> Image.Image:
     )
 
 
-def image_files(folder: Path) -> Iterator[Path]:
-    """The photos in a folder and those below it, by name, without hidden files such as `._photo.jpg`."""
-    for root, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith("."):
-                yield Path(root, name)
+def image_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The photos in a folder and those below it, in no order, without hidden files such as `._photo.jpg`."""
+    if (real := folder.resolve()) in above:  # A link to a folder that it is in.
+        return
+    with os.scandir(folder) as entries:
+        for entry in (entry for entry in entries if not is_hidden(entry.name)):
+            if entry.is_dir():
+                yield from image_files(folder / entry.name, above | {real})
+            elif entry.name.lower().endswith(IMAGE_SUFFIXES):
+                yield folder / entry.name
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def is_undecoded(source: Any) -> bool:
@@ -127,14 +140,12 @@ def _eight_bit(array: np.ndarray) -> np.ndarray:
 
 
 def _decode(source: IO[bytes] | Image.Image, name: str) -> Image.Image:
-    if not isinstance(source, Image.Image) and not source.read(1):
+    if not (start := b"PIL" if isinstance(source, Image.Image) else source.read(12)):
         raise ValueError(f"Cannot read {name} as an image: it is empty.")
     try:
-        if isinstance(source, Image.Image):
-            image = source
-        else:
-            image = Image.open(source)
-            image.draft(None, _DRAFT_SIZE)
+        if start[4:] in _HEIC_BRANDS:
+            _enable_heic()
+        image = source if isinstance(source, Image.Image) else _open(source)
         image.load()
         if 0 in image.size:
             raise ValueError("it has no pixels")
@@ -143,6 +154,31 @@ def _decode(source: IO[bytes] | Image.Image, name: str) -> Image.Image:
         raise ValueError(f"Cannot read {name} as an image: it is damaged, or in a format Pillow lacks.") from error
     except Exception as error:  # Pillow's decoders raise anything from SyntaxError to struct.error.
         raise ValueError(f"Cannot read {name} as an image: {error}") from error
+
+
+def _enable_heic() -> None:
+    try:
+        from pillow_heif import register_heif_opener
+    except ImportError as error:
+        raise ValueError("HEIC needs pillow-heif, which the `heic` extra installs") from error
+    register_heif_opener()
+
+
+def _open(file: IO[bytes]) -> Image.Image:
+    # Pillow's own limit is under a phone's 200 megapixels. It holds for the whole process, so it is raised briefly.
+    with _LIMIT_LOCK, warnings.catch_warnings():
+        warnings.simplefilter("error", Image.DecompressionBombWarning)
+        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            image = Image.open(file)
+            image.draft(None, _DRAFT_SIZE)
+            if image.width * image.height > (usual or MAX_PIXELS):  # Some decoders check again as they load.
+                image.load()
+            return image
+        except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
+            raise ValueError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down") from error
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
 
 
 def _as_seen(image: Image.Image) -> Image.Image:

@@ -1,12 +1,15 @@
 """Decoding a batch whose rows may differ in style."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
 from transformers import LogitsProcessor, LogitsProcessorList
 
 from ..backbones.base import Backbone, Conditioning
+from ..wording import Wording
+from .bans import WordBan
 from .candidates import Candidate
 from .guard import PersonGuard
 from .pooling import StyleWordPooling
@@ -20,6 +23,8 @@ class Job(NamedTuple):
     decoding: Decoding
     opening: list[int]
     named: Sequence[str]  # The entities that the user gave. Retrieved ones are only a hint.
+    wording: Wording
+    seed: int | None
 
 
 def decode_rows(
@@ -31,23 +36,40 @@ def decode_rows(
     captions: dict[int, list[list[int]]] = {}
     for first, search in enumerate(searches):
         if first not in captions:
-            group = [i for i, other in enumerate(searches) if other == search]
-            captions.update(zip(group, _search(backbone, [jobs[i] for i in group], *search, aids), strict=True))
+            # A seeded row is sampled alone, so that what it draws does not depend on the rest of its batch.
+            seed = jobs[first].seed if search[0]["do_sample"] else None
+            shares = [i for i, other in enumerate(searches) if other == search and i not in captions]
+            group = [first] if seed is not None else shares
+            with _seeded(seed, backbone.model.device):
+                captions.update(zip(group, _search(backbone, [jobs[i] for i in group], *search, aids), strict=True))
     return [[job.opening + tokens for tokens in captions[i]] for i, job in enumerate(jobs)]
+
+
+@contextmanager
+def _seeded(seed: int | None, device: torch.device) -> Iterator[None]:
+    others = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(others, enabled=seed is not None, device_type=device.type if others else "cuda"):
+        if seed is not None:
+            torch.manual_seed(seed)
+        yield
 
 
 def _search(
     backbone: Backbone, jobs: list[Job], settings: dict[str, Any], narrowing: bool, aids: bool
 ) -> list[list[list[int]]]:
-    processors = LogitsProcessorList([*settings.get("logits_processor", ()), *(_aids(backbone, jobs) if aids else ())])
-    settings, wanted = {**settings, "logits_processor": processors}, settings["num_return_sequences"]
     rows, openings = [job.row for job in jobs], [job.opening for job in jobs]
+    processors = LogitsProcessorList(settings.get("logits_processor", ()))
+    if any(banned := [job.wording.banned_words for job in jobs]):
+        processors.append(WordBan(backbone.token_index, banned, openings))
+    processors += _aids(backbone, jobs) if aids else []
+    settings, wanted = {**settings, "logits_processor": processors}, settings["num_return_sequences"]
     if narrowing:
 
         def fits(row: int, tokens: list[int]) -> bool:
-            if not aids or (span := jobs[row].decoding.preferred_words) is None:
-                return True
-            return span[0] <= len(split_words(backbone.token_index.decode(openings[row] + tokens))) <= span[1]
+            text, span = backbone.token_index.decode(openings[row] + tokens).strip(), jobs[row].decoding.preferred_words
+            return jobs[row].wording.fits(text) and (
+                not aids or not span or span[0] <= len(split_words(text)) <= span[1]
+            )
 
         found = backbone.candidates(rows, openings, fits, **settings)
         found = [sorted(own, key=lambda one: not fits(row, one.tokens)) for row, own in enumerate(found)]

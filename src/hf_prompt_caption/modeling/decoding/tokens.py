@@ -1,10 +1,14 @@
 """Looking tokens up by their text, so that logits processors can reason about words."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
+
+RUN = re.compile(r"[^\W_]+")  # Of letters and digits.
 
 
 class TokenIndex:
@@ -18,6 +22,23 @@ class TokenIndex:
     def spelling(self, texts: Iterable[str]) -> list[int]:
         """The tokens that read as one of `texts`, in any letter case."""
         return [token_id for text in texts for token_id in self._ids.get(text, ())]
+
+    def containing(self, runs: Iterable[str]) -> list[int]:
+        """The tokens in which one of these case-folded runs stands whole."""
+        return [token_id for run in runs for token_id in self._by_run.get(run, ())]
+
+    @cached_property
+    def _by_run(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = defaultdict(list)
+        for text, ids in self._ids.items():
+            for run in RUN.findall(text.casefold()):
+                found[run] += ids
+        return found
+
+    @cached_property
+    def partial_characters(self) -> list[int]:
+        """The tokens that hold only some of a character's bytes."""
+        return self.spelling(text for text in self._ids if "\ufffd" in text)
 
     def encode(self, words: str) -> list[int]:
         """The tokens of `words` in mid-sentence."""

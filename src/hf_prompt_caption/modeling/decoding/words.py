@@ -50,3 +50,20 @@ NEVER_LAST = _words("""
     a against among an and as at because beside between but by during for from in into near nor of on onto or than the
     to toward towards under upon while with
 """)
+DETERMINERS = _words("a an another each her his its my our several some the their these those your")
+# Not "of", since "a group" is not what "a group of people" is about.
+PHRASE_STARTS = _words("""
+    above across against along amid among around as at atop because behind below beneath beside between by down during
+    for from in inside into near next on onto outside over past that through to toward towards under underneath up when
+    where which while who with without
+""")
+NEEDS_MORE = LINKING_VERBS | _words("""
+    about attempting carrying close containing doing dreaming enjoying featuring full giving going has have having
+    holding holds hoping leaning like made makes making pretending pulling putting ready says showing shows takes taking
+    trying using very wearing wears wishing wondering
+""")
+ING_NOUNS = _words("""
+    awning bedding building ceiling clothing crossing drawing dressing duckling dumpling earring evening filling
+    flooring frosting icing landing lighting morning opening painting pudding railing seating setting sibling spring
+    string swing thing topping wedding writing
+""")

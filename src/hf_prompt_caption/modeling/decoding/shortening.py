@@ -1,0 +1,61 @@
+"""Shortening a caption by leaving out whole phrases. No word is added."""
+
+import re
+from collections.abc import Iterator
+
+from .sentences import ends_in_mid_phrase
+from .words import DETERMINERS, ING_NOUNS, LINKING_VERBS, NEEDS_MORE, PHRASE_ENDS, PHRASE_STARTS
+
+_STOPS = (".", "!", "?", ";", ":")
+
+
+def shorter_captions(caption: str, cut_off: bool) -> Iterator[str]:
+    """The caption if it is whole, then its beginnings that are, from the longest, and last its subject alone."""
+    pieces = caption.split()
+    words = [re.sub(r"^\W+|\W+$", "", piece.lower()) for piece in pieces]
+    if not ends_in_mid_phrase(caption) and (not cut_off or caption.endswith(_STOPS)):
+        yield caption
+    ends = [end for end in range(1, len(pieces)) if _is_boundary(pieces, words, end)]
+    yield from (_sentence(pieces[:end]) for end in reversed(ends))
+    # "A large brown dog" gives "Large brown dog", "Brown dog" and "Dog".
+    subject = ends[0] if ends else len(pieces) - (cut_off and len(pieces) > 1)
+    for end in range(subject, 0, -1):
+        for start in range(end) if _can_end(pieces[:end], words[end - 1]) else ():
+            if start == 0 or words[start] not in PHRASE_ENDS:
+                text = _sentence(pieces[start:end])
+                yield text[0].upper() + text[1:] if caption[0].isupper() else text
+
+
+def _sentence(pieces: list[str]) -> str:
+    text = " ".join(pieces).rstrip(",;:-\u2013\u2014 ")
+    return text if text.rstrip('"\u201d').endswith(_STOPS) else f"{text}."
+
+
+def _can_end(pieces: list[str], last: str) -> bool:
+    text = " ".join(pieces)
+    open_quotation = len(re.findall('["\u201c\u201d]', text)) % 2 == 1 or text.count("(") > text.count(")")
+    unfinished = last in NEEDS_MORE or last in DETERMINERS or last in PHRASE_STARTS or _is_past_participle(last)
+    return not (open_quotation or ends_in_mid_phrase(text) or (unfinished and not text.endswith('"')))
+
+
+def _is_boundary(pieces: list[str], words: list[str], end: int) -> bool:
+    if not _can_end(pieces[:end], words[end - 1]):
+        return False
+    word, following = words[end], words[end + 1] if end + 1 < len(words) else ""
+    if pieces[end - 1].endswith(_STOPS) or word in PHRASE_STARTS or (word in LINKING_VERBS and len(word) > 1):
+        return True
+    if word in ("and", "or", "but"):  # Not in "black and white".
+        return following in DETERMINERS or _is_participle(following)
+    if pieces[end - 1].endswith(",") and word in DETERMINERS:
+        return True
+    # Only a verb comes between a noun and an article, but "a wooden dining table" has none.
+    takes_object = following in DETERMINERS and word not in PHRASE_ENDS and not pieces[end].endswith((",", *_STOPS))
+    return takes_object or (_is_participle(word) and (following in PHRASE_STARTS or word in NEEDS_MORE))
+
+
+def _is_past_participle(word: str) -> bool:
+    return len(word) > 4 and word.endswith("ed") and not word.endswith("eed")
+
+
+def _is_participle(word: str) -> bool:
+    return _is_past_participle(word) or (len(word) > 4 and word.endswith("ing") and word not in ING_NOUNS)
