@@ -5,6 +5,8 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 SOURCE = (HERE / "src" / "hf_prompt_caption" / "__init__.py").read_text(encoding="utf-8")
+DEMO = ["gradio>=6.34,<7"]
+HEIC = ["pillow-heif>=1.0"]
 
 setup(
     name="hf_prompt_caption",
@@ -20,6 +22,7 @@ setup(
         "accelerate>=1.16",
         "datasets>=5.2",
         "evaluate>=0.4.6",
+        "filelock>=3.13",
         "huggingface_hub>=2.8",
         "numpy>=2",
         "peft>=0.22",
@@ -30,10 +33,13 @@ setup(
         "sentencex>=1.0",
         "sentencepiece>=0.2",
         "torch>=2.13",
+        "tqdm>=4.66",
         "transformers>=5.27,<6",
     ],
     extras_require={
-        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-image", "scikit-learn"],
+        "demo": DEMO,
+        "dev": [*DEMO, *HEIC, "hypothesis", "mypy", "playwright", "pytest", "ruff", "scikit-image", "scikit-learn"],
+        "heic": HEIC,
         "toolkit": ["pycocoevalcap>=1.2"],
     },
     entry_points={"console_scripts": ["prompt-caption = hf_prompt_caption.cli.main:main"]},

@@ -13,6 +13,7 @@ from hf_prompt_caption import (
     PromptCaptionTrainer,
     PromptCaptionTrainingArguments,
 )
+from hf_prompt_caption.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -112,3 +113,14 @@ def make_trainer(pristine_checkpoint, tmp_path):
         return PromptCaptionTrainer(PromptCaptionModel.from_pretrained(model), arguments, rows, eval_rows)
 
     return make
+
+
+@pytest.fixture
+def caption(capsys, pristine_checkpoint):
+    """Runs the command, and returns its status and what it printed."""
+
+    def command(*arguments):
+        status = main(["caption", "--model", str(pristine_checkpoint), "--device", "cpu", *map(str, arguments)])
+        return status, *capsys.readouterr()
+
+    return command

@@ -34,7 +34,8 @@ def test_caption_prints_a_line_per_photo_and_style(run, captioner, photo_files):
         3,
     ]
     expected = lines(captioner, photo_files, style=["negative", "factual"], entities=["dog", "cat"])
-    assert run("caption", *photo_files, *flags) == (0, expected, "prompt-caption: using cpu (float32)\n")
+    status, out, err = run("caption", *photo_files, *flags)
+    assert (status, out, err.splitlines()[0]) == (0, expected, "prompt-caption: using cpu (float32)")
 
 
 def test_a_bad_photo_is_named_and_the_others_are_captioned(run, captioner, photo_files):

@@ -1,8 +1,13 @@
 """What the commands share."""
 
 import argparse
+import os
 import sys
 from typing import Any
+
+from accelerate import PartialState
+
+from ..modeling.placement import best_device
 
 DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
 
@@ -11,10 +16,11 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", default="default", help="a bundled name, a folder or a Hub repo id")
 
 
-def add_device_arguments(group: Any, batch_size: int) -> None:
+def add_device_arguments(group: Any, batch_size: int | None) -> None:
     group.add_argument("--device", help="such as cpu, cuda:1 or mps (default: the best there is)")
     group.add_argument("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"])
-    group.add_argument("--batch-size", type=int, default=batch_size, metavar="N")
+    if batch_size is not None:
+        group.add_argument("--batch-size", type=int, default=batch_size, metavar="N")
 
 
 def add_frozen_path_arguments(group: Any) -> None:
@@ -24,6 +30,20 @@ def add_frozen_path_arguments(group: Any) -> None:
 
 def device_argument(args: argparse.Namespace) -> str | int | None:
     return int(args.device) if args.device and args.device.isdecimal() else args.device
+
+
+def launched_processes(args: argparse.Namespace) -> PartialState | None:
+    """The processes of an `accelerate launch`, if there are several."""
+    if int(os.environ.get("WORLD_SIZE", 1)) < 2:
+        return None
+    return PartialState(cpu=best_device(device_argument(args)).type == "cpu")
+
+
+def named_value(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"expected a name, then = and a value, but got {text!r}")
+    return name, value
 
 
 def report(message: str) -> None:

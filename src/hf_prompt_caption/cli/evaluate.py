@@ -2,14 +2,11 @@
 
 import argparse
 import json
-import os
 from typing import Any
-
-from accelerate import PartialState
 
 from ..evaluation.report import evaluate_captions
 from ..modeling.placement import best_device
-from .common import DONE, add_device_arguments, device_argument, report
+from .common import DONE, add_device_arguments, device_argument, launched_processes, report
 
 _HEADINGS = {
     "photos": "photos",
@@ -56,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     options = {key: value for key, value in vars(args).items() if key not in ("run", "json")}
     device = best_device(device_argument(args))
-    processes = PartialState(cpu=device.type == "cpu") if int(os.environ.get("WORLD_SIZE", 1)) > 1 else None
+    processes = launched_processes(args)
     options["device"] = device if processes is None or device.type == "cpu" else processes.device
     if args.predictions is None:
         report(f"using {options['device']}")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import caption, evaluate, export, push, styles, train
+from . import caption, demo, evaluate, export, push, styles, train
 from .common import INTERRUPTED, UNUSABLE, report
 
 
@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (caption, train, evaluate, export, push, styles):
+    for command in (caption, train, evaluate, export, push, styles, demo):
         name = command.__name__.rpartition(".")[2]
         sub = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
         command.add_arguments(sub)

@@ -9,7 +9,7 @@ from ..modeling.model import PromptCaptionModel
 from ..modeling.placement import checked_device
 from ..modeling.styles import check_style_name
 from ..training.concap import IMAGE_SIZE
-from .common import DONE, add_frozen_path_arguments, device_argument, report
+from .common import DONE, add_frozen_path_arguments, device_argument, named_value, report
 
 _Pairs = list[tuple[str, str]]
 # The flags that are training arguments of the same name.
@@ -21,22 +21,15 @@ _SETTINGS = """
 _STARTING_MODEL = ("model", "backbone", "dual_encoder", "image_size", "vocabulary", "dtype")
 
 
-def _named(text: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
-    if not name or not value:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, as in pirate=sentences.txt, not {text!r}")
-    return name, value
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, metavar="FOLDER", help="an unfinished run there is resumed")
     parser.add_argument("--overwrite", action="store_true", help="replace the model in that folder")
     parser.add_argument("--preset", choices=["concap"], help="a paper's settings, which other flags override")
 
     add = parser.add_argument_group("data: a file, a folder or a Hub data set id").add_argument
-    add("--style", action="append", default=[], type=_named, metavar="NAME=DATA", help="repeat it for several")
+    add("--style", action="append", default=[], type=named_value, metavar="NAME=DATA", help="repeat it for several")
     add("--data", action="append", default=[], help="rows that have a style column, or are for --concap-splits")
-    add("--weight", action="append", default=[], type=_named, metavar="NAME=N", help="a style's repeats per epoch")
+    add("--weight", action="append", default=[], type=named_value, metavar="NAME=N", help="a style's repeats per epoch")
     add("--concap-splits", action="store_true", default=None, help="sort factual captions into ConCap's six styles")
     add("--images", metavar="FOLDER", help="where the photos are, if not beside the data")
     add("--split", metavar="NAME", help="default: train")
@@ -90,8 +83,10 @@ def run(args: argparse.Namespace) -> int:
 
     if not args.style and not args.data:
         raise ValueError("Name what to learn from, as in --style pirate=sentences.txt.")
-    for name, _ in args.style:
+    for name, data in args.style:
         check_style_name(name)
+        if not data:
+            raise ValueError(f"Name the data of {name!r}, as in --style {name}=sentences.txt.")
     folder = RunFolder(args.output, args.overwrite)
     settings = _training_arguments(args, str(folder.work))
     given = [*args.style, *((None, data) for data in args.data)]

@@ -92,7 +92,8 @@ def _table(text: str, path: Path, id_columns: Collection[str], alone: Collection
                 return column
             need = "." if alone else ", and another."
             raise ValueError(f"{path} has no header row with one of the columns {', '.join(id_columns)}{need}")
-        if twice := [name for name in header if name and header.count(name) > 1]:
+        names = [column_name(cell) for cell in header]
+        if twice := [name for name in names if name and names.count(name) > 1]:
             raise ValueError(f"{path} has two columns named {twice[0]}.")
         records = []
         for cells in rows:
@@ -127,7 +128,7 @@ def _find_header(rows: Any, id_columns: Collection[str]) -> list[str] | None:
         for cells in islice(rows, _HEADER_WITHIN):
             names = [column_name(cell) for cell in cells]
             if sum(map(bool, names)) > 1 and not set(names).isdisjoint(id_columns):
-                return names
+                return [cell.strip() for cell in cells]
     except csv.Error:  # Quoted cells do not parse with the wrong separator.
         pass
     return None

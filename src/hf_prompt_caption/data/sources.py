@@ -87,7 +87,7 @@ def _sidecars(folder: Path) -> list[dict[str, Any]]:
     """Each photo with the lines of the text file of its name."""
     texts = {str(path).casefold(): path for path in folder.rglob("*.[tT][xX][tT]")}
     records = []
-    for photo in image_files(folder):
+    for photo in sorted(image_files(folder)):
         names = (f"{photo}.txt", str(photo.with_suffix(".txt")))
         sidecar = next((texts[name.casefold()] for name in names if name.casefold() in texts), None)
         lines = [] if sidecar is None else read_text(sidecar).splitlines()
