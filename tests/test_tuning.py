@@ -14,7 +14,7 @@ from transformers import pipeline
 from hf_prompt_caption import CONCAP_PROMPTS, PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
 from hf_prompt_caption.training.concap import split_captions
 from hf_prompt_caption.training.order import Batches
-from hf_prompt_caption.training.stand_ins import StandIns
+from hf_prompt_caption.training.voice import Voice
 
 
 def weights(model):
@@ -34,7 +34,7 @@ def test_sentences_alone_teach_a_style_with_no_image(make_trainer, watch):
 
 @given(st.sampled_from(tiny.SENTENCES), st.integers())
 def test_a_stand_in_has_the_things_and_not_the_voice(sentence, seed):
-    words, entities = StandIns(tiny.SENTENCES, tiny.NAMES).draw(sentence, random.Random(seed))
+    words, entities = Voice(tiny.SENTENCES, tiny.NAMES).stand_in(sentence, random.Random(seed))
     assert [words] == entities == [sentence.split()[2]]
 
 

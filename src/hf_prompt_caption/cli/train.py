@@ -17,6 +17,7 @@ _SETTINGS = """
     tune lora_rank prompt_length prompt_init prompt_init_text concap_splits entities guard num_train_epochs max_steps
     learning_rate backbone_learning_rate per_device_train_batch_size global_batch_size gradient_accumulation_steps
     activation_checkpointing entity_dropout validation_share seed save_steps feature_cache_dir sample_photos data_terms
+    voice_strength
 """.split()
 _STARTING_MODEL = ("model", "backbone", "dual_encoder", "image_size", "vocabulary", "dtype")
 
@@ -53,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--prompt-length", type=int, metavar="N", help="start the styles anew, with this many vectors")
     add("--prompt-init", choices=["random", "text", "manual"], help="start the styles anew, in this way")
     add("--prompt-init-text", metavar="TEXT", help="start the styles anew, from these words")
+    add("--voice-strength", type=float, metavar="X", help="default: 1 for sentences, 0.5 for pairs; 0 turns it off")
     add("--entities", action=argparse.BooleanOptionalAction, help="whether the model retrieves entities")
     add("--guard", action=argparse.BooleanOptionalAction, help="whether unkind words are kept away from people")
 

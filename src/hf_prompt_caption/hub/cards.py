@@ -22,6 +22,8 @@ photo may not support. Read captions before you publish them, above all those of
 def model_card(repo_id: str, frozen: Sequence[str], whole: bool, styles: Styles, license: str | None) -> str:
     """`frozen` names the backbone and any dual encoder, and `whole` says whether the repo holds them."""
     where = "They are included, and keep" if whole else "Those not included are downloaded on first use. They keep"
+    drafts = {style["decoding"]["draft_style"] for style in styles.values()}
+    shown = [*styles, *(name for name in styles if name not in drafts)][-1]
     return f"""{_header(frozen, license, library_name="transformers", pipeline_tag="image-to-text")}
 
 # {_text(repo_id)}
@@ -32,7 +34,7 @@ An image captioner with a choice of styles, made with hf_prompt_caption from {_n
 ```python
 from transformers import pipeline
 
-captioner = pipeline("image-to-text", model={json.dumps(repo_id)}, trust_remote_code=True, style="{list(styles)[-1]}")
+captioner = pipeline("image-to-text", model={json.dumps(repo_id)}, trust_remote_code=True, style="{shown}")
 captioner("photo.jpg")
 ```
 

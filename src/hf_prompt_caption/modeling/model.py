@@ -14,6 +14,7 @@ from ..processing.vocabulary import Vocabulary, read_vocabulary
 from .backbones.base import Conditioning
 from .decoding.search import Job, decode_rows
 from .decoding.settings import Decoding, check_count, check_generate_kwargs
+from .drafts import with_drafts
 from .entities import ENTITY_KEYWORDS, Entities
 from .requests import Request, check_text, requests_for_rows
 from .retriever import EntityRetriever
@@ -69,6 +70,7 @@ class PromptCaptionModel(ShareableModel):
                 raise ValueError(f"init_from needs a learned style, but {init_from!r} is a manual one.")
             parent = copy.deepcopy(self._styles[init_from])
             style.training, style.decoding.never_of_people = parent.training, parent.decoding.never_of_people
+            style.decoding.draft_style = parent.decoding.draft_style
         else:
             length = 16 if length is None else length
             check_count("length", length, 1)
@@ -148,7 +150,7 @@ class PromptCaptionModel(ShareableModel):
 
         `style`, `entities` and `prompt` take one value for all rows, or a list with one per row. `kwargs` are the
         `entity_*` settings, transformers' generation settings, and `decoding_aids=False`, which turns off the
-        style's word pooling, guard and entity steering.
+        style's word pooling, guard, steering and draft.
         """
         options = {key: kwargs.pop(key) for key in ENTITY_KEYWORDS if key in kwargs}
         options |= {"style": style, "entities": entities, "vocabulary": vocabulary, "prompt": prompt}
@@ -216,6 +218,10 @@ class PromptCaptionModel(ShareableModel):
             Job(row, decoding, ids, *rest)
             for row, decoding, ids, rest in zip(rows, decodings, openings, own, strict=True)
         ]
+        if "drafts" in encoded:  # The features are stand-ins already.
+            jobs = [job._replace(subject=str(words)) for job, words in zip(jobs, encoded["drafts"], strict=True)]
+        elif aids:
+            jobs = with_drafts(self.backbone, self._styles, jobs)
         return decode_rows(self.backbone, jobs, settings, aids), found
 
     def _condition(

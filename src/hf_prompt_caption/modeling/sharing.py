@@ -65,6 +65,8 @@ class ShareableModel(PromptCaptionPreTrainedModel):
         metrics: Metrics | None,
     ) -> None:
         names = self._styles.names if styles is None else [styles] if isinstance(styles, str) else [*styles]
+        # A style cannot do without the one that writes its drafts.
+        names += [draft for name in names if (draft := self._styles[name].decoding.draft_style) and draft not in names]
         if not (described := self._described(names, metrics)):
             raise ValueError("An export needs at least one style.")
         frozen = {role: getattr(self.config, role) for role in self._sources}
@@ -118,5 +120,7 @@ class ShareableModel(PromptCaptionPreTrainedModel):
             )
         stored_name, style, prompt = storage.read_style_folder(folder)
         name = stored_name if name is None else name
+        if (draft := style.decoding.draft_style) and draft not in self._styles.names:
+            raise ValueError(f"The style {name!r} rewords the captions of {draft!r}. Load that style first.")
         self._attach_style(name, style, prompt)
         return name

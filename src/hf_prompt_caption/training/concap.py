@@ -26,6 +26,7 @@ PRESET: dict[str, Any] = {
     "prompt_length": 16,
     "entities": False,
     "guard": False,
+    "voice_strength": 0.0,
     "learning_rate": 1e-5,
     "lr_scheduler_type": "linear",
     "warmup_steps": 0,

@@ -13,7 +13,7 @@ from .encoding import Encoded, encode_photos
 from .feature_cache import FeatureCache
 from .mixing import Lesson
 from .order import Turn
-from .stand_ins import StandIns
+from .voice import Voice
 
 
 class Lessons(torch.utils.data.Dataset[dict[str, Any]]):
@@ -27,6 +27,9 @@ class Lessons(torch.utils.data.Dataset[dict[str, Any]]):
     @property
     def styles(self) -> list[str]:
         return [lesson.style for lesson in self.lessons]
+
+    def captions(self, style: str) -> list[str]:
+        return [text for lesson in self.lessons if lesson.style == style for text in lesson.captions]
 
     def prepare(
         self,
@@ -47,10 +50,8 @@ class Lessons(torch.utils.data.Dataset[dict[str, Any]]):
 
         self._with_entities = args.entities and model.retriever is not None
         names = model.retriever.names if model.retriever is not None else ()
-        self._stand_ins = {
-            style: StandIns((text for one in taught.lessons if one.style == style for text in one.captions), names)
-            for style in {lesson.style for lesson in self.lessons if lesson.row.photo is None}
-        }
+        unpaired = {lesson.style for lesson in self.lessons if lesson.row.photo is None}
+        self._voices = {style: Voice(taught.captions(style), names) for style in unpaired}
         self.prepared = True
 
     def __len__(self) -> int:
@@ -63,7 +64,7 @@ class Lessons(torch.utils.data.Dataset[dict[str, Any]]):
         item: dict[str, Any] = {"style": lesson.style, "labels": labels}
         entities: Sequence[str]
         if lesson.row.photo is None:
-            item["stand_in"], entities = self._stand_ins[lesson.style].draw(lesson.captions[0], chance)
+            item["stand_in"], entities = self._voices[lesson.style].stand_in(lesson.captions[0], chance)
         else:
             key, entities, _ = self._photos[lesson.subject]
             if self.cache and key:

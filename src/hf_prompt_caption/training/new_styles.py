@@ -1,7 +1,7 @@
 """Giving the model the styles that are about to be trained."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import torch
@@ -11,17 +11,23 @@ from ..modeling.model import PromptCaptionModel
 from ..modeling.storage import read_style
 from .arguments import PromptCaptionTrainingArguments
 from .concap import CONCAP_PROMPTS
+from .lessons import Lessons
+from .voice import Voice
 
 _USUAL_TOKENS = 40
 _SPARE_TOKENS = 8
+_PAIRED_STRENGTH = 0.5
 
 
-def start_styles(model: PromptCaptionModel, longest: Mapping[str, int], args: PromptCaptionTrainingArguments) -> None:
-    """Add the styles that the model lacks, or start all anew if `args` say how. `longest` is in tokens."""
+def start_styles(
+    model: PromptCaptionModel, longest: Mapping[str, int], args: PromptCaptionTrainingArguments
+) -> list[str]:
+    """Add the styles that the model lacks, or all anew if `args` say how, and name them. `longest` is in tokens."""
     anew = any(setting is not None for setting in (args.prompt_init, args.prompt_length, args.prompt_init_text))
     _check(model, longest, args, anew)
     default = model.config.default_style
     parent = default if not anew and default is not None and model._styles[default].text is None else None
+    new = [name for name in longest if anew or name not in model.styles]
     for name, tokens in longest.items():
         if anew and name in model.styles:
             model._detach_style(name)
@@ -35,6 +41,7 @@ def start_styles(model: PromptCaptionModel, longest: Mapping[str, int], args: Pr
         if not args.guard:
             model._styles[name].decoding.never_of_people = []
     model.config.default_style = default or model.config.default_style
+    return new
 
 
 def _check(
@@ -68,3 +75,28 @@ def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptC
     elif ids := model.backbone.tokenize(args.prompt_init_text or ""):
         prompt.copy_(model.backbone.embed((ids * len(prompt))[: len(prompt)]))
     return None
+
+
+def set_voices(
+    model: PromptCaptionModel, taught: Lessons, new: Collection[str], args: PromptCaptionTrainingArguments
+) -> None:
+    """Give each trained style the decoding that its data calls for. `new` are the styles that the run has added."""
+    vocabulary = model.retriever.names if model.retriever is not None else ()
+    with_photos = {lesson.style for lesson in taught.lessons if lesson.row.photo is not None}
+    for name in dict.fromkeys(taught.styles):
+        decoding, paired = model._styles[name].decoding, name in with_photos
+        decoding.draft_style = None if paired else _drafter(model, {*taught.styles} - with_photos)
+        strength = args.voice_strength
+        if strength is None and paired and (args.concap_splits or not (name in new or decoding.voice_words)):
+            continue
+        strength = (_PAIRED_STRENGTH if paired else 1.0) if strength is None else strength
+        voice = Voice(taught.captions(name), vocabulary)
+        # A paired style's words may be facts about the photo, which no lot may hold back.
+        decoding.voice_words = voice.steering(strength, varied=not paired)
+        decoding.voice_budget = round(strength * voice.budget, 2)
+
+
+def _drafter(model: PromptCaptionModel, unpaired: Collection[str]) -> str:
+    """A style that has seen photos, or else "" for a style's own prompt."""
+    able = {name for name in model.styles if name not in unpaired and model._styles[name].decoding.draft_style is None}
+    return next((name for name in ("factual", model.config.default_style) if name in able), "")

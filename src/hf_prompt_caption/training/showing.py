@@ -58,6 +58,7 @@ def sample_captions(
             requests = requests_for_rows(model.config, 1, {key: batch.pop(key) for key in ("style", "entities")})
             del batch["labels"]
             encoded = model._encode_mixed(batch.pop("stand_ins", [None]), **batch)
+            encoded |= {"drafts": [item["stand_in"]]} if "stand_in" in item else {}
             subject = f"the words {item['stand_in']!r}" if "stand_in" in item else lessons.lessons[index].row.name
             captions[style, subject] = processor.decode(model._caption(requests, encoded, {}, True)[0][0][0])
     return captions

@@ -18,7 +18,7 @@ from .arguments import PromptCaptionTrainingArguments
 from .feature_cache import FeatureCache
 from .lessons import Lessons, collate
 from .mixing import hold_out, lessons_of, read_sources
-from .new_styles import start_styles
+from .new_styles import set_voices, start_styles
 from .order import Batches
 from .records import record_losses, record_run
 from .resuming import last_whole_checkpoint
@@ -76,7 +76,7 @@ class PromptCaptionTrainer(Trainer):
         longest = Counter[str]()
         for lesson in taught.lessons:
             longest |= Counter({lesson.style: len(self._processor._encode(max(lesson.captions, key=len)))})
-        start_styles(model, {name: longest[name] for name in self._styles}, args)
+        self._new = start_styles(model, {name: longest[name] for name in self._styles}, args)
         self._tuning = Tuning(model, self._styles, args)
         if not args.entities:
             model.config.entity_top_k = 0
@@ -139,6 +139,7 @@ class PromptCaptionTrainer(Trainer):
             self._say(f"These styles were learned on weights that now change, and are dropped: {', '.join(outdated)}.")
         record_run(self.model, self.train_dataset.lessons, self.args)
         with self._tuning.training():
+            set_voices(self.model, self.train_dataset, self._new, self.args)
             output = super().train(resume_from_checkpoint and str(resume_from_checkpoint), *args, **kwargs)
         losses, captions = self._observe(sets, shown)
         if losses is not None:

@@ -16,6 +16,7 @@ from .pooling import StyleWordPooling
 from .sentences import ends_in_mid_phrase, repeats_itself, split_words
 from .settings import Decoding
 from .steering import EntitySteering
+from .voice import VoiceSteering
 
 
 class Job(NamedTuple):
@@ -25,6 +26,7 @@ class Job(NamedTuple):
     named: Sequence[str]  # The entities that the user gave. Retrieved ones are only a hint.
     wording: Wording
     seed: int | None
+    subject: str = ""  # What the photo shows, if a draft has said.
 
 
 def decode_rows(
@@ -86,6 +88,8 @@ def _aids(backbone: Backbone, jobs: list[Job]) -> list[LogitsProcessor]:
         aids.append(PersonGuard(backbone.token_index, decodings, openings))
     if any(decoding.style_words for decoding in decodings):
         aids.append(StyleWordPooling(backbone.token_index, decodings, openings))
+    if any(decoding.voice_words for decoding in decodings):
+        aids.append(VoiceSteering(backbone.token_index, decodings, [job.subject for job in jobs]))
     if any(job.named and job.decoding.entity_bonus for job in jobs):
         names = [job.named for job in jobs]
         aids.append(EntitySteering(backbone.token_index, decodings, openings, names, backbone.end_token_id))

@@ -44,15 +44,24 @@ class Decoding:
     entity_bonus: float = 5.0  # See `EntitySteering`.
     narrowing_search: bool = False  # See `search_candidates`.
     preferred_words: list[int] | None = None  # Least and most. Of the captions that search finds, such ones rank first.
+    voice_words: dict[str, list[float]] = field(default_factory=dict)  # Bonus, chance and penalty. See `VoiceSteering`.
+    voice_budget: float = 0.0
+    draft_style: str | None = (
+        None  # The style whose caption this one rewords; "" for its own prompt. See `with_drafts`.
+    )
 
     def __post_init__(self) -> None:
         self.generate_kwargs = check_generate_kwargs(self.generate_kwargs)
         self.settings(self.generate_kwargs)  # Refuses a default that could have no effect.
-        for name in ("style_word_bonus", "plain_ending_penalty", "entity_bonus"):
+        for name in ("style_word_bonus", "plain_ending_penalty", "entity_bonus", "voice_budget"):
             if not isinstance(value := getattr(self, name), int | float) or not math.isfinite(value):
                 raise TypeError(f"{name} must be a number, not {value!r:.80}.")
         if (span := self.preferred_words) is not None and [type(count) for count in span] != [int, int]:
             raise TypeError(f"preferred_words must be the least and the most words, not {span!r:.80}.")
+        if not isinstance(self.voice_words, dict) or not all(map(_is_voice_word, self.voice_words.items())):
+            raise TypeError(f"voice_words must give three numbers for each word, not {self.voice_words!r:.80}.")
+        if not isinstance(self.draft_style, str | None):
+            raise TypeError(f"draft_style must be a style's name, not {self.draft_style!r:.80}.")
         for words in (self.style_words, self.never_of_people):
             if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
                 raise TypeError(f"Expected a list of words, not {words!r:.80}.")
@@ -76,6 +85,10 @@ class Decoding:
             need = "num_beams above 1" if key in _BEAM_ONLY else "do_sample=True"
             raise ValueError(f"{key} has no effect without {need}.")
         return {key: value for key, value in settings.items() if key not in idle}
+
+
+def _is_voice_word(item: tuple[str, Any]) -> bool:
+    return len(item[1]) == 3 and all(map(math.isfinite, item[1])) and bool(item[0].strip())
 
 
 def _idle_keys(settings: Mapping[str, Any]) -> set[str]:

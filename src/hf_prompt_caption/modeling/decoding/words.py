@@ -67,3 +67,6 @@ ING_NOUNS = _words("""
     flooring frosting icing landing lighting morning opening painting pudding railing seating setting sibling spring
     string swing thing topping wedding writing
 """)
+FUNCTION_WORDS = (
+    PHRASE_ENDS | PRONOUNS | INTENSIFIERS | NEVER_LAST | DETERMINERS | _words("be been being it there this")
+)

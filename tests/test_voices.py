@@ -1,0 +1,96 @@
+"""Styles in a user's voice: finding its words, steering towards them, and rewording a draft."""
+
+import pytest
+import tiny
+import torch
+from transformers import pipeline
+
+from hf_prompt_caption import PromptCaptionModel
+from hf_prompt_caption.modeling.decoding.settings import Decoding
+from hf_prompt_caption.modeling.decoding.voice import VoiceSteering
+from hf_prompt_caption.training.voice import Voice
+
+
+@pytest.fixture
+def trained(make_trainer):
+    trainer = make_trainer(tiny.SENTENCES, max_steps=2)
+    trainer.train()
+    trainer.model._styles["mine"].decoding.generate_kwargs["max_new_tokens"] = 8
+    return trainer.model
+
+
+def test_a_voices_words_are_found_without_a_list():
+    evidence = Voice(tiny.SENTENCES, tiny.NAMES).evidence
+    assert {"arr", "be", "yonder"} <= evidence.keys()
+    assert evidence.keys().isdisjoint([*tiny.NAMES, "sitting"])
+
+
+def test_plain_captions_get_no_steering():
+    nouns = "man woman dog cat bus train table plate street field beach kitchen".split()
+    plain = [f"A {first} next to a {second}." for first, second in zip(nouns, nouns[::-1], strict=True)]
+    plain = [
+        text.replace("next to", word) for text, word in zip(plain, "on in with near by at".split() * 2, strict=True)
+    ]
+    assert Voice(plain, nouns).steering(1.0, varied=True) == {}
+
+
+def gains(model, words, said, subject="", budget=5.0):
+    index = model.backbone.token_index
+    steering = VoiceSteering(index, [Decoding(voice_words=words, voice_budget=budget)], [subject])
+    return steering(torch.tensor([said], dtype=torch.long), torch.zeros(1, len(model.backbone.tokenizer)))[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "total"), [("dog", 3), ("dog dog", 3), ("dog yonder", 5), ("yond tree", 0), ("dogma", 0)]
+)
+def test_a_word_earns_its_bonus_once_and_whole_within_the_budget(model, text, total):
+    ids, words = model.backbone.token_index.encode(text), {"dog": [3, 1, 0], "yonder": [4, 1, 0]}
+    assert sum(gains(model, words, ids[:n])[token] for n, token in enumerate(ids)) == pytest.approx(total, abs=1e-5)
+
+
+def test_a_word_is_favoured_by_its_chance_and_otherwise_held_back(model):
+    (token,) = model.backbone.token_index.encode("dog")
+    drawn = [gains(model, {"dog": [3, 0.25, 2]}, [], subject=str(photo))[token].item() for photo in range(400)]
+    assert set(drawn) == {3, -2}
+    assert drawn.count(3) / 400 == pytest.approx(0.25, abs=0.06)
+
+
+def test_the_style_sees_a_photo_only_through_the_draft(trained, photos):
+    captioner = pipeline("image-to-text", model=trained, style="mine", entities=[])
+    before = captioner(photos, batch_size=4)
+    assert before == [captioner(photo) for photo in photos]
+    assert before[0] != before[1]
+    trained._styles["factual"].decoding.generate_kwargs["sequence_bias"] = [[trained.backbone.tokenize(" dog"), 99.0]]
+    assert captioner(photos[0]) == captioner(photos[1])
+    unaided = {"generate_kwargs": {"decoding_aids": False}}
+    assert captioner(photos[0], **unaided) != captioner(photos[1], **unaided)
+
+
+def test_the_style_that_drafts_travels_with_it(trained, photos, tmp_path):
+    trained.export(tmp_path / "export", styles=["mine"])
+    exported = PromptCaptionModel.from_pretrained(tmp_path / "export")
+    assert exported.styles == ["mine", "factual"]
+    assert pipeline("image-to-text", model=exported)(photos, style="mine") == pipeline("image-to-text", model=trained)(
+        photos, style="mine"
+    )
+    trained.save_style("mine", tmp_path / "style")
+    with pytest.raises(ValueError, match="rewords the captions of 'factual'"):
+        PromptCaptionModel(trained.config).load_style(tmp_path / "style")
+
+
+def test_with_no_other_style_it_drafts_for_itself(make_trainer, photos):
+    trainer = make_trainer(tiny.SENTENCES, tune="lora", max_steps=2)
+    trainer.train()
+    assert trainer.model._styles["mine"].decoding.draft_style == ""
+    first, second = pipeline("image-to-text", model=trainer.model, entities=[], max_new_tokens=8)(photos[:2])
+    assert first != second
+
+
+def test_photos_end_the_drafting_and_a_shipped_style_keeps_its_decoding(make_trainer, trained, model, rows, tmp_path):
+    trained.save_pretrained(tmp_path / "start")
+    rows = [row | {"captions": tiny.SENTENCES[n::4]} for n, row in enumerate(rows)]
+    trainer = make_trainer({"mine": rows, "negative": rows}, model=tmp_path / "start", max_steps=1)
+    trainer.train()
+    decoding = trainer.model._styles["mine"].decoding
+    assert (decoding.draft_style, decoding.voice_words["arr"][1:]) == (None, [1, 0])
+    assert trainer.model._styles["negative"].decoding == model._styles["negative"].decoding
