@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from endings import EndingTrainer
-from photos import DATA, read_photos
+from photos import DATA, RESULTS, read_photos
+from rewards import RewardTrainer, long_enough_cider
 from rows import Sources
-from transformers.trainer_utils import get_last_checkpoint
 
 from hf_prompt_caption import (
     PromptCaptionConfig,
@@ -23,6 +23,7 @@ from hf_prompt_caption import (
     PromptCaptionTrainingArguments,
 )
 from hf_prompt_caption.modeling.decoding.settings import Decoding
+from hf_prompt_caption.training.resuming import last_whole_checkpoint
 
 RECIPE = json.loads((DATA / "styles.json").read_text(encoding="utf-8"))
 
@@ -36,14 +37,23 @@ def embed_vocabulary(done: Path) -> None:
 def train(start: Path, done: Path, stage: dict[str, Any], sources: Sources) -> None:
     """Train the stage's style further or, if it is new, from `factual` as it stands."""
     source, *arguments = stage["rows"]
-    settings = PromptCaptionTrainingArguments(output_dir=str(done), style=stage["style"], **stage["trainer"])
+    settings = PromptCaptionTrainingArguments(
+        output_dir=str(done), style=stage["style"], voice_strength=0, **stage["trainer"]
+    )
     model = PromptCaptionModel.from_pretrained(start)
+    if stage["style"] in model.styles:  # A reward is earned with the search and the guard that the style ships with.
+        model._styles[stage["style"]].decoding = Decoding(
+            never_of_people=RECIPE["never_of_people"], narrowing_search=True
+        )
     rows = getattr(sources, source)(*arguments)
     if "least_words" in stage:
         trainer = EndingTrainer(model, settings, rows, least_words=stage["least_words"])
+    elif "reward" in stage:
+        reward = long_enough_cider(sources.references, stage["reward"]["least_words"])
+        trainer = RewardTrainer(model, settings, rows, reward=reward, search=stage["reward"]["search"])
     else:
         trainer = PromptCaptionTrainer(model, settings, rows)
-    trainer.train(resume_from_checkpoint=get_last_checkpoint(done) if done.is_dir() else None)
+    trainer.train(resume_from_checkpoint=last_whole_checkpoint(done))
     trainer.save_model()
 
 
@@ -56,7 +66,7 @@ def decoding(model: PromptCaptionModel, recipe: dict[str, Any]) -> Decoding:
 
 
 def publish(trained: Path, output: Path) -> None:
-    """Add what is chosen and not learned: each style's description, decoding and data terms, and the model card."""
+    """Add what is chosen and not learned: each style's description, decoding, terms and figures, and the model card."""
     model = PromptCaptionModel.from_pretrained(trained)
     history: dict[str, list[dict[str, Any]]] = {}
     for stage in RECIPE["stages"].values():
@@ -66,6 +76,12 @@ def publish(trained: Path, output: Path) -> None:
         style.description, style.decoding = recipe["description"], decoding(model, recipe)
         for run, stage in zip(style.training, history[name], strict=True):
             run.update(data=stage["data"], terms=RECIPE["terms"])
+        if (path := RESULTS / f"{name}.json").exists():
+            figures = json.loads(path.read_bytes())
+            kept = {key: figures[key] for key in ("cider", "bleu_4", "style_rate")}
+            style.training[-1]["metrics"] = kept | {
+                "on": f"{figures['photos']} {recipe.get('test_set', 'COCO test photos')}"
+            }
     model.config.styles = tuple(RECIPE["styles"])  # In the order that they are listed to users.
     model.save_pretrained(output)
     shutil.copy(DATA / "model_card.md", output / "README.md")

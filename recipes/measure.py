@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
-from photos import DATA, RESULTS, read_jsonl, read_photos
+from photos import DATA, RESULTS, read_jsonl, read_photos, write_jsonl
 from tqdm import tqdm
 from voices import classified_as_styled, classifier, variety
 
@@ -38,6 +38,12 @@ class Run(NamedTuple):
     style: str
     photos: Callable[[], Rows]
     in_words: bool = False  # Plain SmolVLM, given an instruction and no entities.
+
+
+def encode(model: PromptCaptionModel, photos: Rows) -> dict[str, torch.Tensor]:
+    processor, cache = PromptCaptionProcessor.from_model(model), FeatureCache(model)
+    rows = [cache.fetch(model, processor(images=photo["image"]))[1] for photo in photos]
+    return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
 
 
 class Measurer:
@@ -72,18 +78,13 @@ class Measurer:
                 photos.append({**photo, "entities": [omitted[index % len(omitted)]]})
         return photos[:NAMED_PHOTOS]
 
-    def _encode(self, photos: Rows) -> dict[str, torch.Tensor]:
-        processor, cache = PromptCaptionProcessor.from_model(self._model), FeatureCache(self._model)
-        rows = [cache.fetch(self._model, processor(images=photo["image"]))[1] for photo in photos]
-        return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
-
     def captions(self, name: str) -> Rows:
         run, path = self.runs[name], RESULTS / "captions" / f"{name}.jsonl"
         photos, rows = run.photos(), read_jsonl(path) if path.exists() else []
         size = FEW_PHOTOS if run.in_words else BATCH
         for start in tqdm(range(len(rows), len(photos), size), desc=name, unit="batch", disable=None):
             batch, model = photos[start : start + size], self._model
-            encoded, named = self._encode(batch), [[] if run.in_words else photo.get("entities") for photo in batch]
+            encoded, named = encode(model, batch), [[] if run.in_words else photo.get("entities") for photo in batch]
             tokens = model.generate(**encoded, style=name if run.in_words else run.style, entities=named)
             texts = PromptCaptionProcessor.from_model(model).batch_decode(tokens)
             matches = clip_scores(model.retriever, encoded["image_embeds"], texts)
@@ -93,8 +94,7 @@ class Measurer:
                 rows.append(
                     row | {"style": run.style, "caption": text, "cut_off": cut_off, "siglip_s": round(match, 2)}
                 )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+            write_jsonl(path, rows)
         return rows
 
     def _score(self, photos: Rows, rows: Rows, style: str) -> dict[str, Any]:

@@ -16,7 +16,8 @@ _LEAST_CIDER = 100
 class Sources:
     def __init__(self, photos: Rows, used: int, corpus: Path, work: Path) -> None:
         self._photos, self._corpus, self._work = photos[:used], corpus, work
-        self._own = by_agreement(photos)[:used]
+        self._own, self._unused = by_agreement(photos)[:used], photos[used:]
+        self.references = [photo["captions"] for photo in photos]
 
     @cached_property
     def _borrowed(self) -> list[list[str]]:
@@ -57,6 +58,10 @@ class Sources:
         own = {photo["image"]: texts for photo, texts in zip(self._photos, self._own, strict=True)}
         rows = self.written("long")[:photos]
         return [{**row, "captions": row["captions"] + of_length(own[row["image"]], 10, 15)[:1]} for row in rows]
+
+    def unused(self, start: int, stop: int) -> Rows:
+        """Photos that the other stages do not have, with all their captions as references for `RewardTrainer`."""
+        return [{"image": photo["image"], "captions": photo["captions"]} for photo in self._unused[start:stop]]
 
     def signs(self, photos: int) -> Rows:
         """Each photo twice: with a rendered sign that its captions quote, and as it is, with nothing to quote."""
