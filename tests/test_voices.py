@@ -6,8 +6,12 @@ import torch
 from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel
+from hf_prompt_caption.modeling import drafts
+from hf_prompt_caption.modeling.backbones.base import Conditioning
+from hf_prompt_caption.modeling.decoding.search import Job
 from hf_prompt_caption.modeling.decoding.settings import Decoding
 from hf_prompt_caption.modeling.decoding.voice import VoiceSteering
+from hf_prompt_caption.modeling.wording import Wording
 from hf_prompt_caption.training.voice import Voice
 
 
@@ -53,6 +57,30 @@ def test_a_word_is_favoured_by_its_chance_and_otherwise_held_back(model):
     drawn = [gains(model, {"dog": [3, 0.25, 2]}, [], subject=str(photo))[token].item() for photo in range(400)]
     assert set(drawn) == {3, -2}
     assert drawn.count(3) / 400 == pytest.approx(0.25, abs=0.06)
+
+
+def test_frequent_words_take_turns(model):
+    words = {"dog": [3, 0.5, 2], "cat": [3, 0.5, 2]}
+    tokens = [model.backbone.token_index.encode(word)[0] for word in words]
+    assert all(sorted(gains(model, words, [], str(photo))[tokens].tolist()) == [-2, 3] for photo in range(50))
+
+
+def test_words_of_plain_captions_cost_a_penalty_but_things_do_not():
+    voice = Voice([f"Arr, yonder be treasure number {n}." for n in range(100)], ["table"])
+    words = voice.steering(1.0, varied=True)
+    assert words["sitting"][:2] == [0, 0]
+    assert words["sitting"][2] > 1
+    assert words.keys().isdisjoint(["table", "man"])
+    assert "sitting" not in voice.steering(1.0, varied=False)
+
+
+@pytest.mark.parametrize(("given", "named"), [([], ["dogs", "kayak"]), (["violin"], ["violin"])])
+def test_a_drafts_first_things_are_kept_unless_the_user_names_others(trained, monkeypatch, given, named):
+    draft = trained.backbone.tokenize(" A man with dogs in a kayak by a tree.")
+    monkeypatch.setattr(drafts, "decode_rows", lambda *args, **kwargs: [[draft]])
+    job = Job(Conditioning(None, None, None, ""), trained._styles["mine"].decoding, [], given, Wording(), None)
+    (job,) = drafts.with_drafts(trained.backbone, trained._styles, ["man", "dog", "kayak", "tree"], [job])
+    assert (job.named, job.subject) == (named, "man, dogs, kayak, tree")
 
 
 def test_the_style_sees_a_photo_only_through_the_draft(trained, photos):

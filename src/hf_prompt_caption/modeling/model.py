@@ -221,7 +221,7 @@ class PromptCaptionModel(ShareableModel):
         if "drafts" in encoded:  # The features are stand-ins already.
             jobs = [job._replace(subject=str(words)) for job, words in zip(jobs, encoded["drafts"], strict=True)]
         elif aids:
-            jobs = with_drafts(self.backbone, self._styles, jobs)
+            jobs = with_drafts(self.backbone, self._styles, self.retriever.names if self.retriever else (), jobs)
         return decode_rows(self.backbone, jobs, settings, aids), found
 
     def _condition(

@@ -16,6 +16,7 @@ from .voice import Voice
 
 _USUAL_TOKENS = 40
 _SPARE_TOKENS = 8
+_BEAMS = 5
 _PAIRED_STRENGTH = 0.5
 
 
@@ -35,7 +36,7 @@ def start_styles(
             _add(model, name, parent, args)
             decoding = model._styles[name].decoding
             decoding.narrowing_search = True
-            decoding.generate_kwargs["max_new_tokens"] = max(_USUAL_TOKENS, tokens + _SPARE_TOKENS)
+            decoding.generate_kwargs.update(num_beams=_BEAMS, max_new_tokens=max(_USUAL_TOKENS, tokens + _SPARE_TOKENS))
             if parent is None:
                 decoding.never_of_people = read_style(Path(bundled()), "factual")[0].decoding.never_of_people
         if not args.guard:

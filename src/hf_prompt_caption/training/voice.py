@@ -10,7 +10,8 @@ from statistics import median
 
 from ..hub.checkpoint import read_json
 from ..modeling.decoding.sentences import split_words
-from ..modeling.decoding.words import FUNCTION_WORDS
+from ..modeling.decoding.words import FUNCTION_WORDS, PERSONS
+from ..modeling.names import NameFinder
 
 PLAIN_WORDS = Path(__file__).with_name("plain_words.json")
 
@@ -18,9 +19,12 @@ _LEAST_USES = 3
 _SMOOTHING = 0.002
 _LEAST_EVIDENCE = 1.0  # The logarithm of how much commoner a voice's word is than in plain captions.
 _MOST_WORDS = 150
-_MOST_BUDGET = 6.0
+_MOST_USUAL_EVIDENCE = 6.0
+_BUDGET_PER_EVIDENCE, _BONUS_PER_EVIDENCE, _MOST_BONUS = 2.2, 1.6, 4.5
 _FREQUENT = 0.025
-_FREQUENT_CHANCE, _RARE_CHANCE = 0.27, 0.6
+_FREQUENT_CHANCE, _RARE_CHANCE = 0.3, 0.6
+_LEAST_PLAIN_SHARE, _LEAST_PLAIN_ODDS, _MOST_PENALTY = 0.01, 1.5, 3.0
+_UNSEEN_USES = 0.6
 _KEPT_IF_PLAIN, _KEPT_OTHERWISE = 0.8, 0.35
 _MOST_ENTITIES = 2
 
@@ -34,8 +38,7 @@ class Voice:
     """Its own words are those that recur, are rare in plain captions, and name nothing in the vocabulary."""
 
     def __init__(self, sentences: Iterable[str], vocabulary: Collection[str]) -> None:
-        names = {" ".join(split_words(name)): name for name in vocabulary}
-        self._names = {key + ending: name for ending in ("es", "s", "") for key, name in names.items()}
+        self._names = NameFinder(vocabulary)
         texts = [sorted(set(split_words(sentence))) for sentence in dict.fromkeys(sentences)]
         counts = Counter(word for words in texts for word in words if word not in self._names)
         self._shares = {word: (count - 1) / len(texts) for word, count in counts.items() if count >= _LEAST_USES}
@@ -44,15 +47,27 @@ class Voice:
         self.evidence = {word: math.log(odds[word]) for word in ranked if math.log(odds[word]) > _LEAST_EVIDENCE}
         # How much of the voice a usual sentence has. It is 0 for plain captions, which then get no steering.
         totals = [sum(self.evidence.get(word, 0) for word in words) for words in texts]
-        self.budget = min(median(totals or [0]), _MOST_BUDGET)
+        self.budget = _BUDGET_PER_EVIDENCE * min(median(totals or [0]), _MOST_USUAL_EVIDENCE)
+        self._plainness = {
+            word: math.log(share * len(texts) / (counts[word] + _UNSEEN_USES))
+            for word, share in _plain_shares().items()
+            if share > max(_LEAST_PLAIN_SHARE, _LEAST_PLAIN_ODDS * (counts[word] + _UNSEEN_USES) / len(texts))
+            and word not in self._names
+            and word not in PERSONS
+        }
 
     def steering(self, strength: float, varied: bool) -> dict[str, list[float]]:
         """Each word's bonus, its chance of having it, and its penalty otherwise, for `VoiceSteering`."""
-        words = {}
-        for word, evidence in self.evidence.items() if self.budget and strength else ():
-            bonus, share = round(strength * evidence, 2), round(self._shares[word], 2)
+        words: dict[str, list[float]] = {}
+        if not self.budget or not strength:
+            return words
+        for word, evidence in self.evidence.items():
+            bonus = round(strength * min(_BONUS_PER_EVIDENCE * evidence, _MOST_BONUS), 2)
+            share = round(self._shares[word], 2)
             lots = [max(share, _FREQUENT_CHANCE), bonus] if share >= _FREQUENT else [_RARE_CHANCE, 0.0]
             words[word] = [bonus, *(lots if varied else [1.0, 0.0])]
+        for word, plainness in self._plainness.items() if varied else ():
+            words[word] = [0.0, 0.0, round(strength * min(plainness, _MOST_PENALTY), 2)]
         return words
 
     def stand_in(self, sentence: str, chance: random.Random) -> tuple[str, list[str]]:
@@ -66,11 +81,8 @@ class Voice:
         return ", ".join(words for words, _ in parts), chance.sample(names, min(len(names), _MOST_ENTITIES))
 
     def _parts(self, sentence: str) -> Iterator[tuple[str, str | None, float]]:
-        words = split_words(sentence)
-        while words:
-            count = 2 if " ".join(words[:2]) in self._names else 1
-            part, words = " ".join(words[:count]), words[count:]
-            if part in self._names:
-                yield part, self._names[part], 1.0
+        for part, name in self._names.parts(sentence):
+            if name is not None:
+                yield part, name, 1.0
             elif part not in self.evidence and part not in FUNCTION_WORDS:
                 yield part, None, _KEPT_IF_PLAIN if part in _plain_shares() else _KEPT_OTHERWISE
