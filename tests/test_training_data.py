@@ -114,6 +114,11 @@ def test_a_file_of_sentences(tmp_path, name):
     assert [(row.photo, *row.captions) for row in read(tmp_path / name, TEXTS[name]).rows] == [(None, s) for s in LINES]
 
 
+def test_spaces_and_accents_are_read_in_their_plain_form(folder):
+    data = read(folder / "pairs.csv", table([("image", "caption"), ("a.png", "A\xa0cafe\u0301\tby\nnight.")]))
+    assert data.rows[0].captions == ("A caf\xe9 by night.",)
+
+
 def test_abbreviations_and_cries_do_not_end_a_sentence():
     sentences = ["Ahoy! Dr. Lee sells a 2.5 kg anchor.", "It holds fast in any storm. Arr!"]
     assert split_sentences(" ".join(sentences)) == sentences

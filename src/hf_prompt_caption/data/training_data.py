@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -182,6 +183,7 @@ def _rows(records: list[dict[str, Any]], source: Source, chosen: str | None, nam
         except ValueError as error:
             raise ValueError(f"{where}: {error}") from error
         texts = [text for key in text_columns for text in cell_texts(record.get(key, []), f"{where}: `{key}`")]
+        texts = [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts]
         if isinstance(photo, str | os.PathLike) and (named or image_column != "image" or source.folder != Path()):
             name, photo = tidy_path(photo), locate(source.folder, record, tidy_path(photo))
         if not texts:
