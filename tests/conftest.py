@@ -19,7 +19,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", params=tiny.BACKBONES)
+def pytest_generate_tests(metafunc):
+    """A test runs on the first family of backbones, unless its `families` mark names others or, with no names, all."""
+    if "backbone_folder" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("families")
+        families = [*tiny.BACKBONES][:1] if mark is None else mark.args or [*tiny.BACKBONES]
+        metafunc.parametrize("backbone_folder", families, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
 def backbone_folder(request, tmp_path_factory):
     return tiny.BACKBONES[request.param](tmp_path_factory.mktemp("backbone"))
 
@@ -36,6 +44,9 @@ def pristine_checkpoint(backbone_folder, siglip_folder, tmp_path_factory):
     )
     model = PromptCaptionModel(config)
     model.set_vocabulary(tiny.NAMES)
+    if model.backbone.bridge is not None:  # As training leaves it.
+        model.backbone.bridge.fit(model.retriever.embed_texts(tiny.SENTENCES), None)
+        model.config.shared_weights_id = "trained"
     model.add_style("factual", length=4, generate_kwargs={"max_new_tokens": 8})
     model.add_style("negative", length=7, generate_kwargs={"max_new_tokens": 8})
     model.add_style("manual", "A photo of a", generate_kwargs={"max_new_tokens": 6, "num_beams": 2})

@@ -31,6 +31,7 @@ def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+@pytest.mark.families
 def test_save_and_load_change_nothing(captioner, pristine_checkpoint, photos, tmp_path):
     captioner.save_pretrained(tmp_path)
     assert sorted(contents(tmp_path)) == FILES
@@ -133,7 +134,9 @@ def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captio
             json.dumps({k: v for k, v in stored.items() if k not in later_keys} | {"format_version": version})
         )
 
-    as_released(checkpoint / "config.json", 1, ["lora_rank", "fine_tuned", "shared_weights_id", "included"])
+    as_released(
+        checkpoint / "config.json", 1, ["lora_rank", "fine_tuned", "shared_weights_id", "included", "projector"]
+    )
     for path in checkpoint.glob("styles/*/style.json"):
         as_released(path, 2, ["name"])
     old, styles = pipeline("image-to-text", model=checkpoint), captioner.model.styles
@@ -192,7 +195,7 @@ def test_unknown_loading_arguments_are_refused(checkpoint):
         PromptCaptionModel.from_pretrained(checkpoint, load_in_3bit=True)
     with pytest.raises(TypeError, match="backbone_id"):
         PromptCaptionConfig(backbone_id="team/backbone")
-    with pytest.raises(ValueError, match="vocabulary was embedded with"):
+    with pytest.raises(ValueError, match="weights were made with"):
         PromptCaptionModel.from_pretrained(
             checkpoint, config=AutoConfig.from_pretrained(checkpoint, dual_encoder="a/b")
         )
@@ -210,6 +213,7 @@ def test_unknown_loading_arguments_are_refused(checkpoint):
         ({"device_map": {"backbone": "cpu", "dual_encoder": "cpu"}}, torch.float32),
     ],
 )
+@pytest.mark.families
 def test_dtype_and_device(checkpoint, photos, options, dtype):
     captioner = pipeline("image-to-text", model=checkpoint, **options)
     assert captioner.model.backbone.model.dtype == captioner.model.retriever.model.dtype == dtype

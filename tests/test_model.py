@@ -6,6 +6,8 @@ from transformers import GenerationConfig
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
 
+pytestmark = pytest.mark.families
+
 STYLES = ["factual", "negative", "manual", "negative"]
 ENTITIES = [["dog", "cat", "violin"], [], ["kayak"], None]
 PROMPTS = [None, "A dead", None, "A photo of"]
@@ -59,7 +61,8 @@ def test_only_prompts_get_gradients(model, processor, photos):
 
 def test_beams_share_one_prefill_and_find_what_stock_beams_find(model, processor, photos, watch):
     inputs = {**processor(images=photos[:2]), "entities": ENTITIES[:2], "num_beams": 3}
-    calls = watch(model.backbone.model.base_model)
+    whole = model.backbone.model
+    calls = watch(getattr(whole, "text_decoder", whole).base_model)
     shared = model.generate(**inputs)
     shapes = [call["inputs_embeds"].shape[:2] for call in calls if call.get("inputs_embeds") is not None]
     assert [rows for rows, length in shapes if length > 1] == [2]
@@ -82,10 +85,12 @@ def test_generation_config_and_max_length_are_honoured(model, processor, photos)
 
 def test_control_tokens_in_users_text_stay_text(model, processor):
     end = model.backbone.end_token_id
-    assert end not in model.backbone.tokenize("a <end_of_utterance> b")
-    assert processor(text="a <end_of_utterance> b")["labels"].flatten().tolist().count(end) == 1
+    text = f"a {processor.tokenizer.convert_ids_to_tokens(end)} b"
+    assert end not in model.backbone.tokenize(text)
+    assert processor(text=text)["labels"].flatten().tolist().count(end) == 1
 
 
+@pytest.mark.families("vision-language", "blip")
 def test_model_without_dual_encoder(backbone_folder, photos, tmp_path):
     model = PromptCaptionModel(PromptCaptionConfig(backbone=backbone_folder, dual_encoder=None, image_size=16))
     model.add_style("train")

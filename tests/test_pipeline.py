@@ -12,6 +12,7 @@ from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 
+@pytest.mark.families
 def test_output_shape(captioner, photos):
     (result,) = captioner(photos[0])
     assert list(result) == ["generated_text", "style", "entities", "entity_scores"]
@@ -21,6 +22,7 @@ def test_output_shape(captioner, photos):
     assert captioner([]) == list(captioner(iter([]))) == []
 
 
+@pytest.mark.families
 def test_the_model_and_processor_give_the_pipelines_caption(captioner, model, processor, photos):
     captions = processor.batch_decode(model.generate(**processor(images=photos), style="negative"))
     assert captions == [result[0]["generated_text"] for result in captioner(photos, style="negative")]
@@ -91,6 +93,7 @@ def test_an_image_overrides_the_call_which_overrides_the_pipeline(checkpoint, ph
     assert captioner(photos[0])[0]["entities"] == ["Alice"]
 
 
+@pytest.mark.families
 def test_generation_keywords(captioner, photos):
     assert captioner(photos[0], prompt="A photo of")[0]["generated_text"].startswith("A photo of")
     assert captioner(photos[0], max_new_tokens=2) == captioner(photos[0], generate_kwargs={"max_new_tokens": 2})
@@ -139,11 +142,6 @@ def test_bad_inputs_are_refused(captioner, photos):
         captioner(photos, batch_size=0)
 
 
-def test_a_plain_model_is_pointed_to_its_own_task(backbone_folder):
-    with pytest.raises(ValueError, match="image-text-to-text"):
-        pipeline("image-to-text", model=backbone_folder)
-
-
 OTHER_TASKS = """
 import sys, torch, transformers
 from transformers import pipelines
@@ -175,4 +173,4 @@ print(pipelines.check_task("image-to-text")[1]["impl"].__name__)
 
 def test_other_tasks_behave_as_before_the_import(backbone_folder):
     run = subprocess.run([sys.executable, "-c", OTHER_TASKS, backbone_folder], capture_output=True, text=True)
-    assert run.stdout.strip() == "PromptCaptionPipeline", run.stderr
+    assert run.stdout.strip() == "ImageToTextPipeline", run.stderr

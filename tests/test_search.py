@@ -35,6 +35,7 @@ def conditions(model, encoded):
 
 
 @torch.no_grad()
+@pytest.mark.families
 def test_each_candidate_has_the_probability_that_a_plain_pass_gives_it(model, encoded):
     rows = conditions(model, encoded)
     ending = [[[model.backbone.end_token_id], 2.0]]  # So that beams and rows end at different steps.
@@ -53,6 +54,7 @@ def test_each_candidate_has_the_probability_that_a_plain_pass_gives_it(model, en
             assert score == pytest.approx(total.item() / len(tokens), abs=1e-3)
 
 
+@pytest.mark.families
 def test_it_is_an_ordinary_beam_search_until_a_caption_ends(model, encoded):
     settings = {"num_beams": 4, "num_return_sequences": 4, "max_new_tokens": 6, "min_new_tokens": 6}
     rows = conditions(model, encoded)
@@ -61,6 +63,7 @@ def test_it_is_an_ordinary_beam_search_until_a_caption_ends(model, encoded):
         assert ours == model.backbone.generate(rows, [[]] * 4, **settings).tolist()
 
 
+@pytest.mark.families
 def test_a_batch_gives_each_photos_own_caption(narrowing, processor, encoded):
     options = {"style": "negative", "num_beams": 4, "max_new_tokens": 14, "prompt": "A man"}
     together = processor.batch_decode(narrowing.generate(**encoded, **options))
@@ -117,6 +120,7 @@ def test_a_name_earns_its_bonus_once_and_only_when_finished(words):
     assert steered(text, "red square") == pytest.approx(3 if "red square" in text else -6)
 
 
+@pytest.mark.families
 def test_named_entities_are_steered_and_retrieved_ones_are_not(captioner, photos):
     def caption(bonus, **options):
         captioner.model._styles["factual"].decoding.entity_bonus = bonus

@@ -54,6 +54,7 @@ def hub():
         server.shutdown()
 
 
+@pytest.mark.families
 def test_a_pushed_model_captions_where_the_package_is_absent(
     hub, captioner, pristine_checkpoint, photo_files, tmp_path
 ):

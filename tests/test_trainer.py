@@ -17,6 +17,7 @@ def trained(trainer, **options):
     return trainer.model._styles.prompt("mine").detach()
 
 
+@pytest.mark.families
 def test_training_lowers_the_loss_and_touches_nothing_else(make_trainer, rows, photos, tmp_path):
     trainer = make_trainer(rows, rows, num_train_epochs=20, learning_rate=0.05, weight_decay=0.1)
     before = {name: weight.clone() for name, weight in trainer.model.state_dict().items()}
@@ -58,6 +59,7 @@ def test_a_dataset_trains_as_a_list_does_with_our_image_loader(make_trainer, row
     assert torch.equal(trained(make_trainer(dataset)), trained(make_trainer(rows)))
 
 
+@pytest.mark.families
 def test_accumulated_steps_equal_one_large_batch(make_trainer, rows):
     settings = {"optim": "sgd", "max_grad_norm": 0.0, "warmup_steps": 0}
     large = trained(make_trainer(rows, per_device_train_batch_size=4, **settings))
@@ -71,6 +73,7 @@ def test_the_reported_loss_is_the_mean_over_caption_tokens(make_trainer, rows):
     assert trainer.train().training_loss == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.families
 def test_a_resumed_run_ends_as_an_unbroken_one(make_trainer, rows, tmp_path):
     class Stop(TrainerCallback):
         def on_save(self, args, state, control, **kwargs):
@@ -161,6 +164,7 @@ def test_a_half_written_checkpoint_is_passed_over(make_trainer, rows, tmp_path):
     assert torch.equal(trained(make_trainer(rows), resume_from_checkpoint=True), unbroken)
 
 
+@pytest.mark.families
 def test_a_full_disk_bypasses_the_cache_with_the_same_result(make_trainer, rows, monkeypatch, capsys, tmp_path):
     cached = trained(make_trainer(rows))
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=10**6))
@@ -199,6 +203,7 @@ def test_it_shows_the_validation_loss_and_samples(make_trainer, rows, capsys):
     assert trainer.model._styles["mine"].training[-1]["photos"] == 3
 
 
+@pytest.mark.families
 def test_bf16_trains_a_float32_prompt(make_trainer, rows):
     trainer = make_trainer(rows, rows, bf16=True, num_train_epochs=10)
     loss = trainer.evaluate()["eval_loss"]

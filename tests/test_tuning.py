@@ -87,6 +87,7 @@ def test_a_new_style_may_write_as_long_as_its_captions(make_trainer, rows):
 
 
 @pytest.mark.parametrize("tune", ["lora", "full"])
+@pytest.mark.families
 def test_shared_weights_are_trained_saved_and_outdate_other_styles(
     make_trainer, model, rows, photos, tmp_path, capsys, tune
 ):
@@ -96,8 +97,10 @@ def test_shared_weights_are_trained_saved_and_outdate_other_styles(
     changed = [
         name for name, weight in weights(trainer.model.backbone).items() if not torch.equal(weight, before[name])
     ]
-    assert changed and all(".lora_" in name for name in changed) == (tune == "lora")
-    assert any("vision_model" in name for name in changed) == (tune == "full") != (tmp_path / "cache").exists()
+    assert changed and all(".lora_" in name or "projector" in name for name in changed) == (tune == "lora")
+    assert all(name in changed for name in before if "projector" in name)
+    if model.backbone.projector is None:
+        assert any("vision_model" in name for name in changed) == (tune == "full") != (tmp_path / "cache").exists()
     assert "dropped: factual, negative" in capsys.readouterr().err
 
     trainer.save_model(tmp_path / "out")
@@ -115,6 +118,7 @@ def test_shared_weights_are_trained_saved_and_outdate_other_styles(
 
 
 @pytest.mark.parametrize("tune", ["lora", "full"])
+@pytest.mark.families
 def test_shared_weights_resume(make_trainer, rows, tmp_path, tune):
     settings = {"tune": tune, "backbone_learning_rate": 0.01, "save_steps": 3}
     unbroken, resumed = make_trainer(rows, **settings), make_trainer(rows, **settings)
@@ -152,6 +156,7 @@ def test_concaps_splits(caption, styles):
 
 
 @pytest.mark.parametrize("init", ["random", "manual"])
+@pytest.mark.families
 def test_concaps_preset_has_no_entities_and_no_guard(model, rows, photos, tmp_path, init):
     rows[0]["captions"] = ["An ugly dog."]
     arguments = PromptCaptionTrainingArguments.from_preset(

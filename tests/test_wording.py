@@ -61,6 +61,7 @@ def test_a_banned_word_never_appears(say, captioner, pieces, banned, narrowing):
     assert not re.search(pattern, say(*pieces, beams=1 + narrowing, banned_words=[banned])["generated_text"])
 
 
+@pytest.mark.families
 def test_a_ban_spares_other_words_and_other_images(say, captioner, photos):
     assert say("A woman is here.", banned_words=["man"])["generated_text"] == "A woman is here."
     plain = captioner(photos[:2], batch_size=2)
@@ -117,6 +118,7 @@ def test_the_pipeline_meets_the_limits_and_flags_what_is_lacking(say):
     assert "missing_entities" not in say("A dog.")
 
 
+@pytest.mark.families
 def test_seeded_samples_depend_on_the_seed_and_image_alone(captioner, photos):
     options = {"generate_kwargs": {"do_sample": True, "num_return_sequences": 3}}
     state, together = torch.get_rng_state(), captioner(photos, batch_size=4, seed=7, **options)

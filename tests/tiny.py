@@ -1,14 +1,20 @@
 """Tiny random models in the real ones' formats, built without a network."""
 
 import json
+import string
 
 import numpy as np
 import torch
 from PIL import Image
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import (
+    BertTokenizer,
+    BlipConfig,
+    BlipForConditionalGeneration,
     CLIPConfig,
     CLIPModel,
+    GPT2Config,
+    GPT2LMHeadModel,
     Idefics3Config,
     Idefics3ForConditionalGeneration,
     PreTrainedTokenizerFast,
@@ -57,6 +63,16 @@ def tokenizer(add_end=False):
     )
 
 
+def word_pieces():
+    """As BLIP's and GIT's, but it keeps letter case, so that the tests' captions come back as they were given."""
+    letters = string.ascii_letters + string.digits
+    words = sorted({word.strip(".:,") for word in TEXT.split()})
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[DEC]", *string.punctuation, *letters, *words]
+    pieces = dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters)])
+    vocab = {piece: i for i, piece in enumerate(pieces)}
+    return BertTokenizer(vocab, do_lower_case=False, extra_special_tokens=["[DEC]"])
+
+
 def _save(folder, model, words):
     model.save_pretrained(folder)
     words.save_pretrained(folder)
@@ -84,6 +100,32 @@ def save_vision_language(folder, seed=0):
     return _save(folder, model, words)
 
 
+def save_blip(folder):
+    torch.manual_seed(0)
+    words, large = word_pieces(), {"initializer_range": 0.25}
+    ids = {"pad_token_id": 0, "bos_token_id": 5, "sep_token_id": 3, "eos_token_id": 2}
+    config = BlipConfig(
+        text_config={**LAYERS, **ids, **large, "vocab_size": len(words)}, vision_config=VISION | large, **large
+    )
+    model = BlipForConditionalGeneration(config)
+    with torch.no_grad():
+        model.text_decoder.cls.predictions.bias[3] += 2
+    return _save(folder, model, words)
+
+
+def save_language_model(folder):
+    torch.manual_seed(0)
+    words = tokenizer()
+    ids = {"bos_token_id": 1, "eos_token_id": 6, "vocab_size": len(words)}
+    config = GPT2Config(n_embd=32, n_layer=2, n_head=4, initializer_range=0.25, tie_word_embeddings=False, **ids)
+    model = GPT2LMHeadModel(config)
+    with torch.no_grad():
+        model.lm_head.weight[6] *= 2
+    model.save_pretrained(folder)
+    words.save_pretrained(folder)
+    return folder
+
+
 def save_dual_encoder(folder, kind):
     torch.manual_seed(0)
     words = tokenizer(add_end=True)
@@ -96,4 +138,4 @@ def save_dual_encoder(folder, kind):
     return _save(folder, model, words)
 
 
-BACKBONES = {"vision-language": save_vision_language}
+BACKBONES = {"vision-language": save_vision_language, "blip": save_blip, "text-only": save_language_model}

@@ -70,8 +70,8 @@ class PromptCaptionPipeline(Pipeline):
         # Not `isinstance`: with remote code, the model's class and this one may come from different copies.
         if model.config.model_type != "prompt_caption":
             raise ValueError(
-                f"With hf_prompt_caption imported, image-to-text needs one of its checkpoints, but this is a "
-                f"{model.config.model_type} model. For that, use pipeline('image-text-to-text', model=...)."
+                f"PromptCaptionPipeline needs one of this package's checkpoints, but this is a "
+                f"{model.config.model_type} model. For that, use pipeline('image-to-text', model=...)."
             )
         if parts := [key for key in ("tokenizer", "image_processor", "feature_extractor") if kwargs.get(key)]:
             raise TypeError(f"This pipeline takes a PromptCaptionProcessor as processor=, not a separate {parts[0]}.")

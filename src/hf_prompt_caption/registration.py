@@ -9,9 +9,18 @@ from .hub.checkpoint import default_checkpoint
 from .modeling.config import PromptCaptionConfig
 from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline
+from .plain_pipeline import PlainCaptionPipeline
 from .processing.processor import PromptCaptionProcessor
 
 TASK = "image-to-text"
+
+
+class ImageToTextPipeline(PromptCaptionPipeline):
+    """Makes the pipeline that suits the model, since a task can register only one class."""
+
+    def __new__(cls, model: Any, **kwargs: Any) -> Any:
+        is_ours = model.config.model_type == PromptCaptionConfig.model_type
+        return (PromptCaptionPipeline if is_ours else PlainCaptionPipeline)(model, **kwargs)
 
 
 def register() -> None:
@@ -22,7 +31,7 @@ def register() -> None:
         del pipelines.PIPELINE_REGISTRY.supported_tasks[TASK]
     pipelines.PIPELINE_REGISTRY.register_pipeline(
         TASK,
-        pipeline_class=PromptCaptionPipeline,
+        pipeline_class=ImageToTextPipeline,
         pt_model=PromptCaptionModel,
         default={"model": (default_checkpoint(), "main")},
         type="multimodal",

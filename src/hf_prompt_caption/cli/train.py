@@ -4,12 +4,11 @@ import argparse
 import os
 from typing import Any
 
-from ..modeling.config import PromptCaptionConfig
-from ..modeling.model import PromptCaptionModel
 from ..modeling.placement import checked_device
 from ..modeling.styles import check_style_name
-from ..training.concap import IMAGE_SIZE
-from .common import DONE, add_frozen_path_arguments, device_argument, named_value, report
+from ..training.presets import PRESETS
+from . import starting_model
+from .common import DONE, device_argument, named_value, report
 
 _Pairs = list[tuple[str, str]]
 # The flags that are training arguments of the same name.
@@ -17,21 +16,20 @@ _SETTINGS = """
     tune lora_rank prompt_length prompt_init prompt_init_text concap_splits entities guard num_train_epochs max_steps
     learning_rate backbone_learning_rate per_device_train_batch_size global_batch_size gradient_accumulation_steps
     activation_checkpointing entity_dropout validation_share seed save_steps feature_cache_dir sample_photos data_terms
-    voice_strength
+    voice_strength projector_learning_rate centring_photos
 """.split()
-_STARTING_MODEL = ("model", "backbone", "dual_encoder", "image_size", "vocabulary", "dtype")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, metavar="FOLDER", help="an unfinished run there is resumed")
     parser.add_argument("--overwrite", action="store_true", help="replace the model in that folder")
-    parser.add_argument("--preset", choices=["concap"], help="a paper's settings, which other flags override")
+    parser.add_argument("--preset", choices=PRESETS, help="a set of settings, which other flags override")
 
     add = parser.add_argument_group("data: a file, a folder or a Hub data set id").add_argument
     add("--style", action="append", default=[], type=named_value, metavar="NAME=DATA", help="repeat it for several")
     add("--data", action="append", default=[], help="rows that have a style column, or are for --concap-splits")
     add("--weight", action="append", default=[], type=named_value, metavar="NAME=N", help="a style's repeats per epoch")
-    add("--concap-splits", action="store_true", default=None, help="sort factual captions into ConCap's six styles")
+    add("--concap-splits", action=argparse.BooleanOptionalAction, help="sort factual captions into ConCap's styles")
     add("--images", metavar="FOLDER", help="where the photos are, if not beside the data")
     add("--split", metavar="NAME", help="default: train")
     add("--caption-column", metavar="NAME")
@@ -39,20 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sample", action="append", dest="sample_photos", metavar="PHOTO", help="caption it before and after")
     add("--terms", dest="data_terms", metavar="TEXT", help="the data's licence, for the model card")
 
-    model = parser.add_argument_group("starting model")
-    start = model.add_mutually_exclusive_group()
-    start.add_argument("--model", help="a bundled name, a folder or a Hub repo id (default: default)")
-    start.add_argument("--backbone", metavar="ID", help="start a new model, with no styles, on this one")
-    model.add_argument("--dual-encoder", metavar="ID", help="of a new model; 'none' for no retrieval")
-    model.add_argument("--image-size", type=int, metavar="PIXELS", help="of a new model")
-    model.add_argument("--vocabulary", metavar="FILE", help="replace the names that are retrieved")
-    add_frozen_path_arguments(model)
+    starting_model.add_arguments(parser.add_argument_group("starting model"))
 
     add = parser.add_argument_group("what is trained").add_argument
     add("--tune", choices=["prompts", "lora", "full"], help="default: prompts")
     add("--lora-rank", type=int, metavar="N", help="default: 16")
     add("--prompt-length", type=int, metavar="N", help="start the styles anew, with this many vectors")
-    add("--prompt-init", choices=["random", "text", "manual"], help="start the styles anew, in this way")
+    add("--prompt-init", choices=["random", "text", "manual", "none"], help="start the styles anew, in this way")
     add("--prompt-init-text", metavar="TEXT", help="start the styles anew, from these words")
     add("--voice-strength", type=float, metavar="X", help="default: 1 for sentences, 0.5 for pairs; 0 turns it off")
     add("--entities", action=argparse.BooleanOptionalAction, help="whether the model retrieves entities")
@@ -63,6 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-steps", type=int, metavar="N", help="in place of --epochs")
     add("--learning-rate", type=float, metavar="RATE", help="of the prompts (default: 0.015)")
     add("--backbone-learning-rate", type=float, metavar="RATE", help="default: 2e-4 for lora, 1e-5 for full")
+    add("--projector-learning-rate", type=float, metavar="RATE", help="of a text-only model (default: 0.003)")
+    add("--centring-photos", nargs="+", metavar="PHOTO", help="any photos, for --projector bridge=centre")
     add("--batch-size", dest="per_device_train_batch_size", type=int, metavar="N", help="per process (default: 2)")
     add("--global-batch-size", type=int, metavar="N", help="per step, over all processes")
     add("--gradient-accumulation-steps", type=int, metavar="N")
@@ -90,16 +83,17 @@ def run(args: argparse.Namespace) -> int:
         if not data:
             raise ValueError(f"Name the data of {name!r}, as in --style {name}=sentences.txt.")
     folder = RunFolder(args.output, args.overwrite)
-    settings = _training_arguments(args, str(folder.work))
     given = [*args.style, *((None, data) for data in args.data)]
     sources = [
         (name, read_training_data(data, data, args.images, args.split, args.caption_column)) for name, data in given
     ]
+    args.preset = starting_model.preset(args)
+    settings = _training_arguments(args, str(folder.work))
     check_styles(sources, settings.concap_splits)
-    identity = {key: getattr(args, key) for key in _STARTING_MODEL} | describe(sources, settings)
+    identity = {key: getattr(args, key) for key in starting_model.FLAGS} | describe(sources, settings)
     checkpoint = folder.resume_point(identity)
 
-    model = _starting_model(args, settings)
+    model = starting_model.load(args, settings, [source for _, source in sources])
     settings.distributed_state.wait_for_everyone()  # All have looked at the folder before one changes it.
     trainer = PromptCaptionTrainer(model, settings, sources)
     if checkpoint is None and settings.should_save:
@@ -142,23 +136,3 @@ def _weights(given: _Pairs) -> dict[str, float]:
         return {name: float(weight) for name, weight in given}
     except ValueError as error:
         raise ValueError(f"--weight takes a name and a number, as in negative=2.5 ({error}).") from error
-
-
-def _starting_model(args: argparse.Namespace, settings: Any) -> PromptCaptionModel:
-    from ..training.starting import load_model, new_model
-
-    loading = {key: getattr(args, key) for key in ("dtype", "backbone_path", "dual_encoder_path")}
-    loading["device"] = "cpu" if settings.device.type == "cpu" else settings.device
-    if settings.tune == "full" and args.dtype == "auto":
-        loading["dtype"] = "float32"
-    if args.backbone is None and (args.model is not None or args.preset is None):
-        if args.dual_encoder or args.image_size:
-            raise ValueError("--dual-encoder and --image-size are for a new model. Add --backbone.")
-        return load_model(args.model or "default", args.vocabulary, **loading)
-    config = {"backbone": args.backbone, "dual_encoder": args.dual_encoder, "image_size": args.image_size}
-    config = {key: value for key, value in config.items() if value is not None}
-    if (args.dual_encoder or "").lower() == "none" or (args.dual_encoder is None and not settings.entities):
-        config["dual_encoder"] = None
-    if args.preset and args.backbone is None:
-        config.setdefault("image_size", IMAGE_SIZE)
-    return new_model(PromptCaptionConfig(**config), args.vocabulary, **loading)

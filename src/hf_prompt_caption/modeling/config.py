@@ -7,12 +7,15 @@ from transformers import PreTrainedConfig
 
 from ..hub.checkpoint import FORMAT_VERSION, FROZEN_ROLES, check_format_version
 from .entities import EntitySettings
+from .projector import ProjectorSettings
 
 # Used when one of these models is named without a revision, so that styles keep the weights they were learned on.
 _PINNED = {
     "HuggingFaceTB/SmolVLM-500M-Instruct": "753c1752602b5e739af7a7fa6947a635051897a3",
+    "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
 }
+_OWN_STARTS = ("backbone", "dual_enc", "entit", "image", "vocab", "style", "projector")
 
 
 class PromptCaptionConfig(PreTrainedConfig):
@@ -27,6 +30,7 @@ class PromptCaptionConfig(PreTrainedConfig):
         entity_min_similarity: The cosine with the image below which no name is retrieved. `None` is a value
             that suits the dual encoder's type.
         vocabulary_templates: The sentences under which each name is embedded.
+        projector: For a backbone that is a plain language model, settings of the part that lets it see.
         styles: The checkpoint's style names, kept up to date by the model.
         default_style: The style used when a call names none.
 
@@ -48,6 +52,7 @@ class PromptCaptionConfig(PreTrainedConfig):
     entity_template: str = "There are {} in the image."
     entity_min_similarity: float | None = None
     vocabulary_templates: tuple[str, ...] = ("a photo of a {}", "a picture with {} in it", "{}")
+    projector: dict[str, Any] | None = None
     styles: tuple[str, ...] = ()
     default_style: str | None = None
     lora_rank: int | None = None
@@ -58,9 +63,7 @@ class PromptCaptionConfig(PreTrainedConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
         # transformers keeps any keyword as an attribute, so a misspelt one would select the default model.
-        if unknown := [
-            key for key in kwargs if key.startswith(("backbone", "dual_enc", "entit", "image", "vocab", "style"))
-        ]:
+        if unknown := [key for key in kwargs if key.startswith(_OWN_STARTS)]:
             raise TypeError(f"PromptCaptionConfig has no setting {', '.join(unknown)}.")
         self.backbone = os.fspath(self.backbone)
         self.backbone_revision = self.backbone_revision or _PINNED.get(self.backbone)
@@ -72,4 +75,5 @@ class PromptCaptionConfig(PreTrainedConfig):
         if not set(self.included) <= set(FROZEN_ROLES):
             raise ValueError(f"`included` may list only {' and '.join(FROZEN_ROLES)}, not {self.included!r:.80}.")
         EntitySettings.of(self)
+        ProjectorSettings.of({} if self.projector is None else self.projector)
         super().__post_init__(**kwargs)

@@ -105,13 +105,13 @@ class PromptCaptionModel(ShareableModel):
         *,
         image_features: torch.Tensor | None = None,
         image_embeds: torch.Tensor | None = None,
-        stand_ins: Sequence[str | None] | None = None,
+        stand_ins: Sequence[str | torch.Tensor | None] | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **options: Any,
     ) -> PromptCaptionOutput:
         """Score `labels` from the processor. `options` are `generate`'s style and entity keywords.
 
-        `stand_ins` has, for each row, the words that take its image's place, or None for the next image given.
+        `stand_ins` has, for each row, the words or features that take its image's place, or None for the next image.
         """
         if labels is None:
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
@@ -182,7 +182,7 @@ class PromptCaptionModel(ShareableModel):
 
     def _encode_mixed(
         self,
-        stand_ins: Sequence[str | None],
+        stand_ins: Sequence[str | torch.Tensor | None],
         pixel_values: torch.Tensor | None = None,
         entity_pixel_values: torch.Tensor | None = None,
         image_features: torch.Tensor | None = None,
@@ -191,10 +191,10 @@ class PromptCaptionModel(ShareableModel):
             only = entity_pixel_values if pixel_values is None else None
             image_features = self._encode(pixel_values, only)["image_features"]
         images = [] if image_features is None else list(image_features)
-        if len(images) != stand_ins.count(None):
-            raise ValueError(f"Got {len(images)} images for {stand_ins.count(None)} rows without a stand-in.")
-        rows = [images.pop(0) if words is None else self.backbone.stand_in(words) for words in stand_ins]
-        return {"image_features": rows}
+        if len(images) != (wanted := sum(one is None for one in stand_ins)):
+            raise ValueError(f"Got {len(images)} images for {wanted} rows without a stand-in.")
+        rows = [self.backbone.stand_in(one) if isinstance(one, str) else one for one in stand_ins]
+        return {"image_features": [images.pop(0) if row is None else row for row in rows]}
 
     def _encode_for(
         self,
@@ -229,12 +229,13 @@ class PromptCaptionModel(ShareableModel):
     ) -> tuple[list[Conditioning], list[Entities]]:
         found = [self._entities(request, encoded.get("image_embeds")) for request in requests]
         prompts = self._styles.pick([request.style for request in requests])
+        no_entities = self.backbone.no_entities if self.config.entity_top_k else ()
         rows = [
             Conditioning(
                 image_features=encoded["image_features"][request.image],
                 soft_prompt=prompt,
                 style_text=self._styles[request.style].text,
-                hard_prompt=request.settings.hard_prompt(entities.names),
+                hard_prompt=request.settings.hard_prompt(entities.names or no_entities),
             )
             for request, prompt, entities in zip(requests, prompts, found, strict=True)
         ]

@@ -19,7 +19,7 @@ from .entities import ENTITY_KEYWORDS, EntitySettings
 from .placement import cast_weights, checked_device, default_dtype, placement
 from .requests import check_options
 from .retriever import EntityRetriever
-from .shared_weights import add_lora, lora_weights, without_lora
+from .shared_weights import add_lora, without_lora
 from .styles import Style, StyleBank
 
 _FROZEN_MODEL_KEYS = {"attn_implementation", "max_memory", "offload_folder", "low_cpu_mem_usage"}
@@ -80,6 +80,7 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
             self.retriever = EntityRetriever(source, config.vocabulary_templates, **options)
             self._sources[source.role] = source
             images["entity_pixel_values"] = self.retriever.image_settings
+        self.backbone.connect(config, self.retriever.width if self.retriever else None)
         self._styles = StyleBank()
 
         if self.backbone.image_settings:
@@ -118,10 +119,10 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
         config.update({key: kwargs.pop(key) for key in (*ENTITY_KEYWORDS, "default_style") if key in kwargs})
         EntitySettings.of(config)
         check_options(stored, {"style": config.default_style})
-        for key in ("dual_encoder", "dual_encoder_revision", "vocabulary_templates"):
+        for key in ("dual_encoder", "dual_encoder_revision", "vocabulary_templates", "projector"):
             if config.dual_encoder is not None and getattr(config, key) != getattr(stored, key):
                 raise ValueError(
-                    f"The checkpoint's vocabulary was embedded with {key}={getattr(stored, key)!r}. "
+                    f"The checkpoint's weights were made with {key}={getattr(stored, key)!r}. "
                     "For another, make a new model with PromptCaptionModel(config) and set its vocabulary."
                 )
         if kwargs.pop("use_safetensors", None) is False:
@@ -143,7 +144,7 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
         model.config.included = tuple(included)
         if stored.lora_rank is not None:
             add_lora(model.backbone, stored.lora_rank)
-            storage.read_lora(folder, lora_weights(model.backbone.model))
+        storage.read_backbone_weights(folder, model.backbone)
         if model.retriever is not None and names:
             if vectors.shape[1] != model.retriever.width:
                 raise files.damaged(folder / files.WEIGHTS_FILE, f"was not embedded by {config.dual_encoder}")
@@ -184,7 +185,7 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
             if trained:
                 with quietly():
                     backbone.save_pretrained(folder / role, state_dict=without_lora(backbone.state_dict().items()))
-        parts = (self._processor_settings, self.retriever, self._styles, lora_weights(backbone))
+        parts = (self._processor_settings, self.retriever, self._styles, self.backbone)
         storage.write_checkpoint(folder, config, *parts)
         return config
 

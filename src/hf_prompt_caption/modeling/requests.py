@@ -19,7 +19,7 @@ _RETRIEVAL_KEYWORDS = frozenset({"vocabulary", *ENTITY_KEYWORDS}) - {"entity_tem
 @dataclass(frozen=True)
 class Request:
     image: int  # The row of the encoded batch.
-    style: str
+    style: str | None  # None, on a model that has no styles, is the backbone as it is.
     entities: Sequence[str] | None  # None asks for retrieval.
     vocabulary: tuple[str, ...] | None  # None is the model's own.
     settings: EntitySettings
@@ -73,8 +73,8 @@ def requests_for_image(config: PromptCaptionConfig, image: int, *layers: Mapping
         if layer.keys() & _RETRIEVAL_KEYWORDS:
             options.pop("entities", None)
         options.update(layer)
-    if not config.styles:
-        raise ValueError("This model has no styles yet. Add one with model.add_style, or train one.")
+    if not config.styles and config.projector is not None:
+        raise ValueError("This model has no styles yet, and its projector is untrained. Train it on some sentences.")
     settings = EntitySettings.of(config, **{key: options.get(key) for key in ENTITY_KEYWORDS})
     shared = (options.get("entities"), options.get("vocabulary"), settings, options.get("prompt", ""))
     styles, wording = options.get("style", [config.default_style]), Wording.of(options)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from torch import nn
+from transformers import Conv1D
 
 from .backbones.base import Backbone
 
@@ -16,7 +17,10 @@ def add_lora(backbone: Backbone, rank: int, seed: int = 0) -> None:
     """Add a LoRA that changes nothing yet, and is frozen like the rest until a trainer frees it."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=backbone.lora_targets)
+        transposed = any(isinstance(part, Conv1D) for part in backbone.model.modules())  # As GPT-2's layers are.
+        config = LoraConfig(
+            r=rank, lora_alpha=2 * rank, target_modules=backbone.lora_targets, fan_in_fan_out=transposed
+        )
         inject_adapter_in_model(config, backbone.model)
     backbone.model.requires_grad_(False).eval()
     for weight in lora_weights(backbone.model).values():  # Whatever the backbone's precision, so that it can train.

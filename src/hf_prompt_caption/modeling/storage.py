@@ -1,6 +1,5 @@
 """Mapping a model's own weights and styles to and from the files of a checkpoint."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from safetensors.torch import load, save_file
 
 from ..hub import checkpoint as files
 from ..hub.style_files import STYLE_FILE, read_prompt, write_style
+from .backbones.base import Backbone
 from .config import PromptCaptionConfig
 from .decoding.settings import Decoding
 from .retriever import EntityRetriever
@@ -70,9 +70,11 @@ def included_model(folder: Path, config: PromptCaptionConfig, role: str, given: 
     return (folder / role).absolute() if given is None else given
 
 
-def read_lora(folder: Path, lora: Mapping[str, torch.Tensor]) -> None:
+def read_backbone_weights(folder: Path, backbone: Backbone) -> None:
     with files.reading(path := folder / files.WEIGHTS_FILE):
-        set_weights(lora, load(path.read_bytes()))
+        set_weights(backbone.trained_weights(), stored := load(path.read_bytes()))
+        if backbone.bridge is not None:
+            backbone.bridge.load(stored)
 
 
 def write_style_folder(folder: Path, config: PromptCaptionConfig, styles: StyleBank, name: str) -> None:
@@ -91,13 +93,14 @@ def write_checkpoint(
     processor_settings: dict[str, Any],
     retriever: EntityRetriever | None,
     styles: StyleBank,
-    lora: Mapping[str, torch.Tensor],
+    backbone: Backbone,
 ) -> None:
     config.to_json_file(folder / files.CONFIG_FILE)
     files.write_json(folder / files.PROCESSOR_FILE, processor_settings)
     names, vectors = (retriever.names, retriever.vectors) if retriever else ((), torch.empty(0, 0))
     (folder / files.VOCABULARY_FILE).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
-    tensors = {name: weight.detach().float().cpu() for name, weight in lora.items()}
+    tensors = {name: weight.detach().float().cpu() for name, weight in backbone.trained_weights().items()}
+    tensors |= backbone.bridge.tensors if backbone.bridge else {}
     save_file({_VOCABULARY_TENSOR: vectors, **tensors}, folder / files.WEIGHTS_FILE, metadata={"format": "pt"})
     for name in config.styles:
         write_style_folder(folder / files.STYLES_FOLDER / name, config, styles, name)

@@ -29,7 +29,7 @@ def check_style_name(name: object) -> None:
 class Style:
     """What `style.json` holds."""
 
-    text: str | None = None  # A manual style's words; None for a learned style.
+    text: str | None = None  # A manual style's words, which may be none; None for a learned style.
     description: str = ""
     decoding: Decoding = field(default_factory=Decoding)
     training: list[dict[str, Any]] = field(default_factory=list)  # Each run's data, terms and settings, in order.
@@ -54,6 +54,8 @@ class StyleBank(nn.Module):
         return list(self._styles)
 
     def __getitem__(self, name: object) -> Style:
+        if name is None and not self._styles:
+            return Style(text="")
         if not isinstance(name, str) or name not in self._styles:
             valid = ", ".join(self._styles) or "none yet; add one with model.add_style"
             raise ValueError(f"Unknown style {name!r:.80}. This model's styles: {valid}.")
@@ -86,7 +88,7 @@ class StyleBank(nn.Module):
         weight: nn.Parameter = self.prompts[self._slots[name]].get_parameter("embedding.weight")
         return weight
 
-    def pick(self, names: Sequence[str]) -> list[torch.Tensor | None]:
+    def pick(self, names: Sequence[Any]) -> list[torch.Tensor | None]:
         """Each row's vectors, taken from one stack, since DDP needs every prompt in every step's graph."""
         weights: list[torch.Tensor] = list(self.prompts.parameters())
         stack = torch.cat(weights).split([len(weight) for weight in weights]) if weights else ()

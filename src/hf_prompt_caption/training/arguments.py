@@ -7,11 +7,10 @@ from typing import Any, Self
 from transformers import TrainingArguments
 
 from ..modeling.decoding.settings import check_count
-from .concap import PRESET
+from .presets import PRESETS
 
 TUNE_CHOICES = ("prompts", "lora", "full")
-PROMPT_INITS = ("random", "text", "manual")
-PRESETS = {"concap": PRESET}
+PROMPT_INITS = ("random", "text", "manual", "none")
 MAX_PROMPT_LENGTH = 1024
 MAX_STYLE_WEIGHT = 1000
 
@@ -30,8 +29,10 @@ class PromptCaptionTrainingArguments(TrainingArguments):
     tune: str = _setting("prompts", "prompts alone, with a shared lora, or with the full backbone.")
     lora_rank: int | None = _setting(None, "The rank of a new LoRA. Default: 16.")
     backbone_learning_rate: float | None = _setting(None, "Default: 2e-4 for a LoRA, 1e-5 for the full backbone.")
+    projector_learning_rate: float = _setting(0.003, "Of a text-only model's projector.")
+    centring_photos: list[str] | None = _setting(None, "Any photos, for the mean that the bridge `centre` needs.")
     prompt_length: int | None = _setting(None, "Start the styles anew, with this many vectors.")
-    prompt_init: str | None = _setting(None, "Start the styles anew: random, text, or manual for ConCap's own words.")
+    prompt_init: str | None = _setting(None, "Start the styles anew: random, text, manual (ConCap's words) or none.")
     prompt_init_text: str | None = _setting(None, "The words that a prompt starts from. Default: a plain instruction.")
     style_weights: dict[str, float] | None = _setting(None, "How often an epoch shows each row of a style. Default: 1.")
     concap_splits: bool = _setting(False, "Sort captions that are `factual`, or of no style, into ConCap's six styles.")
@@ -57,7 +58,7 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         """A paper's settings, of which `settings` replace any."""
         if name not in PRESETS:
             raise ValueError(f"No preset is called {name!r}. Choose from: {', '.join(PRESETS)}.")
-        return cls(**PRESETS[name] | settings)
+        return cls(**PRESETS[name].training | settings)
 
     def __post_init__(self) -> None:
         self._check_values()
@@ -76,7 +77,7 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         for name in ("lora_rank", "prompt_length", "global_batch_size", "per_device_train_batch_size"):
             check_count(name, 1 if getattr(self, name) is None else getattr(self, name), 1)
         check_count("gradient_accumulation_steps", self.gradient_accumulation_steps, 1)
-        for name in ("learning_rate", "backbone_learning_rate", "num_train_epochs"):
+        for name in ("learning_rate", "backbone_learning_rate", "projector_learning_rate", "num_train_epochs"):
             require(name, 0 <= (getattr(self, name) or 0) < math.inf or self.max_steps > 0, "0 or more")
         weights = (self.style_weights or {}).values()
         require("entity_dropout", 0 <= self.entity_dropout <= 1, "from 0 to 1")
@@ -86,7 +87,8 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         require("prompt_init", self.prompt_init in (None, *PROMPT_INITS), " or ".join(PROMPT_INITS))
         require("prompt_length", (self.prompt_length or 1) <= MAX_PROMPT_LENGTH, f"at most {MAX_PROMPT_LENGTH}")
         require("style_weights", all(0 < one <= MAX_STYLE_WEIGHT for one in weights), "above 0 and at most 1000")
-        require("sample_photos", not isinstance(self.sample_photos, str), "a list")
+        for name in ("sample_photos", "centring_photos"):
+            require(name, not isinstance(getattr(self, name), str), "a list")
 
     def _check_combinations(self) -> None:
         for name in ("label_smoothing_factor", "neftune_noise_alpha", "fsdp", "deepspeed"):

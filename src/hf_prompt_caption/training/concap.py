@@ -1,7 +1,6 @@
-"""ConCap's settings (Wang et al., 2023): its division of a data set into styles, and its hyperparameters."""
+"""ConCap's styles (Wang et al., 2023): its division of a data set, and its manual prompts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..modeling.decoding.sentences import split_words
 
@@ -18,25 +17,6 @@ CONCAP_PROMPTS = {
     "medium": "a picture with a medium caption that shows",
     "long": "a picture with a long caption that shows",
 }
-
-PRESET: dict[str, Any] = {
-    "concap_splits": True,
-    "tune": "full",
-    "prompt_init": "random",
-    "prompt_length": 16,
-    "entities": False,
-    "guard": False,
-    "voice_strength": 0.0,
-    "learning_rate": 1e-5,
-    "lr_scheduler_type": "linear",
-    "warmup_steps": 0,
-    "weight_decay": 0.05,
-    "num_train_epochs": 5,
-    "global_batch_size": 256,  # The paper gives none for fine-tuning. This is BLIP's, which it builds on.
-    "per_device_train_batch_size": 8,
-    "save_steps": 500,
-}
-IMAGE_SIZE = 384
 
 
 def split_captions(captions: Sequence[str]) -> dict[str, tuple[str, ...]]:

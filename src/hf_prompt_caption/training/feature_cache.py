@@ -24,9 +24,18 @@ class FeatureCache:
     So a renamed photo is found again, and neither an edited photo nor another model meets stale features.
     """
 
-    def __init__(self, model: PromptCaptionModel, root: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, model: PromptCaptionModel, root: str | os.PathLike[str] | None = None, sentences: bool = False
+    ) -> None:
+        """With `sentences` it is for their vectors, which depend on the dual encoder alone."""
         frozen = [without_lora(part.named_parameters()) for part in model._frozen_models()]
-        name = digest((weight for weights in frozen for weight in weights.values()), str(model.dtype))
+        if sentences:
+            frozen, start = frozen[-1:], str(model.dtype)
+        elif (bridge := model.backbone.bridge) is not None:
+            frozen, start = [*frozen, bridge.tensors], f"{model.dtype} {bridge.settings}"
+        else:
+            start = str(model.dtype)
+        name = digest((weight for weights in frozen for weight in weights.values()), start)
         base = Path(root).expanduser() if root else Path(HF_HOME, "prompt_caption", "features")
         self.folder = base / name
         self.folder.mkdir(parents=True, exist_ok=True)

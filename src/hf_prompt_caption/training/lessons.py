@@ -7,12 +7,14 @@ from typing import Any
 import torch
 
 from ..modeling.model import PromptCaptionModel
+from ..modeling.names import NameFinder
 from ..processing.processor import PromptCaptionProcessor, pad_labels
 from .arguments import PromptCaptionTrainingArguments
 from .encoding import Encoded, encode_photos
 from .feature_cache import FeatureCache
 from .mixing import Lesson
 from .order import Turn
+from .sentences import embed_sentences, named_in
 from .voice import Voice
 
 
@@ -51,7 +53,12 @@ class Lessons(torch.utils.data.Dataset[dict[str, Any]]):
         self._with_entities = args.entities and model.retriever is not None
         names = model.retriever.names if model.retriever is not None else ()
         unpaired = {lesson.style for lesson in self.lessons if lesson.row.photo is None}
-        self._voices = {style: Voice(taught.captions(style), names) for style in unpaired}
+        self._bridge, self._names = model.backbone.bridge, NameFinder(names)
+        if self._bridge is None:
+            self._voices = {style: Voice(taught.captions(style), names) for style in unpaired}
+        else:
+            sentences = [lesson.captions[0] for lesson in self.lessons if lesson.row.photo is None]
+            self._vectors = dict(zip(sentences, embed_sentences(model, sentences, args), strict=True))
         self.prepared = True
 
     def __len__(self) -> int:
@@ -63,7 +70,11 @@ class Lessons(torch.utils.data.Dataset[dict[str, Any]]):
         labels = [] if turn.blank else [self._processor._encode(caption) for caption in lesson.captions]
         item: dict[str, Any] = {"style": lesson.style, "labels": labels}
         entities: Sequence[str]
-        if lesson.row.photo is None:
+        if lesson.row.photo is None and self._bridge is not None:
+            seed = chance.getrandbits(63) if turn.seed else None
+            item["stand_in"] = self._bridge.from_sentence(self._vectors[lesson.captions[0]], seed)
+            entities = named_in(lesson.captions[0], self._names)
+        elif lesson.row.photo is None:
             item["stand_in"], entities = self._voices[lesson.style].stand_in(lesson.captions[0], chance)
         else:
             key, entities, _ = self._photos[lesson.subject]

@@ -20,6 +20,7 @@ _MOST_HELD_OUT = 200
 _DECISIVE = """
     tune lora_rank prompt_length prompt_init prompt_init_text style_weights concap_splits entities entity_dropout seed
     validation_share num_train_epochs max_steps learning_rate backbone_learning_rate weight_decay warmup_steps
+    projector_learning_rate centring_photos
 """.split()
 
 Sources = list[tuple[str | None, TrainingData]]  # Each with the style of its rows that name none.

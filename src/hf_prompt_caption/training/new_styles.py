@@ -9,6 +9,7 @@ import torch
 from ..hub.checkpoint import bundled
 from ..modeling.model import PromptCaptionModel
 from ..modeling.storage import read_style
+from ..modeling.styles import Style
 from .arguments import PromptCaptionTrainingArguments
 from .concap import CONCAP_PROMPTS
 from .lessons import Lessons
@@ -52,8 +53,10 @@ def _check(
     for name in names:
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise ValueError(f"The styles {other!r} and {name!r} differ only in letter case. Spell them alike.")
-        manual = args.prompt_init == "manual" if anew else name in model.styles and model._styles[name].text
-        if manual and args.tune == "prompts":
+        has_text = name in model.styles and model._styles[name].text is not None
+        manual = args.prompt_init in ("manual", "none") if anew else has_text
+        new_projector = model.backbone.projector is not None and model.config.shared_weights_id is None
+        if manual and args.tune == "prompts" and not new_projector:
             raise ValueError(
                 f"{name!r} is a manual style, with no vectors to train. Train under another name, "
                 "or train the backbone with tune='lora' or 'full'."
@@ -66,6 +69,8 @@ def _check(
 def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptCaptionTrainingArguments) -> None:
     if args.prompt_init == "manual":
         return model.add_style(name, CONCAP_PROMPTS[name])
+    if args.prompt_init == "none":
+        return model._attach_style(name, Style(text=""), None)
     model.add_style(name, init_from=parent, length=args.prompt_length)
     if (prompt := model._styles.prompt(name)) is None:
         return None
@@ -83,7 +88,8 @@ def set_voices(
 ) -> None:
     """Give each trained style the decoding that its data calls for. `new` are the styles that the run has added."""
     vocabulary = model.retriever.names if model.retriever is not None else ()
-    with_photos = {lesson.style for lesson in taught.lessons if lesson.row.photo is not None}
+    # A sentence's vector is as good as a photo.
+    with_photos = {lesson.style for lesson in taught.lessons if lesson.row.photo is not None or model.backbone.bridge}
     for name in dict.fromkeys(taught.styles):
         decoding, paired = model._styles[name].decoding, name in with_photos
         decoding.draft_style = None if paired else _drafter(model, {*taught.styles} - with_photos)

@@ -58,7 +58,9 @@ def sample_captions(
             requests = requests_for_rows(model.config, 1, {key: batch.pop(key) for key in ("style", "entities")})
             del batch["labels"]
             encoded = model._encode_mixed(batch.pop("stand_ins", [None]), **batch)
-            encoded |= {"drafts": [item["stand_in"]]} if "stand_in" in item else {}
-            subject = f"the words {item['stand_in']!r}" if "stand_in" in item else lessons.lessons[index].row.name
+            lesson = lessons.lessons[index]
+            subject = f"the vector of {lesson.captions[0]!r}" if lesson.row.photo is None else lesson.row.name
+            if isinstance(words := item.get("stand_in"), str):
+                encoded["drafts"], subject = [words], f"the words {words!r}"
             captions[style, subject] = processor.decode(model._caption(requests, encoded, {}, True)[0][0][0])
     return captions

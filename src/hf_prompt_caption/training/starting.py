@@ -7,10 +7,10 @@ from ..hub.checkpoint import bundled, open_named_checkpoint
 from ..modeling.config import PromptCaptionConfig
 from ..modeling.model import PromptCaptionModel
 from ..modeling.storage import read_config, read_vocabulary_files
-from ..processing.vocabulary import read_vocabulary
+from ..processing.vocabulary import Vocabulary, read_vocabulary
 
 
-def load_model(name: str, vocabulary: str | None, **loading: Any) -> PromptCaptionModel:
+def load_model(name: str, vocabulary: Vocabulary | None, **loading: Any) -> PromptCaptionModel:
     names = None if vocabulary is None else read_vocabulary(vocabulary)
     model = PromptCaptionModel.from_pretrained(open_named_checkpoint(name), **loading)
     if names is not None:
@@ -18,7 +18,7 @@ def load_model(name: str, vocabulary: str | None, **loading: Any) -> PromptCapti
     return model
 
 
-def new_model(config: PromptCaptionConfig, vocabulary: str | None, **loading: Any) -> PromptCaptionModel:
+def new_model(config: PromptCaptionConfig, vocabulary: Vocabulary | None, **loading: Any) -> PromptCaptionModel:
     """A model with no styles. Its vocabulary is by default the bundled model's."""
     general, vectors = read_vocabulary_files(Path(bundled()))
     names = general if vocabulary is None else read_vocabulary(vocabulary)

@@ -22,6 +22,7 @@ from .new_styles import set_voices, start_styles
 from .order import Batches
 from .records import record_losses, record_run
 from .resuming import last_whole_checkpoint
+from .sentences import check_sentences, fit_bridge
 from .showing import Losses, sample_captions, validation_losses
 from .tuning import Tuning
 
@@ -70,6 +71,7 @@ class PromptCaptionTrainer(Trainer):
             eval_dataset = self._read(eval_dataset, "eval_dataset")
         self._styles = list(dict.fromkeys(taught.styles))
         self._check_styles(model, eval_dataset)
+        check_sentences(model, taught.lessons, args)
         for photo in args.sample_photos or ():
             load_image(photo)
 
@@ -88,6 +90,8 @@ class PromptCaptionTrainer(Trainer):
         self.add_callback(_TellEpoch())
         # Trainer takes a model that it does not know for one that predicts all labels but the first.
         self._loss_shifts_labels = False
+        if self._tuning.is_new:
+            fit_bridge(model, taught.lessons, self._processor, args)
         self._cache = None if args.tune == "full" else FeatureCache(model, args.feature_cache_dir)
 
     def _read(self, data: Any, label: str) -> Lessons:
@@ -191,11 +195,12 @@ class PromptCaptionTrainer(Trainer):
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         own, optimizer = self.optimizer is None, super().create_optimizer(*args, **kwargs)
-        shared = set(self._tuning.shared.values())
-        for group in [*optimizer.param_groups] if own and shared else ():
-            weights, group["params"] = group["params"], [one for one in group["params"] if one not in shared]
-            own_rate = {"params": [one for one in weights if one in shared], "lr": self._tuning.learning_rate}
-            optimizer.add_param_group(group | own_rate)
+        rates = self._tuning.shared
+        for group in [*optimizer.param_groups] if own and rates else ():
+            weights, group["params"] = group["params"], [one for one in group["params"] if one not in rates]
+            for rate in dict.fromkeys(rates.values()):
+                own_rate = {"params": [one for one in weights if rates.get(one) == rate], "lr": rate}
+                optimizer.add_param_group(group | own_rate)
         return optimizer
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:

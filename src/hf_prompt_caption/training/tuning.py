@@ -12,7 +12,7 @@ from ..hub.frozen import FrozenSource
 from ..modeling.model import PromptCaptionModel
 from ..modeling.placement import cast_weights
 from ..modeling.shared_weights import add_lora, digest, lora_weights, set_weights
-from ..modeling.storage import read_lora, read_style
+from ..modeling.storage import read_backbone_weights, read_style
 from .arguments import PromptCaptionTrainingArguments
 
 _LORA_RANK = 16
@@ -23,7 +23,11 @@ class Tuning:
     def __init__(self, model: PromptCaptionModel, styles: Sequence[str], args: PromptCaptionTrainingArguments) -> None:
         self._model, self._styles, self._tune = model, styles, args.tune
         config, rate = model.config, args.backbone_learning_rate
-        self.learning_rate = _LEARNING_RATES[args.tune] if rate is None else rate
+        self._rate = _LEARNING_RATES[args.tune] if rate is None else rate
+        self._projector_rate, projector = args.projector_learning_rate, model.backbone.projector
+        # Once it is trained, a projector changes only along with the backbone, so that the other styles stay valid.
+        self.is_new = projector is not None and config.shared_weights_id is None
+        self._projector = [*projector.parameters()] if projector and (self.is_new or args.tune != "prompts") else []
         self._start = config.shared_weights_id or ""
         if args.tune == "full" and config.lora_rank is not None:
             raise ValueError("This model has a LoRA. Train that further with tune='lora', or start from one without.")
@@ -36,20 +40,24 @@ class Tuning:
             cast_weights(model.backbone.model, torch.float32)
 
     @property
-    def shared(self) -> dict[str, nn.Parameter]:
-        """The trained weights other than the prompts."""
+    def _backbone(self) -> dict[str, nn.Parameter]:
         backbone = self._model.backbone.model
         return {"prompts": {}, "lora": lora_weights(backbone), "full": dict(backbone.named_parameters())}[self._tune]
+
+    @property
+    def shared(self) -> dict[nn.Parameter, float]:
+        """The trained weights other than the prompts, each with its learning rate."""
+        return dict.fromkeys(self._backbone.values(), self._rate) | dict.fromkeys(self._projector, self._projector_rate)
 
     @property
     def outdated(self) -> list[str]:
         """The learned styles that would no longer suit the shared weights."""
         others = [name for name in self._model.styles if name not in self._styles]
-        return [name for name in others if self._tune != "prompts" and self._model._styles[name].text is None]
+        return [name for name in others if self.shared and self._model._styles[name].text is None]
 
     @contextmanager
     def training(self) -> Iterator[None]:
-        model, shared = self._model, [weight for weight in self.shared.values() if not weight.requires_grad]
+        model, shared = self._model, [weight for weight in self.shared if not weight.requires_grad]
         for name in self.outdated:
             model._detach_style(name)
         model.config.default_style = model.config.default_style or self._styles[0]
@@ -67,8 +75,8 @@ class Tuning:
     def stamp(self) -> None:
         """Name the shared weights as they now are, so that a style learned on others is refused."""
         model = self._model
-        if self._tune != "prompts" and not self.outdated:
-            model.config.shared_weights_id = digest(self.shared.values(), self._start)
+        if self.shared and not self.outdated:
+            model.config.shared_weights_id = digest(self.shared, self._start)
             for style in map(model._styles.__getitem__, self._styles):
                 style.fingerprint = model._fingerprint() if style.text is None else None
 
@@ -80,8 +88,8 @@ class Tuning:
             if (prompt := self._model._styles.prompt(name)) is not None:
                 stored = read_style(folder, name)[1]
                 set_weights({name: prompt}, {name: torch.empty(0) if stored is None else stored})
-        if self._tune == "lora":
-            read_lora(folder, self.shared)
-        elif self._tune == "full":
+        read_backbone_weights(folder, self._model.backbone)
+        if self._tune == "full":
             source = FrozenSource("backbone", str(folder / "backbone"))
-            set_weights(self.shared, source.model(type(self._model.backbone.model), dtype=torch.float32).state_dict())
+            stored_model = source.model(type(self._model.backbone.model), dtype=torch.float32)
+            set_weights(self._backbone, stored_model.state_dict())

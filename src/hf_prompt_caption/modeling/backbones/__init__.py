@@ -4,15 +4,22 @@ from typing import Any
 
 from ...hub.frozen import FrozenSource
 from .base import Backbone
+from .blip import BlipBackbone
+from .text_only import TextOnlyBackbone, is_language_model
 from .vision_language import VisionLanguageBackbone
 
-_FAMILIES: tuple[type[Backbone], ...] = (VisionLanguageBackbone,)
+_SEEING: tuple[type[Backbone], ...] = (VisionLanguageBackbone, BlipBackbone)
 
 
 def load_backbone(source: FrozenSource, image_size: int | None, **placement: Any) -> Backbone:
     config = source.config()
-    for family in _FAMILIES:
+    for family in _SEEING:
         if config.model_type in family.model_types:
             return family(source, config, image_size, **placement)
-    supported = ", ".join(model_type for family in _FAMILIES for model_type in family.model_types)
-    raise ValueError(f"{source.name} is a {config.model_type} model. Backbones of these types work: {supported}.")
+    if is_language_model(config):
+        return TextOnlyBackbone(source, config, image_size, **placement)
+    supported = ", ".join(model_type for family in _SEEING for model_type in family.model_types)
+    raise ValueError(
+        f"{source.name} is a {config.model_type} model. Backbones of these types work: {supported}, "
+        "and causal language models such as gpt2."
+    )

@@ -1,7 +1,7 @@
 """The interface that every backbone family implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from ...hub.frozen import FrozenSource
+from ..bridge import Bridge
 from ..decoding.candidates import Candidate, Fits
 from ..decoding.tokens import TokenIndex
 
@@ -24,6 +25,10 @@ class Conditioning:
     hard_prompt: str  # Empty when there are no entities.
 
 
+def _is_own(name: str) -> bool:
+    return ".lora_" in name or name.startswith("projector.")
+
+
 class Backbone(nn.Module, ABC):
     """An image encoder and a decoder.
 
@@ -33,10 +38,12 @@ class Backbone(nn.Module, ABC):
     trainable, such as a projector, runs in `caption_logits` and `generate`.
     """
 
-    model_types: ClassVar[tuple[str, ...]]
-    lora_targets: ClassVar[str]  # A regular expression for the decoder's layers that a LoRA adapts.
+    model_types: ClassVar[Collection[str]]
+    needs_photos: ClassVar[bool] = False  # Whether it cannot learn from sentences alone.
+    no_entities: ClassVar[tuple[str, ...]] = ()  # What fills the entity template when nothing is retrieved.
 
     model: Any  # The transformers model that decodes.
+    lora_targets: str  # A regular expression for the decoder's layers that a LoRA adapts.
     tokenizer: Any
     image_settings: dict[str, Any] | None  # For the processor; None if only the dual encoder sees the pixels.
     caption_start: str  # What a caption is tokenised after, such as a space.
@@ -46,6 +53,14 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
         super().__init__()
+        # A backbone that reads the dual encoder's vector has these of its own.
+        self.projector: nn.Module | None = None
+        self.bridge: Bridge | None = None
+
+    def connect(self, config: Any, vector_width: int | None) -> None:
+        """Add any parts that depend on the dual encoder, and write their settings into the model's `config`."""
+        if config.projector is not None:
+            raise ValueError(f"{config.backbone} sees images itself. A projector is for a plain language model.")
 
     @abstractmethod
     def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
@@ -67,7 +82,11 @@ class Backbone(nn.Module, ABC):
 
     def stand_in(self, words: str) -> torch.Tensor:
         """What takes the place of one image's features when a style learns from a sentence alone."""
-        raise ValueError("This backbone needs a photo with each caption.")
+        raise ValueError("This backbone cannot read words in a photo's place.")
+
+    def trained_weights(self) -> dict[str, nn.Parameter]:
+        """What a thin checkpoint holds of the backbone: any LoRA and any projector."""
+        return {name.removeprefix("model."): weight for name, weight in self.named_parameters() if _is_own(name)}
 
     @property
     def width(self) -> int:

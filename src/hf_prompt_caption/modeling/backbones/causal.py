@@ -14,13 +14,33 @@ from .tree import BranchingDecoder, pack_captions, pad_left
 
 
 class CausalBackbone(Backbone):
+    max_positions: int | None = None
+
     @abstractmethod
-    def prefix(self, row: Conditioning) -> torch.Tensor:
-        """The decoder's input up to the caption: (length, width)."""
+    def prefixes(self, rows: Sequence[Conditioning]) -> list[torch.Tensor]:
+        """The decoder's input up to each row's caption: (length, width)."""
+
+    def context(self, rows: Sequence[Conditioning]) -> torch.Tensor | None:
+        """What the decoder cross-attends to, if anything: (rows, length, width)."""
+        return None
+
+    def new_cache(self) -> Any:
+        return DynamicCache(config=self.model.config)
+
+    def states(self, embeds: torch.Tensor, context: torch.Tensor | None, **inputs: Any) -> torch.Tensor:
+        states: torch.Tensor = self.model.base_model(inputs_embeds=embeds, **inputs).last_hidden_state
+        return states
+
+    def logits(self, states: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.model.get_output_embeddings()(states)
+        return logits
+
+    def continue_embeds(self, embeds: torch.Tensor, context: torch.Tensor | None, **settings: Any) -> Any:
+        return self.model.generate(inputs_embeds=embeds, **settings)
 
     def caption_logits(self, rows: Sequence[Conditioning], labels: torch.Tensor) -> torch.Tensor:
         # An image's captions are packed behind one prefix as a tree, so that whatever they share runs once.
-        prefixes = [self.prefix(row) for row in rows]
+        prefixes = self._opened(rows, [[]] * len(rows), labels.shape[-1])
         trees = [
             pack_captions(len(prefix), [caption[caption >= 0].tolist() for caption in captions])
             for prefix, captions in zip(prefixes, labels, strict=True)
@@ -32,21 +52,20 @@ class CausalBackbone(Backbone):
             own[: len(tree.visible), : len(tree.visible)] = tree.visible
         visible = visible.to(packed.device)
         mask = packed.new_zeros(visible.shape).masked_fill(~visible, torch.finfo(packed.dtype).min)
-        states = self.model.base_model(
-            inputs_embeds=packed, attention_mask=mask[:, None], position_ids=visible.sum(-1) - 1, use_cache=False
-        ).last_hidden_state
-        chosen = torch.cat([state[tree.predictors] for state, tree in zip(states, trees, strict=True)])
-        logits: torch.Tensor = self.model.get_output_embeddings()(chosen)
-        return logits
+        states = self.states(
+            packed, self.context(rows), attention_mask=mask[:, None], position_ids=visible.sum(-1) - 1, use_cache=False
+        )
+        return self.logits(torch.cat([state[tree.predictors] for state, tree in zip(states, trees, strict=True)]))
 
     def generate(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any) -> torch.Tensor:
-        embeds, mask = pad_left(self._prefixes(rows, openings))
-        copies = max(settings["num_beams"], settings["num_return_sequences"])
-        if copies > 1 and not settings.get("cache_implementation"):
+        embeds, mask = pad_left(self._opened(rows, openings, settings["max_new_tokens"]))
+        copies, context = max(settings["num_beams"], settings["num_return_sequences"]), self.context(rows)
+        if copies > 1 and embeds.shape[1] > 1 and not settings.get("cache_implementation"):
             # transformers would run the prefix once per beam. Run all but its last position once, and copy that.
-            cache = DynamicCache(config=self.model.config)
-            self.model.base_model(
-                inputs_embeds=embeds[:, :-1],
+            cache = self.new_cache()
+            self.states(
+                embeds[:, :-1],
+                context,
                 attention_mask=mask[:, :-1],
                 position_ids=(mask.cumsum(-1) - 1).clamp(min=0)[:, :-1],
                 cache=cache,
@@ -54,27 +73,33 @@ class CausalBackbone(Backbone):
             )
             cache.batch_repeat_interleave(copies)
             settings["cache"] = cache
-        tokens: torch.Tensor = self._generate(embeds, mask, **settings)
+        tokens: torch.Tensor = self._generate(embeds, mask, context, **settings)
         return tokens
 
     def candidates(
         self, rows: Sequence[Conditioning], openings: Sequence[list[int]], fits: Fits, **settings: Any
     ) -> list[list[Candidate]]:
-        prefixes = self._prefixes(rows, openings)
+        prefixes, context = self._opened(rows, openings, settings["max_new_tokens"]), self.context(rows)
 
         # transformers turns the settings into processors and criteria, and then hands the search over.
         def search(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
-            decoder = BranchingDecoder(model, prefixes)
+            decoder = BranchingDecoder(self, prefixes, context)
             return search_candidates(decoder, settings, fits, self.end_token_id, logits_processor, stopping_criteria)
 
-        found: list[list[Candidate]] = self._generate(*pad_left(prefixes), custom_generate=search, **settings)
+        found: list[list[Candidate]] = self._generate(*pad_left(prefixes), context, custom_generate=search, **settings)
         return found
 
-    def _prefixes(self, rows: Sequence[Conditioning], openings: Sequence[list[int]]) -> list[torch.Tensor]:
-        return [torch.cat([self.prefix(row), self.embed(ids)]) for row, ids in zip(rows, openings, strict=True)]
+    def _opened(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], to_come: int) -> list[torch.Tensor]:
+        opened = [torch.cat([own, self.embed(ids)]) for own, ids in zip(self.prefixes(rows), openings, strict=True)]
+        if self.max_positions and (longest := max(map(len, opened))) + to_come > self.max_positions:
+            raise ValueError(
+                f"The prompts take {longest} tokens and the caption up to {to_come}, but this backbone reads at most "
+                f"{self.max_positions}. Shorten the prompts, or lower max_new_tokens."
+            )
+        return opened
 
-    def _generate(self, embeds: torch.Tensor, mask: torch.Tensor, **settings: Any) -> Any:
+    def _generate(self, embeds: torch.Tensor, mask: torch.Tensor, context: torch.Tensor | None, **settings: Any) -> Any:
         if settings.get("stop_strings"):
             settings["tokenizer"] = self.tokenizer
         settings = {"eos_token_id": self.end_token_id, "pad_token_id": self.pad_token_id, **settings}
-        return self.model.generate(inputs_embeds=embeds, attention_mask=mask, **settings)
+        return self.continue_embeds(embeds, context, attention_mask=mask, **settings)

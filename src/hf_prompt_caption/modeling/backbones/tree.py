@@ -1,12 +1,21 @@
 """Running a causal language model along several branches of each prefix, with one copy of what they share."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
-from transformers import DynamicCache
+
+
+class Decoder(Protocol):
+    def embed(self, token_ids: torch.Tensor) -> torch.Tensor: ...
+
+    def new_cache(self) -> Any: ...
+
+    def states(self, embeds: torch.Tensor, context: torch.Tensor | None, **inputs: Any) -> torch.Tensor: ...
+
+    def logits(self, states: torch.Tensor) -> torch.Tensor: ...
 
 
 def pad_left(prefixes: Sequence[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
@@ -50,10 +59,10 @@ class BranchingDecoder:
     which on a CPU takes as long as the model does. Here only the mask is reordered.
     """
 
-    def __init__(self, model: Any, prefixes: Sequence[torch.Tensor]) -> None:
-        self._model, self._cache = model, DynamicCache(config=model.config)
+    def __init__(self, decoder: Decoder, prefixes: Sequence[torch.Tensor], context: torch.Tensor | None) -> None:
+        self._decoder, self._cache, self._context = decoder, decoder.new_cache(), context
         # Rows of one style open with the same vectors, which run once. Any padding then goes after them.
-        shared = _common_start(prefixes) if len(prefixes) > 1 else 0
+        shared = _common_start(prefixes) if len(prefixes) > 1 and context is None else 0
         if shared:
             self._run(prefixes[0][None, :shared], None, None)
             self._cache.batch_repeat_interleave(len(prefixes))
@@ -62,11 +71,12 @@ class BranchingDecoder:
         self._visible = mask.bool()[:, None]  # (rows, branches, cached positions)
         self._position = mask.sum(-1, keepdim=True)
         states = self._run(embeds, mask, (mask.cumsum(-1) - 1).clamp(min=0)[:, shared:])
-        self.first_logits: torch.Tensor = model.get_output_embeddings()(states[:, -1:])
+        self.first_logits = decoder.logits(states[:, -1:])
 
     def keep_rows(self, rows: torch.Tensor) -> None:
         self._cache.batch_select_indices(rows)
         self._visible, self._position = self._visible[rows], self._position[rows]
+        self._context = None if self._context is None else self._context[rows]
 
     def extend(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
         """Replace each row's branches by branch `parents[row, i]` plus `tokens[row, i]`, and return their logits."""
@@ -74,15 +84,12 @@ class BranchingDecoder:
         past = self._visible.take_along_dim(parents[..., None], dim=1)
         own = torch.eye(branches, dtype=torch.bool, device=tokens.device).expand(rows, -1, -1)
         self._visible = torch.cat([past, own], dim=-1)
-        embeds = self._model.get_input_embeddings()(tokens)
+        embeds = self._decoder.embed(tokens)
         mask = embeds.new_zeros(self._visible.shape).masked_fill(~self._visible, torch.finfo(embeds.dtype).min)
         states = self._run(embeds, mask[:, None], self._position.expand(-1, branches))
         self._position = self._position + 1
-        logits: torch.Tensor = self._model.get_output_embeddings()(states)
-        return logits
+        return self._decoder.logits(states)
 
     def _run(self, embeds: torch.Tensor, mask: torch.Tensor | None, positions: torch.Tensor | None) -> torch.Tensor:
-        states: torch.Tensor = self._model.base_model(
-            inputs_embeds=embeds, attention_mask=mask, position_ids=positions, cache=self._cache, use_cache=True
-        ).last_hidden_state
-        return states
+        inputs = {"attention_mask": mask, "position_ids": positions, "cache": self._cache, "use_cache": True}
+        return self._decoder.states(embeds, self._context, **inputs)

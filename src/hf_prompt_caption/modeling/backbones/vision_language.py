@@ -1,5 +1,6 @@
 """The vision-language family: SmolVLM, looking at one tile."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -49,7 +50,10 @@ class VisionLanguageBackbone(CausalBackbone):
     def stand_in(self, words: str) -> torch.Tensor:
         return self.embed(self.tokenize(f" {words}"))
 
-    def prefix(self, row: Conditioning) -> torch.Tensor:
+    def prefixes(self, rows: Sequence[Conditioning]) -> list[torch.Tensor]:
+        return [*map(self._prefix, rows)]
+
+    def _prefix(self, row: Conditioning) -> torch.Tensor:
         question = " ".join(filter(None, [row.hard_prompt, row.style_text]))
         before = self.embed(self._before_image)
         after = self.embed([self._border, *self.tokenize(question), *self._after_question])

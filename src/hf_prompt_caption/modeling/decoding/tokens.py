@@ -15,8 +15,11 @@ class TokenIndex:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         self._ids: dict[str, list[int]] = defaultdict(list)
-        for token_id, text in enumerate(tokenizer.batch_decode([[i] for i in range(len(tokenizer))])):
-            self._ids[text.lower()].append(token_id)
+        # After another token, since only there does every kind of tokenizer show whether a token starts a word.
+        before = tokenizer.encode("a", add_special_tokens=False)
+        start = len(tokenizer.decode(before))
+        for token_id, text in enumerate(tokenizer.batch_decode([[*before, i] for i in range(len(tokenizer))])):
+            self._ids[text[start:].lower()].append(token_id)
         self.word_continuations = torch.tensor(self.spelling(text for text in self._ids if text[:1].isalpha()))
 
     def spelling(self, texts: Iterable[str]) -> list[int]:

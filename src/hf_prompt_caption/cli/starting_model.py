@@ -1,0 +1,82 @@
+"""The flags of `train` that say which model it starts from."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..hub.frozen import FrozenSource
+from ..modeling.backbones.text_only import is_language_model
+from ..modeling.config import PromptCaptionConfig
+from ..modeling.decoding.settings import check_count
+from ..modeling.model import PromptCaptionModel
+from ..training.mining import mine_vocabulary
+from ..training.presets import PRESETS, TEMPLATES
+from ..training.starting import load_model, new_model
+from .common import add_frozen_path_arguments, named_value
+
+_OF_NEW_MODELS = ("dual_encoder", "image_size", "entity_template", "projector")
+FLAGS = ("model", "backbone", *_OF_NEW_MODELS, "vocabulary", "mine_vocabulary", "dtype")
+
+
+def _setting(text: str) -> list[Any]:
+    name, value = named_value(text)
+    try:
+        return [name, json.loads(value)]
+    except ValueError:
+        return [name, value]
+
+
+def add_arguments(group: Any) -> None:
+    start, add = group.add_mutually_exclusive_group(), group.add_argument
+    start.add_argument("--model", help="a bundled name, a folder or a Hub repo id (default: default)")
+    start.add_argument("--backbone", metavar="ID", help="start a new model on a SmolVLM, a BLIP or a language model")
+    add("--dual-encoder", metavar="ID", help="of a new model; 'none' for no retrieval")
+    add("--image-size", type=int, metavar="PIXELS", help="of a new model")
+    add("--entity-template", metavar="TEXT", help=f"of a new model: text with one {{}}, or {', '.join(TEMPLATES)}")
+    add("--projector", action="append", type=_setting, metavar="KEY=VALUE", help="of a new text-only model")
+    names = group.add_mutually_exclusive_group()
+    names.add_argument("--vocabulary", metavar="FILE", help="replace the names that are retrieved")
+    names.add_argument("--mine-vocabulary", type=int, metavar="N", help="replace them by the data's N commonest nouns")
+    add_frozen_path_arguments(group)
+
+
+def preset(args: argparse.Namespace) -> str | None:
+    """The one named or, for a new model on a language model, the one that suits it."""
+    if args.preset or args.backbone is None:
+        return str(args.preset) if args.preset else None
+    source = FrozenSource("backbone", args.backbone, path=args.backbone_path)
+    return "text-only" if is_language_model(source.config()) else None
+
+
+def load(args: argparse.Namespace, settings: Any, data: Sequence[Any]) -> PromptCaptionModel:
+    loading = {key: getattr(args, key) for key in ("dtype", "backbone_path", "dual_encoder_path")}
+    loading["device"] = "cpu" if settings.device.type == "cpu" else settings.device
+    if settings.tune == "full" and args.dtype == "auto":
+        loading["dtype"] = "float32"
+    vocabulary = args.vocabulary
+    if args.mine_vocabulary is not None:
+        check_count("--mine-vocabulary", args.mine_vocabulary, 1)
+        captions = (text for source in data for row in source.rows for text in row.captions)
+        vocabulary = mine_vocabulary(captions, args.mine_vocabulary)
+    if args.backbone is None and (args.model is not None or args.preset is None):
+        if given := [key.replace("_", "-") for key in _OF_NEW_MODELS if getattr(args, key)]:
+            raise ValueError(f"--{given[0]} is for a new model. Add --backbone.")
+        return load_model(args.model or "default", vocabulary, **loading)
+    if args.preset and PRESETS[args.preset].needs_vocabulary and vocabulary is None and settings.entities:
+        raise ValueError(f"{args.preset} needs the paper's vocabulary as --vocabulary FILE, or --mine-vocabulary N.")
+    return new_model(_config(args, settings.entities), vocabulary, **loading)
+
+
+def _config(args: argparse.Namespace, entities: bool) -> PromptCaptionConfig:
+    config = dict(PRESETS[args.preset].config) if args.preset else {}
+    if args.backbone is not None:
+        config.pop("image_size", None)  # The backbone's own is the better guess.
+    text_only = "backbone" in config
+    given = {key: getattr(args, key) for key in ("backbone", *_OF_NEW_MODELS)}
+    given["entity_template"] = TEMPLATES.get(args.entity_template, args.entity_template)
+    given["projector"] = args.projector and config.get("projector", {}) | dict(args.projector)
+    config |= {key: value for key, value in given.items() if value is not None}
+    if (args.dual_encoder or "").lower() == "none" or not (args.dual_encoder or entities or text_only):
+        config["dual_encoder"] = None
+    return PromptCaptionConfig(**config)

@@ -1,0 +1,74 @@
+"""The BLIP family, which ConCap was built on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import BlipForConditionalGeneration, DynamicCache, EncoderDecoderCache, GenerationMixin
+from transformers.models.blip.modeling_blip_text import BlipTextLMHeadModel
+
+from ...hub.frozen import FrozenSource
+from .base import Conditioning
+from .causal import CausalBackbone
+
+
+class _TextDecoder(BlipTextLMHeadModel):
+    # BLIP's own hides that it takes `inputs_embeds`, so `generate` refuses them.
+    prepare_inputs_for_generation = GenerationMixin.prepare_inputs_for_generation
+
+
+class BlipBackbone(CausalBackbone):
+    """The input is the start token, the style's vectors, the hard prompt and a manual style's text."""
+
+    model_types = ("blip",)
+    needs_photos = True
+    lora_targets = r"text_decoder\..*\.self\.(query|key|value)"
+    caption_start = ""
+
+    def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
+        super().__init__(source, config, image_size)
+        vision, text = config.vision_config, config.text_config
+        if image_size is not None and (image_size <= 0 or image_size % vision.patch_size):
+            raise ValueError(f"image_size for {source.name} must be a multiple of {vision.patch_size}.")
+        self.model = source.model(BlipForConditionalGeneration, config=config, **placement)
+        self.model.text_decoder.__class__ = _TextDecoder
+        self.tokenizer = source.tokenizer()
+        self.image_settings = source.image_settings(image_size or vision.image_size, crop=False)
+        self._start, self.end_token_id, self.pad_token_id = text.bos_token_id, text.sep_token_id, text.pad_token_id
+        self.max_positions = text.max_position_embeddings
+
+    def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
+        if pixel_values is None:
+            raise ValueError("This backbone needs `pixel_values`. Pass everything that the processor returns.")
+        pixels = pixel_values.to(self.model.device, self.model.dtype)
+        states: torch.Tensor = self.model.vision_model(pixels, interpolate_pos_encoding=True).last_hidden_state
+        return states
+
+    def prefixes(self, rows: Sequence[Conditioning]) -> list[torch.Tensor]:
+        start, prefixes = self.embed([self._start]), []
+        for row in rows:
+            words = self.embed(self.tokenize(" ".join(filter(None, [row.hard_prompt, row.style_text]))))
+            prefixes.append(torch.cat([part.to(start) for part in (start, row.soft_prompt, words) if part is not None]))
+        return prefixes
+
+    def context(self, rows: Sequence[Conditioning]) -> torch.Tensor:
+        return torch.stack([row.image_features for row in rows]).to(self.model.device, self.model.dtype)
+
+    def new_cache(self) -> Any:
+        config = self.model.text_decoder.config
+        return EncoderDecoderCache(DynamicCache(config=config), DynamicCache(config=config))
+
+    # The decoder adds its positions to `inputs_embeds` in place, so it is given copies.
+
+    def states(self, embeds: torch.Tensor, context: torch.Tensor | None, **inputs: Any) -> torch.Tensor:
+        states: torch.Tensor = self.model.text_decoder.bert(
+            inputs_embeds=embeds.clone(), encoder_hidden_states=context, is_decoder=True, **inputs
+        ).last_hidden_state
+        return states
+
+    def continue_embeds(self, embeds: torch.Tensor, context: torch.Tensor | None, **settings: Any) -> Any:
+        return self.model.text_decoder.generate(inputs_embeds=embeds.clone(), encoder_hidden_states=context, **settings)
+
+    def logits(self, states: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.model.text_decoder.cls(states)
+        return logits

@@ -1,0 +1,72 @@
+"""The text-only family, which is ViECap: a language model that reads the dual encoder's vector."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, Conv1D
+
+from ...hub.frozen import FrozenSource
+from ..bridge import Bridge
+from ..projector import Projector, ProjectorSettings
+from .base import Conditioning
+from .causal import CausalBackbone
+
+
+def is_language_model(config: Any) -> bool:
+    """Whether it is a decoder of text alone, with the position ids that padding and packing need."""
+    kind = type(config)
+    if kind not in MODEL_FOR_CAUSAL_LM_MAPPING or kind in MODEL_FOR_MASKED_LM_MAPPING or config.sub_configs:
+        return False
+    return "position_ids" in inspect.signature(MODEL_FOR_CAUSAL_LM_MAPPING[kind].forward).parameters
+
+
+class TextOnlyBackbone(CausalBackbone):
+    """The input is the style's vectors, the projector's soft prompt, the hard prompt and a manual style's text."""
+
+    no_entities = ("something",)
+    caption_start = " "
+
+    projector: Projector
+    bridge: Bridge
+
+    def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
+        super().__init__(source, config, image_size)
+        if image_size is not None:
+            raise ValueError(f"{source.name} sees no pixels, so it takes no image_size. The dual encoder has its own.")
+        self.model = source.model(AutoModelForCausalLM, config=config, **placement)
+        self.tokenizer = source.tokenizer()
+        self.image_settings = None
+        self.end_token_id, pad = self.tokenizer.eos_token_id, self.tokenizer.pad_token_id
+        self.pad_token_id = self.end_token_id if pad is None else pad
+        self.max_positions = getattr(config, "max_position_embeddings", None)
+        layers = (name for name, part in self.model.named_modules() if isinstance(part, nn.Linear | Conv1D))
+        self.lora_targets = "|".join(re.escape(name) for name in layers if re.search(r"\.\d+\.", name))
+
+    def connect(self, config: Any, vector_width: int | None) -> None:
+        if vector_width is None:
+            raise ValueError(f"{config.backbone} is a language model, so it needs a dual encoder to see with.")
+        settings = ProjectorSettings.of(config.projector or {})
+        config.projector = asdict(settings)
+        self.bridge = Bridge(settings, vector_width)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            self.projector = Projector(settings, self.bridge.width, self.width)
+        self.projector.requires_grad_(False).to(self.model.device)
+
+    def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
+        if image_embeds is None:
+            raise ValueError("This backbone needs `entity_pixel_values`. Pass everything that the processor returns.")
+        return self.bridge.from_images(image_embeds.cpu()).to(image_embeds.device)
+
+    def prefixes(self, rows: Sequence[Conditioning]) -> list[torch.Tensor]:
+        weight = next(self.projector.parameters())
+        softs, prefixes = self.projector(torch.stack([row.image_features.to(weight) for row in rows])), []
+        for row, soft in zip(rows, softs, strict=True):
+            words = self.embed(self.tokenize(" ".join(filter(None, [row.hard_prompt, row.style_text]))))
+            prefixes.append(torch.cat([part.to(words) for part in (row.soft_prompt, soft, words) if part is not None]))
+        return prefixes

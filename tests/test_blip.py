@@ -1,0 +1,50 @@
+"""What is particular to the BLIP family."""
+
+import pytest
+import tiny
+import torch
+from transformers import BlipForConditionalGeneration
+
+from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
+
+pytestmark = pytest.mark.families("blip")
+
+
+@pytest.fixture
+def bare(backbone_folder):
+    return PromptCaptionModel(PromptCaptionConfig(backbone=backbone_folder, dual_encoder=None))
+
+
+@pytest.fixture
+def stock(backbone_folder):
+    return BlipForConditionalGeneration.from_pretrained(backbone_folder)
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_with_no_style_and_no_entities_it_gives_blips_tokens(bare, stock, photos, beams):
+    captions = set()
+    for photo in photos:
+        inputs = {**PromptCaptionProcessor.from_model(bare)(images=photo), "num_beams": beams, "max_new_tokens": 12}
+        ours = bare.generate(**inputs)
+        assert ours.tolist() == stock.generate(**inputs)[:, 1:].tolist()
+        captions.add(str(ours.tolist()))
+    assert len(captions) > 1
+
+
+def test_a_manual_style_is_blips_own_prompt(bare, stock, photos):
+    bare.add_style("manual", "A photo of")
+    processor = PromptCaptionProcessor.from_model(bare)
+    inputs = {**processor(images=photos[0]), "num_beams": 1, "max_new_tokens": 8}
+    prompt = torch.tensor([processor.tokenizer.encode("A photo of")])
+    theirs = stock.generate(**inputs, input_ids=prompt)
+    assert bare.generate(**inputs).tolist() == theirs[:, prompt.shape[1] - 1 :].tolist()
+
+
+def test_sentences_alone_are_refused(make_trainer):
+    with pytest.raises(ValueError, match="needs a photo with each caption"):
+        make_trainer(tiny.SENTENCES)
+
+
+def test_a_prompt_that_outruns_the_positions_is_refused(model, processor, photos):
+    with pytest.raises(ValueError, match="reads at most 512"):
+        model.generate(**processor(images=photos[0]), prompt="q " * 600)
