@@ -40,10 +40,16 @@ class Run(NamedTuple):
     in_words: bool = False  # Plain SmolVLM, given an instruction and no entities.
 
 
-def encode(model: PromptCaptionModel, photos: Rows) -> dict[str, torch.Tensor]:
-    processor, cache = PromptCaptionProcessor.from_model(model), FeatureCache(model)
+def encode(model: PromptCaptionModel, photos: Rows, cache: FeatureCache | None = None) -> dict[str, torch.Tensor]:
+    processor, cache = PromptCaptionProcessor.from_model(model), cache or FeatureCache(model)
     rows = [cache.fetch(model, processor(images=photo["image"]))[1] for photo in photos]
     return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
+
+
+def caption_all(model: PromptCaptionModel, photos: Rows, **options: Any) -> list[str]:
+    cache, decode = FeatureCache(model), PromptCaptionProcessor.from_model(model).batch_decode
+    batches = (encode(model, photos[start : start + BATCH], cache) for start in range(0, len(photos), BATCH))
+    return [text for batch in batches for text in decode(model.generate(**batch, **options))]
 
 
 class Measurer:

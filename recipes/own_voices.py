@@ -11,12 +11,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from measure import BATCH, Rows, encode, save
+from measure import BATCH, Rows, caption_all, save
 from photos import RESULTS, read_jsonl, read_photos, write_jsonl
 from processes import timed_command
 from voices import classified_as_styled, classifier, variety
 
-from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled
+from hf_prompt_caption import PromptCaptionModel, bundled
 from hf_prompt_caption.evaluation.chair import Chair
 from hf_prompt_caption.modeling.decoding.sentences import split_words
 
@@ -54,9 +54,7 @@ def captions(folder: Path, style: str, photos: Rows) -> list[str]:
         model = PromptCaptionModel.from_pretrained(folder)
         for start in range(len(rows), len(photos), BATCH):
             batch = photos[start : start + BATCH]
-            texts = PromptCaptionProcessor.from_model(model).batch_decode(
-                model.generate(**encode(model, batch), style=style)
-            )
+            texts = caption_all(model, batch, style=style)
             rows += [{"file_name": one["file_name"], "caption": text} for one, text in zip(batch, texts, strict=True)]
             write_jsonl(path, rows)
     return [row["caption"] for row in rows]

@@ -1,0 +1,68 @@
+"""Rebuild the `text-only` checkpoint.
+
+    python recipes/build_text_only.py COCO_CAPTIONS WORK_FOLDER --output CHECKPOINT_FOLDER
+
+Running the command again continues where it stopped.
+"""
+
+import argparse
+import json
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+from photos import DATA, RESULTS, read_jsonl
+from targets import as_sentence
+
+from hf_prompt_caption import PromptCaptionModel
+from hf_prompt_caption.cli.main import main as command
+from hf_prompt_caption.evaluation.scores import CiderScorer
+from hf_prompt_caption.modeling.decoding.sentences import ends_in_mid_phrase
+
+TERMS = "COCO (Chen et al. 2015): captions CC BY 4.0."
+SEARCH = {"num_beams": 5, "max_new_tokens": 40}
+
+
+def agreed_sentences(corpus: Path, work: Path) -> Path:
+    """A text file with, for each `image_id`, the caption that agrees most with the others."""
+    if not (path := work / "sentences.txt").exists():
+        groups = defaultdict(list)
+        for row in read_jsonl(corpus):
+            groups[row["image_id"]].append(row["caption"])
+        scorer, sentences = CiderScorer(list(groups.values())), []
+        for group in groups.values():
+            usable = [text for text in group if "." not in text.strip(" .\n") and not ends_in_mid_phrase(text)]
+            scores = {text: scorer.score(text, group) for text in usable}
+            sentences += [as_sentence(max(scores, key=scores.__getitem__))] if scores else []
+        work.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(sentences), encoding="utf-8")
+    return path
+
+
+def train(sentences: Path, output: Path, *flags: object) -> None:
+    fixed = ["--preset", "text-only", "--style", f"factual={sentences}", "--dtype", "bfloat16", "--terms", TERMS]
+    if not (output / "config.json").exists() and command(["train", *map(str, [*fixed, "--output", output, *flags])]):
+        raise SystemExit(1)
+
+
+def publish(trained: Path, output: Path) -> None:
+    model = PromptCaptionModel.from_pretrained(trained)
+    style = model._styles["factual"]
+    style.description = "One plain sentence that says what the photo shows."
+    style.decoding.generate_kwargs = SEARCH
+    if (path := RESULTS / "text-only.json").exists():
+        figures = json.loads(path.read_bytes())["coco"]
+        kept = {key: figures[key] for key in ("cider", "bleu_4")}
+        style.training[-1]["metrics"] = kept | {"on": f"{figures['photos']} COCO test photos"}
+    model.save_pretrained(output)
+    shutil.copy(DATA / "text_only_card.md", output / "README.md")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path, help="JSONL with a `caption` and its `image_id` on each line")
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--output", type=Path, required=True)
+    args = parser.parse_args()
+    train(agreed_sentences(args.corpus, args.work), args.work / "text-only")
+    publish(args.work / "text-only", args.output)

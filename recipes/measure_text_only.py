@@ -1,0 +1,39 @@
+"""Caption the test sets with the `text-only` checkpoint, and write the captions and their figures to `results`.
+
+python recipes/measure_text_only.py DATA_FOLDER
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from measure import Rows, caption_all, save
+from photos import RESULTS, read_photos, write_jsonl
+
+from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
+
+
+def score(photos: Rows, texts: list[str]) -> dict[str, Any]:
+    rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
+    return dict(evaluate_captions(photos, predictions=rows, style="factual", clip_score=False)["factual"])
+
+
+def figures(data: Path) -> dict[str, Any]:
+    model = PromptCaptionModel.from_pretrained(bundled("text-only"))
+    (run,) = model._styles["factual"].training
+    found: dict[str, Any] = {"samples": int(run["sentences"] * run["num_train_epochs"])}
+    for name in ("coco", "flickrstyle", "nocaps"):
+        photos = read_photos(data / name / "test")
+        texts = caption_all(model, photos)
+        rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
+        write_jsonl(RESULTS / "captions" / f"text-only-{name}.jsonl", rows)
+        found[name] = score(photos, texts)
+        if "viecap" in photos[0]:
+            found[f"{name}-viecap"] = score(photos, [photo["viecap"] for photo in photos])
+    return found
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    save("text-only", figures(parser.parse_args().data))
