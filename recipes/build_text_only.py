@@ -12,6 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from photos import DATA, RESULTS, read_jsonl
+from safetensors.torch import load, save_file
 from targets import as_sentence
 
 from hf_prompt_caption import PromptCaptionModel
@@ -24,11 +25,12 @@ SEARCH = {"num_beams": 5, "max_new_tokens": 40}
 
 
 def agreed_sentences(corpus: Path, work: Path) -> Path:
-    """A text file with, for each `image_id`, the caption that agrees most with the others."""
+    """A text file with, for each `image_id` with several captions, the one that agrees most with the others."""
     if not (path := work / "sentences.txt").exists():
-        groups = defaultdict(list)
+        groups: dict[int | None, list[str]] = defaultdict(list)
         for row in read_jsonl(corpus):
             groups[row["image_id"]].append(row["caption"])
+        groups = {key: group for key, group in groups.items() if key is not None and len(group) > 1}
         scorer, sentences = CiderScorer(list(groups.values())), []
         for group in groups.values():
             usable = [text for text in group if "." not in text.strip(" .\n") and not ends_in_mid_phrase(text)]
@@ -45,6 +47,14 @@ def train(sentences: Path, output: Path, *flags: object) -> None:
         raise SystemExit(1)
 
 
+def save_halved(model: PromptCaptionModel, output: Path) -> None:
+    """Save with the LoRA, the projector and the vocabulary's vectors in half precision, to keep the package small."""
+    model.save_pretrained(output)
+    stored = load((path := output / "model.safetensors").read_bytes())
+    halved = {name: one if name.startswith("bridge.") else one.half() for name, one in stored.items()}
+    save_file(halved, path, metadata={"format": "pt"})
+
+
 def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
     style = model._styles["factual"]
@@ -54,7 +64,7 @@ def publish(trained: Path, output: Path) -> None:
         figures = json.loads(path.read_bytes())["coco"]
         kept = {key: figures[key] for key in ("cider", "bleu_4")}
         style.training[-1]["metrics"] = kept | {"on": f"{figures['photos']} COCO test photos"}
-    model.save_pretrained(output)
+    save_halved(model, output)
     shutil.copy(DATA / "text_only_card.md", output / "README.md")
 
 

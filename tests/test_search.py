@@ -1,9 +1,12 @@
+import random
+
 import pytest
 import tiny
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hf_prompt_caption.modeling.backbones.base import Group
 from hf_prompt_caption.modeling.decoding.candidates import Candidate
 from hf_prompt_caption.modeling.decoding.search import Job, _choose
 from hf_prompt_caption.modeling.decoding.sentences import split_words
@@ -34,13 +37,39 @@ def conditions(model, encoded):
     )[0]
 
 
+def group(rows, settings):
+    return Group(rows, [[]] * len(rows), lambda *_: True, settings)
+
+
+def candidates(model, rows, settings):
+    return model.backbone.candidates([group(rows, settings)])
+
+
+@torch.no_grad()
+@pytest.mark.families
+@pytest.mark.parametrize("seed", range(3))
+def test_searches_that_share_the_decoder_find_what_each_finds_alone(model, encoded, seed):
+    chance, rows = random.Random(seed), conditions(model, encoded)
+
+    def settings():
+        ending = [[[model.backbone.end_token_id], chance.uniform(0, 4)]]
+        sizes = {"num_beams": chance.randint(2, 6), "max_new_tokens": chance.randint(1, 12), "num_return_sequences": 2}
+        return sizes | {"sequence_bias": ending, "length_penalty": chance.uniform(0, 2)}
+
+    groups = [group(chance.sample(rows, chance.randint(1, 3)), settings()) for _ in range(4)]
+    alone = [own for one in groups for own in model.backbone.candidates([one])]
+    for ours, theirs in zip(model.backbone.candidates(groups), alone, strict=True):
+        assert [one.tokens for one in ours] == [one.tokens for one in theirs]
+        assert [one.score for one in ours] == pytest.approx([one.score for one in theirs], abs=1e-3)
+
+
 @torch.no_grad()
 @pytest.mark.families
 def test_each_candidate_has_the_probability_that_a_plain_pass_gives_it(model, encoded):
     rows = conditions(model, encoded)
     ending = [[[model.backbone.end_token_id], 2.0]]  # So that beams and rows end at different steps.
     settings = {"num_beams": 5, "num_return_sequences": 5, "max_new_tokens": 12, "sequence_bias": ending}
-    found = model.backbone.candidates(rows, [[]] * 4, lambda *_: True, **settings)
+    found = candidates(model, rows, settings)
     assert len({max(len(candidate.tokens) for candidate in own) for own in found}) > 1
     for row, own in zip(rows, found, strict=True):
         assert len({tuple(candidate.tokens) for candidate in own}) == 5
@@ -59,7 +88,7 @@ def test_it_is_an_ordinary_beam_search_until_a_caption_ends(model, encoded):
     settings = {"num_beams": 4, "num_return_sequences": 4, "max_new_tokens": 6, "min_new_tokens": 6}
     rows = conditions(model, encoded)
     with torch.no_grad():
-        ours = [c.tokens for own in model.backbone.candidates(rows, [[]] * 4, lambda *_: True, **settings) for c in own]
+        ours = [c.tokens for own in candidates(model, rows, settings) for c in own]
         assert ours == model.backbone.generate(rows, [[]] * 4, **settings).tolist()
 
 
@@ -103,7 +132,10 @@ def test_a_whole_sentence_comes_before_a_likelier_broken_one(model):
     end = [model.backbone.end_token_id]
     texts = {"A dog in the": end, "A dog": [], "A red dog is a red dog is here.": end, "A dog.": end}
     found = [Candidate(model.backbone.tokenize(text) + ending, 0) for text, ending in texts.items()]
-    assert _choose(model.backbone, Job(None, Decoding(), [], ()), found, 2) == [found[3].tokens, found[0].tokens]
+    assert _choose(model.backbone, Job(None, Decoding(), [], (), None, None), found, 2) == [
+        found[3].tokens,
+        found[0].tokens,
+    ]
 
 
 def steered(text, name):

@@ -84,8 +84,8 @@ class PromptCaptionPipeline(Pipeline):
         elif model._placed and not hasattr(model, "hf_device_map"):
             device = model.device
         dtype = kwargs.get("torch_dtype") or kwargs.get("dtype")
-        if isinstance(dtype, torch.dtype) and dtype != model.dtype:
-            raise ValueError(f"The model is already loaded in {model.dtype}. Pass dtype={dtype} to from_pretrained.")
+        if isinstance(dtype, torch.dtype) and dtype != model._precision:
+            raise ValueError(f"The model is already loaded in {model._precision}. Pass {dtype=} to from_pretrained.")
         kwargs.pop("local_files_only", None)  # `pipeline` has used it, and passes it on as well.
         if kwargs.pop("framework", None) not in (None, "pt"):
             raise ValueError("This pipeline runs on PyTorch only: framework must be 'pt'.")

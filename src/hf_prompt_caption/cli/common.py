@@ -18,7 +18,7 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_device_arguments(group: Any, batch_size: int | None) -> None:
     group.add_argument("--device", help="such as cpu, cuda:1 or mps (default: the best there is)")
-    group.add_argument("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"])
+    group.add_argument("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16", "int8"])
     if batch_size is not None:
         group.add_argument("--batch-size", type=int, default=batch_size, metavar="N")
 

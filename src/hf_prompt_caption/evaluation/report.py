@@ -13,6 +13,7 @@ from ..data.records import column_name, read_document
 from ..hub.checkpoint import bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource
 from ..modeling.decoding.settings import check_count
+from ..modeling.int8 import is_int8
 from ..modeling.model import PromptCaptionModel
 from ..modeling.placement import best_device, placement
 from ..modeling.requests import check_options
@@ -96,9 +97,10 @@ def evaluate_captions(
 
     device = loaded.device if loaded else best_device(device)
     encoder, embeds = None, None
+    scoring = placement("dual_encoder", None if is_int8(dtype) else dtype, device)
     if clip_score is not True and clip_score:
         source = FrozenSource("dual_encoder", os.fspath(clip_score))
-        encoder = EntityRetriever(source, (), **placement("dual_encoder", dtype, device))
+        encoder = EntityRetriever(source, (), **scoring)
     if predictions is None:
         loaded = loaded or PromptCaptionModel.from_pretrained(folder, device=device, dtype=dtype)
         captions, own_embeds = (caption_shares if distributed else caption_examples)(
@@ -108,7 +110,7 @@ def evaluate_captions(
             encoder, embeds = loaded.retriever, own_embeds
     elif clip_score is True and config.dual_encoder:
         source = FrozenSource("dual_encoder", config.dual_encoder, config.dual_encoder_revision)
-        encoder = EntityRetriever(source, (), **placement("dual_encoder", dtype, device))
+        encoder = EntityRetriever(source, (), **scoring)
     if encoder is not None and embeds is None:
         embeds = embed_examples(encoder, examples, batch_size)
 

@@ -115,6 +115,8 @@ class PromptCaptionModel(ShareableModel):
         """
         if labels is None:
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
+        if torch.is_grad_enabled():
+            self._refuse_int8("A loss with gradients")
         if options.pop("return_dict", True) is False:
             raise ValueError("return_dict=False is not supported. Call to_tuple() on the output.")
         if "prompt" in options:

@@ -29,7 +29,7 @@ def placement(part: str, dtype: Any, device_map: Any) -> dict[str, Any]:
         dtype = default_dtype(_first_device(device_map))
     resolved = getattr(torch, dtype, None) if isinstance(dtype, str) else dtype
     if resolved not in (torch.float32, torch.float16, torch.bfloat16, torch.float64):
-        raise ValueError(f"dtype must be auto, float32, float16 or bfloat16, not {dtype!r}.")
+        raise ValueError(f"dtype must be auto, float32, float16 or bfloat16 (or int8 for a checkpoint), not {dtype!r}.")
     return {"dtype": resolved, "device_map": device_map}
 
 

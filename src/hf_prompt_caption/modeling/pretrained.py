@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,8 @@ from . import storage
 from .backbones import load_backbone
 from .config import PromptCaptionConfig
 from .entities import ENTITY_KEYWORDS, EntitySettings
+from .int8 import int8_loading, is_int8, quantize
+from .kernels import use_onednn
 from .placement import cast_weights, checked_device, default_dtype, placement
 from .requests import check_options
 from .retriever import EntityRetriever
@@ -33,6 +35,7 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     _supports_flash_attn = True
+    _is_int8 = False
 
     def __init__(
         self,
@@ -81,6 +84,8 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
             self._sources[source.role] = source
             images["entity_pixel_values"] = self.retriever.image_settings
         self.backbone.connect(config, self.retriever.width if self.retriever else None)
+        for model in self._frozen_models():
+            use_onednn(model)
         self._styles = StyleBank()
 
         if self.backbone.image_settings:
@@ -107,8 +112,9 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
         """Load a checkpoint from a folder or a Hub repo.
 
         Takes the constructor's arguments, the usual download options, and new defaults for `default_style` and the
-        `entity_*` settings. transformers' own loader is bypassed: it builds a model on the meta device, where frozen
-        models loaded alongside end up with uninitialised buffers.
+        `entity_*` settings. `dtype="int8"` gives a model that only captions, on the CPU. transformers' own loader is
+        bypassed: it builds a model on the meta device, where frozen models loaded alongside end up with uninitialised
+        buffers.
         """
         config = kwargs.pop("config", None)
         if config is not None and getattr(config, "model_type", None) != PromptCaptionConfig.model_type:
@@ -129,6 +135,8 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
             raise ValueError("Checkpoints hold only safetensors, so use_safetensors cannot be False.")
         if "torch_dtype" in kwargs:
             kwargs["dtype"] = kwargs.pop("torch_dtype")
+        if int8 := is_int8(kwargs.get("dtype")):
+            kwargs = int8_loading(kwargs)
 
         # The small files first, so that damage is reported before gigabytes are downloaded.
         processor_settings = read_processor_settings(folder)
@@ -156,6 +164,9 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
             model._attach_style(name, style, prompt)
         model.config.default_style = config.default_style or model.config.default_style
         model.name_or_path = model.config.name_or_path = str(pretrained_model_name_or_path)
+        for frozen in model._frozen_models() if int8 else ():
+            quantize(frozen)
+        model._is_int8 = int8
         return model.eval()
 
     def save_pretrained(
@@ -174,6 +185,8 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
                     add_code(folder)
 
     def _write(self, folder: Path, styles: Sequence[str], included: Iterable[str]) -> PromptCaptionConfig:
+        if self.config.fine_tuned:
+            self._refuse_int8("Saving a fine-tuned backbone")
         self.config.architectures = [type(self).__name__]
         config, backbone = copy.deepcopy(self.config), self.backbone.model
         config.styles, config.included = tuple(styles), tuple(sorted({*included, *["backbone"] * config.fine_tuned}))
@@ -212,6 +225,19 @@ class PromptCaptionPreTrainedModel(PreTrainedModel):
         yield self.backbone.model
         if self.retriever is not None:
             yield self.retriever.model
+
+    @property
+    def _precision(self) -> torch.dtype:
+        return torch.int8 if self._is_int8 else self.dtype
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
+        if self._is_int8 and (not (moved := fn(torch.zeros(1))).is_cpu or moved.dtype != torch.float32):
+            raise ValueError("An int8 model cannot be cast or leave the CPU. Load it again with another dtype.")
+        return super()._apply(fn, recurse)
+
+    def _refuse_int8(self, action: str) -> None:
+        if self._is_int8:
+            raise ValueError(f"{action} needs the model's exact weights. Load it again without dtype='int8'.")
 
     def _fingerprint(self) -> dict[str, Any]:
         config = self.config

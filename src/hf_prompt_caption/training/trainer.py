@@ -58,6 +58,7 @@ class PromptCaptionTrainer(Trainer):
         kwargs = {key: value for key, value in kwargs.items() if value is not None}
         if unsupported := kwargs.keys() - {"callbacks", "optimizers", "optimizer_cls_and_kwargs"}:
             raise TypeError(f"PromptCaptionTrainer does not support {', '.join(sorted(unsupported))}.")
+        model._refuse_int8("Training")
         if args.n_gpu > 1:
             raise ValueError("For several GPUs, start with `accelerate launch`; for one, set CUDA_VISIBLE_DEVICES.")
         self.args, self._processor = args, processing_class or PromptCaptionProcessor.from_model(model)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import nn
@@ -23,6 +23,15 @@ class Conditioning:
     soft_prompt: torch.Tensor | None  # A learned style: (length, width).
     style_text: str | None  # A manual style.
     hard_prompt: str  # Empty when there are no entities.
+
+
+class Group(NamedTuple):
+    """Rows that are searched with the same settings."""
+
+    rows: Sequence[Conditioning]
+    openings: Sequence[list[int]]
+    fits: Fits
+    settings: dict[str, Any]
 
 
 def _is_own(name: str) -> bool:
@@ -75,9 +84,7 @@ class Backbone(nn.Module, ABC):
         """The tokens that follow each row's opening tokens, under transformers' generation `settings`."""
 
     @abstractmethod
-    def candidates(
-        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], fits: Fits, **settings: Any
-    ) -> list[list[Candidate]]:
+    def candidates(self, groups: Sequence[Group]) -> list[list[Candidate]]:
         """As `generate` with beams, but every caption that the search finds for each row, with its score."""
 
     def stand_in(self, words: str) -> torch.Tensor:

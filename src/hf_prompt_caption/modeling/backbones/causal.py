@@ -8,8 +8,8 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from ..decoding.candidates import Candidate, Fits, search_candidates
-from .base import Backbone, Conditioning
+from ..decoding.candidates import Candidate, Search, search_candidates
+from .base import Backbone, Conditioning, Group
 from .tree import BranchingDecoder, pack_captions, pad_left
 
 
@@ -76,18 +76,18 @@ class CausalBackbone(Backbone):
         tokens: torch.Tensor = self._generate(embeds, mask, context, **settings)
         return tokens
 
-    def candidates(
-        self, rows: Sequence[Conditioning], openings: Sequence[list[int]], fits: Fits, **settings: Any
-    ) -> list[list[Candidate]]:
-        prefixes, context = self._opened(rows, openings, settings["max_new_tokens"]), self.context(rows)
+    def candidates(self, groups: Sequence[Group]) -> list[list[Candidate]]:
+        # transformers turns the settings into processors and criteria, and would then hand the search over.
+        def rules(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
+            return logits_processor, stopping_criteria
 
-        # transformers turns the settings into processors and criteria, and then hands the search over.
-        def search(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
-            decoder = BranchingDecoder(self, prefixes, context)
-            return search_candidates(decoder, settings, fits, self.end_token_id, logits_processor, stopping_criteria)
-
-        found: list[list[Candidate]] = self._generate(*pad_left(prefixes), context, custom_generate=search, **settings)
-        return found
+        prefixes, searches = [], []
+        for rows, openings, fits, settings in groups:
+            prefixes += (own := self._opened(rows, openings, settings["max_new_tokens"]))
+            made = self._generate(*pad_left(own), None, custom_generate=rules, **settings)
+            searches.append(Search(len(rows), settings, fits, *made))
+        decoder = BranchingDecoder(self, prefixes, self.context([row for group in groups for row in group.rows]))
+        return search_candidates(decoder, searches, self.end_token_id)
 
     def _opened(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], to_come: int) -> list[torch.Tensor]:
         opened = [torch.cat([own, self.embed(ids)]) for own, ids in zip(self.prefixes(rows), openings, strict=True)]

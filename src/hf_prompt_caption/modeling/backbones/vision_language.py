@@ -42,10 +42,10 @@ class VisionLanguageBackbone(CausalBackbone):
         if pixel_values is None:
             raise ValueError("This backbone needs `pixel_values`. Pass everything that the processor returns.")
         # Not `get_image_features`, which drops an image of uniform mid-grey as padding.
-        inner = self.model.base_model
-        states = inner.vision_model(pixel_values=pixel_values.to(self.model.device, self.model.dtype))
-        tokens: torch.Tensor = inner.connector(states.last_hidden_state)
-        return tokens
+        inner, pixels = self.model.base_model, pixel_values.to(self.model.device, self.model.dtype)
+        # One image keeps a CPU busy. More would only take memory.
+        batches = pixels.split(1) if pixels.is_cpu else [pixels]
+        return torch.cat([inner.connector(inner.vision_model(pixel_values=own).last_hidden_state) for own in batches])
 
     def stand_in(self, words: str) -> torch.Tensor:
         return self.embed(self.tokenize(f" {words}"))

@@ -1,9 +1,10 @@
 """A beam search that narrows as captions end, and returns them all for a later choice."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
+from torch.nn.functional import pad
 
 _HOPE = 3  # A beam is kept while this many more tokens, at no cost, would make it good enough.
 
@@ -24,20 +25,47 @@ class Branches(Protocol):
     def extend(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor: ...
 
 
-def search_candidates(
-    decoder: Branches,
-    settings: Mapping[str, Any],
-    fits: Fits,
-    end_token_id: int,
-    logits_processor: Any,
-    stopping_criteria: Any,
-) -> list[list[Candidate]]:
-    """Each row's captions, from the best. One that ends takes its beam with it, and a row with none is dropped."""
+class Search(NamedTuple):
+    """Rows that follow each other in the decoder and have the same settings."""
+
+    rows: int
+    settings: Mapping[str, Any]
+    fits: Fits
+    logits_processor: Any
+    stopping_criteria: Any
+
+
+class _Step(NamedTuple):
+    going: torch.Tensor  # For each row that had logits, whether it goes on.
+    parents: torch.Tensor  # (rows that go on, beams)
+    tokens: torch.Tensor
+
+
+def search_candidates(decoder: Branches, searches: Sequence[Search], end_token_id: int) -> list[list[Candidate]]:
+    """Each row's captions, from the best. The searches take their steps together, in one pass of the decoder."""
+    found: list[list[list[Candidate]]] = [[[] for _ in range(search.rows)] for search in searches]
+    firsts = decoder.first_logits.split([search.rows for search in searches])
+    running = [_narrow(*own, end_token_id) for own in zip(searches, firsts, found, strict=True)]
+    steps = [next(one) for one in running]
+    while (going := torch.cat([step.going for step in steps])).any():
+        if not going.all():
+            decoder.keep_rows(going.nonzero()[:, 0])
+        running = [one for one, step in zip(running, steps, strict=True) if len(step.tokens)]
+        steps = [step for step in steps if len(step.tokens)]
+        beams = max(step.tokens.shape[1] for step in steps)
+        moves = torch.cat([pad(torch.stack(step[1:]), (0, beams - step.tokens.shape[1])) for step in steps], dim=1)
+        logits = decoder.extend(*moves).split([len(step.tokens) for step in steps])
+        steps = [one.send(own[:, : old.tokens.shape[1]]) for one, own, old in zip(running, logits, steps, strict=True)]
+    return [row for own in found for row in own]
+
+
+def _narrow(
+    search: Search, logits: torch.Tensor, found: list[list[Candidate]], end_token_id: int
+) -> Generator[_Step, torch.Tensor, None]:
+    """Fill `found`, given each step's logits. A caption that ends takes its beam with it, and a row with none stops."""
+    rows, settings, fits, logits_processor, stopping_criteria = search
     width, wanted, power = settings["num_beams"], settings["num_return_sequences"], settings.get("length_penalty", 1.0)
-    logits = decoder.first_logits
-    rows, _, size = logits.shape
-    device = logits.device
-    found: list[list[Candidate]] = [[] for _ in range(rows)]
+    size, device = logits.shape[-1], logits.device
     # Processors and criteria see every row and beam, live or not, so that they can tell the rows apart.
     sequences = torch.zeros(rows, width, 0, dtype=torch.long, device=device)
     totals = torch.full((rows, width), -torch.inf, device=device)
@@ -61,13 +89,10 @@ def search_candidates(
         good = [[one.score for one in own if fits(row, one.tokens)] for row, own in enumerate(found)]
         bar = totals.new_tensor([own[wanted - 1] if len(own) >= wanted else -torch.inf for own in good])
         live &= ~ends & (totals / (length + _HOPE * (power > 0)) ** power > bar[:, None])
-        if not live.any():
-            return found
 
         totals, order = totals.masked_fill(~live, -torch.inf).sort(descending=True, stable=True)
         sequences = sequences.take_along_dim(order[..., None], dim=1)
-        if not (going := live.any(-1)[active]).all():
-            decoder.keep_rows(going.nonzero()[:, 0])
-            active = active[going]
+        going = live.any(-1)[active]
+        active = active[going]
         order = order[active, : int(live.sum(-1).max())]
-        logits = decoder.extend(parents[active].gather(1, order), tokens[active].gather(1, order))
+        logits = yield _Step(going, parents[active].gather(1, order), tokens[active].gather(1, order))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from transformers import LogitsProcessor, LogitsProcessorList
 
-from ..backbones.base import Backbone, Conditioning
+from ..backbones.base import Backbone, Conditioning, Group
 from ..wording import Wording
 from .bans import WordBan
 from .candidates import Candidate
@@ -17,6 +17,9 @@ from .sentences import ends_in_mid_phrase, repeats_itself, split_words
 from .settings import Decoding
 from .steering import EntitySteering
 from .voice import VoiceSteering
+
+# With fewer, a step costs mostly the reading of the weights, which searches can share.
+_BEAMS_IN_A_PASS = 48
 
 
 class Job(NamedTuple):
@@ -35,16 +38,41 @@ def decode_rows(
     """Each row's captions as tokens, opening included. Rows with equal generation settings share a search."""
     settings = [job.decoding.settings(overrides) for job in jobs]
     searches = [(own, job.decoding.narrows(own)) for job, own in zip(jobs, settings, strict=True)]
+    # A seeded row is sampled alone, so that what it draws does not depend on the rest of its batch.
+    seeds = [job.seed if own["do_sample"] else None for job, own in zip(jobs, settings, strict=True)]
+    members: dict[int, list[int]] = {}
+    for index, search in enumerate(searches):
+        alike = (first for first in members if searches[first] == search and seeds[first] is seeds[index] is None)
+        members.setdefault(next(alike, index), []).append(index)
+    groups = {first: _group(backbone, [jobs[i] for i in own], settings[first], aids) for first, own in members.items()}
+
     captions: dict[int, list[list[int]]] = {}
-    for first, search in enumerate(searches):
-        if first not in captions:
-            # A seeded row is sampled alone, so that what it draws does not depend on the rest of its batch.
-            seed = jobs[first].seed if search[0]["do_sample"] else None
-            shares = [i for i, other in enumerate(searches) if other == search and i not in captions]
-            group = [first] if seed is not None else shares
-            with _seeded(seed, backbone.model.device):
-                captions.update(zip(group, _search(backbone, [jobs[i] for i in group], *search, aids), strict=True))
+    for first, (rows, openings, _, own) in groups.items():
+        if not searches[first][1]:
+            with _seeded(seeds[first], backbone.model.device):
+                tokens = backbone.generate(rows, openings, **own).split(own["num_return_sequences"])
+            for index, sequences in zip(members[first], tokens, strict=True):
+                captions[index] = [_until_end(sequence, backbone.end_token_id) for sequence in sequences]
+    for firsts in _passes({first: group for first, group in groups.items() if searches[first][1]}):
+        found = iter(backbone.candidates([groups[first] for first in firsts]))
+        for first in firsts:
+            for row, index in enumerate(members[first]):
+                ranked = sorted(next(found), key=lambda one: not groups[first].fits(row, one.tokens))
+                captions[index] = _choose(backbone, jobs[index], ranked, settings[index]["num_return_sequences"])
     return [[job.opening + tokens for tokens in captions[i]] for i, job in enumerate(jobs)]
+
+
+def _passes(groups: Mapping[int, Group]) -> list[list[int]]:
+    """Which groups run through the decoder together. Each row of a pass costs as many beams as its widest has."""
+    passes: list[list[int]] = []
+    spare = 0
+    for key in sorted(groups, key=lambda key: -groups[key].settings["num_beams"]):
+        if len(groups[key].rows) > spare:
+            passes.append([])
+            spare = _BEAMS_IN_A_PASS // groups[key].settings["num_beams"]
+        passes[-1].append(key)
+        spare -= len(groups[key].rows)
+    return passes
 
 
 @contextmanager
@@ -56,28 +84,17 @@ def _seeded(seed: int | None, device: torch.device) -> Iterator[None]:
         yield
 
 
-def _search(
-    backbone: Backbone, jobs: list[Job], settings: dict[str, Any], narrowing: bool, aids: bool
-) -> list[list[list[int]]]:
-    rows, openings = [job.row for job in jobs], [job.opening for job in jobs]
-    processors = LogitsProcessorList(settings.get("logits_processor", ()))
+def _group(backbone: Backbone, jobs: list[Job], settings: dict[str, Any], aids: bool) -> Group:
+    openings, processors = [job.opening for job in jobs], LogitsProcessorList(settings.get("logits_processor", ()))
     if any(banned := [job.wording.banned_words for job in jobs]):
         processors.append(WordBan(backbone.token_index, banned, openings))
     processors += _aids(backbone, jobs) if aids else []
-    settings, wanted = {**settings, "logits_processor": processors}, settings["num_return_sequences"]
-    if narrowing:
 
-        def fits(row: int, tokens: list[int]) -> bool:
-            text, span = backbone.token_index.decode(openings[row] + tokens).strip(), jobs[row].decoding.preferred_words
-            return jobs[row].wording.fits(text) and (
-                not aids or not span or span[0] <= len(split_words(text)) <= span[1]
-            )
+    def fits(row: int, tokens: list[int]) -> bool:
+        text, span = backbone.token_index.decode(openings[row] + tokens).strip(), jobs[row].decoding.preferred_words
+        return jobs[row].wording.fits(text) and (not aids or not span or span[0] <= len(split_words(text)) <= span[1])
 
-        found = backbone.candidates(rows, openings, fits, **settings)
-        found = [sorted(own, key=lambda one: not fits(row, one.tokens)) for row, own in enumerate(found)]
-        return [_choose(backbone, job, own, wanted) for job, own in zip(jobs, found, strict=True)]
-    tokens = backbone.generate(rows, openings, **settings)
-    return [[_until_end(sequence, backbone.end_token_id) for sequence in own] for own in tokens.split(wanted)]
+    return Group([job.row for job in jobs], openings, fits, {**settings, "logits_processor": processors})
 
 
 def _aids(backbone: Backbone, jobs: list[Job]) -> list[LogitsProcessor]:

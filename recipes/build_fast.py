@@ -1,0 +1,70 @@
+"""Rebuild the `fast` checkpoint: `text-only`, trained further on photos in four styles and decoded greedily.
+
+    python recipes/build_fast.py DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
+
+Running the command again continues where it stopped.
+"""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from build_default import RECIPE, decoding
+from build_text_only import save_halved
+from photos import DATA, RESULTS, read_photos
+from rows import Rows, Sources
+from targets import by_agreement, of_length
+
+from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments, bundled
+from hf_prompt_caption.training.resuming import last_whole_checkpoint
+
+FAST = json.loads((DATA / "fast.json").read_text(encoding="utf-8"))
+
+
+def training_rows(data: Path, work: Path) -> Rows:
+    main = read_photos(data / "coco" / "train")
+    photos = main + read_photos(data / "coco_256px" / "train")
+    rows = []
+    for photo, own in zip(photos, by_agreement(photos), strict=True):
+        captions = {"factual": of_length(own[:3], 8, 14)[:2], "short": of_length(own[:4], 5, 8)[:2]}
+        rows += [{"image": photo["image"], "captions": texts, "style": key} for key, texts in captions.items() if texts]
+    written = Sources(main, len(main), data / "text" / "coco.jsonl.gz", work).written
+    return rows + [row | {"style": style} for style in ("positive", "negative") for row in written(style)]
+
+
+def train(rows: Rows, done: Path, **changes: Any) -> None:
+    if not (done / "config.json").exists():
+        model = PromptCaptionModel.from_pretrained(bundled("text-only"), dtype="bfloat16")
+        settings = PromptCaptionTrainingArguments(str(done), **FAST["trainer"] | changes)
+        trainer = PromptCaptionTrainer(model, settings, rows)
+        trainer.train(resume_from_checkpoint=last_whole_checkpoint(done))
+        trainer.save_model()
+
+
+def publish(trained: Path, output: Path) -> None:
+    model = PromptCaptionModel.from_pretrained(trained)
+    measured = json.loads(path.read_bytes()) if (path := RESULTS / "fast.json").exists() else {}
+    for name, own in FAST["styles"].items():
+        style, recipe = model._styles[name], RECIPE["styles"][name]
+        aids = recipe.get("aids", {}) | own.get("aids", {})
+        style.decoding = decoding(model, {"generate_kwargs": {"num_beams": 1}} | own | {"aids": aids})
+        style.description = recipe["description"]
+        style.training[-1].update(data=own["data"], terms=RECIPE["terms"])
+        if figures := measured.get(name):
+            kept = {key: figures[key] for key in ("cider", "bleu_4", "style_rate")}
+            style.training[-1]["metrics"] = kept | {"on": f"{figures['photos']} COCO test photos"}
+    model.config.styles = tuple(FAST["styles"])
+    save_halved(model, output)
+    shutil.copy(DATA / "fast_card.md", output / "README.md")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--output", type=Path, required=True)
+    args = parser.parse_args()
+    train(training_rows(args.data, args.work), args.work / "fast")
+    publish(args.work / "fast", args.output)

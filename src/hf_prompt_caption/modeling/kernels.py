@@ -1,0 +1,43 @@
+"""Running the frozen models' linear layers through oneDNN, PyTorch's other x86 kernel library.
+
+PyTorch's default for float32 is MKL, which on an AMD processor reaches under half of oneDNN's rate.
+"""
+
+import torch
+from torch import nn
+from transformers import Conv1D
+
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+LEAST_WEIGHTS = 2**16  # A smaller layer is done before oneDNN has chosen its kernel.
+
+
+def _applies(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
+    plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+    suited = inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32 and inputs.numel() > 0
+    return plain and suited and torch.backends.mkldnn.enabled  # type: ignore[attr-defined]
+
+
+def onednn_linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
+    return outputs
+
+
+class _Linear(nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return onednn_linear(input, self.weight, self.bias) if _applies(input, self.weight) else super().forward(input)
+
+
+class _Conv1D(Conv1D):
+    """GPT-2's linear layer, whose weight is (inputs, outputs)."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return onednn_linear(x, self.weight.T, self.bias) if _applies(x, self.weight) else super().forward(x)
+
+
+def use_onednn(model: nn.Module) -> None:
+    for layer in model.modules() if HAS_ONEDNN else ():
+        if type(layer) is nn.Linear and layer.weight.numel() >= LEAST_WEIGHTS:
+            layer.__class__ = _Linear
+        elif type(layer) is Conv1D and layer.weight.numel() >= LEAST_WEIGHTS:
+            layer.__class__ = _Conv1D
+            layer.weight.data = layer.weight.data.T.contiguous().T  # The same values, in the order oneDNN reads.

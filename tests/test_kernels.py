@@ -1,0 +1,113 @@
+"""The faster linear layers. Those of the tiny models are too small for them, so the threshold is taken away."""
+
+import copy
+import pickle
+
+import pytest
+import torch
+from transformers import pipeline
+
+from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
+from hf_prompt_caption.modeling import kernels
+from hf_prompt_caption.modeling.int8 import Int8Linear
+from hf_prompt_caption.modeling.shared_weights import add_lora
+
+pytestmark = pytest.mark.skipif(not kernels.HAS_ONEDNN, reason="needs oneDNN on an x86 processor")
+
+
+@pytest.fixture
+def load(model, pristine_checkpoint, monkeypatch):
+    """Loads with every layer replaced. `model` is loaded first, and so has none."""
+    monkeypatch.setattr(kernels, "LEAST_WEIGHTS", 0)
+    return lambda folder=pristine_checkpoint, **options: PromptCaptionModel.from_pretrained(folder, **options)
+
+
+@pytest.fixture
+def inputs(processor, photos):
+    return processor(images=photos, text=["A dog.", "A red square.", "A cat.", "A tree in a room."])
+
+
+@pytest.mark.families
+def test_onednn_gives_the_stock_logits_and_gradients(model, load, inputs, monkeypatch):
+    ours, calls, product = load(), [], kernels.onednn_linear
+    monkeypatch.setattr(kernels, "onednn_linear", lambda *given: calls.append(1) or product(*given))
+    with torch.no_grad():
+        torch.testing.assert_close(ours(**inputs).logits, model(**inputs).logits, atol=1e-4, rtol=1e-4)
+    assert calls
+    for one in (model, ours):
+        one(**inputs).loss.backward()
+    gradients = [one._styles.prompt("factual").grad for one in (model, ours)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.families
+def test_a_backbone_with_onednn_layers_trains_in_full_and_loads_again(load, make_trainer, rows, inputs, tmp_path):
+    trainer = make_trainer(rows, tune="full", max_steps=2, validation_share=0, save_strategy="no")
+    trainer.train()
+    trainer.save_model(tmp_path / "full")
+    with torch.no_grad():
+        logits = [one.eval()(**inputs, entities=[]).logits for one in (trainer.model, load(tmp_path / "full"))]
+    torch.testing.assert_close(*logits)
+    with pytest.raises(ValueError, match="fine-tuned backbone needs the model's exact weights"):
+        load(tmp_path / "full", dtype="int8").save_pretrained(tmp_path / "rounded")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_int8_layer_is_close_to_its_float_one_and_treats_each_token_alone(seed):
+    torch.manual_seed(seed)
+    width, height = torch.randint(2, 200, (2,)).tolist()
+    weight, bias = torch.randn(height, width), torch.randn(height) if seed % 2 else None
+    tokens = torch.randn(2, 5, width) * torch.logspace(-2, 3, 5)[:, None] + seed
+    tokens[0, 0], weight[0] = seed, 0  # A constant token and an empty row have no range.
+    layer = Int8Linear(weight, bias)
+    errors = (layer(tokens) - torch.nn.functional.linear(tokens, weight, bias)).abs()
+    assert (errors <= 0.02 * (tokens.abs() @ weight.abs().T) + 1e-5).all()
+    torch.testing.assert_close(layer(tokens[1, 2:3]), layer(tokens)[1, 2:3])
+    assert torch.equal(pickle.loads(pickle.dumps(layer))(tokens), layer(tokens))
+
+
+@pytest.mark.families
+@pytest.mark.parametrize("lora", [False, True])
+def test_an_int8_model_is_close_to_the_float_one(model, load, inputs, tmp_path, lora):
+    if lora:
+        model.config.lora_rank = 2
+        add_lora(model.backbone, 2)
+    model.save_pretrained(tmp_path / "model")
+    rounded = load(tmp_path / "model", dtype="int8")
+    with torch.no_grad():
+        ours, exact = (one(**inputs, entities=[]).logits for one in (rounded, model))
+    assert 0 < (ours - exact).norm() / exact.norm() < 0.2
+    assert torch.equal(rounded.retriever.embed_texts(["a dog"]), load().retriever.embed_texts(["a dog"]))
+
+
+@pytest.mark.families
+def test_int8_captions_through_the_pipeline_and_the_command(load, pristine_checkpoint, photo_files, caption):
+    captioner = pipeline("image-to-text", model=pristine_checkpoint, dtype="int8")
+    assert any(isinstance(layer, Int8Linear) for layer in captioner.model.modules())
+    result = captioner(photo_files[0])
+    assert copy.deepcopy(captioner)(photo_files[0]) == result
+    status, printed, notes = caption(photo_files[0], "--dtype", "int8")
+    assert status == 0 and "using cpu (int8)" in notes
+    assert " ".join(result[0]["generated_text"].split()) in printed
+
+
+def test_an_int8_model_saves_the_checkpoint_that_it_came_from(load, pristine_checkpoint, tmp_path):
+    load(dtype="int8").save_pretrained(tmp_path / "again")
+    for name in ("model.safetensors", "styles/negative/adapter_model.safetensors"):
+        assert (tmp_path / "again" / name).read_bytes() == (pristine_checkpoint / name).read_bytes()
+
+
+def test_what_int8_cannot_do_is_refused(load, inputs, rows, tmp_path, monkeypatch):
+    rounded = load(dtype=torch.int8)
+    with pytest.raises(ValueError, match="Training needs the model's exact weights"):
+        PromptCaptionTrainer(rounded, PromptCaptionTrainingArguments(str(tmp_path / "run")), rows)
+    with pytest.raises(ValueError, match="gradients needs the model's exact weights"):
+        rounded(**inputs)
+    with pytest.raises(ValueError, match="cannot be cast"):
+        rounded.to(torch.bfloat16)
+    assert rounded.dtype == torch.float32
+    with pytest.raises(ValueError, match="CPU only"):
+        load(dtype="int8", device="meta")
+    monkeypatch.setattr(kernels, "HAS_ONEDNN", False)
+    with pytest.raises(ValueError, match="x86 processor"):
+        load(dtype="int8")
