@@ -14,9 +14,15 @@ ROOT = Path(__file__).parent.parent
 RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))
 
 
-def test_the_results_page_is_what_the_result_files_give():
-    script = runpy.run_path(str(ROOT / "recipes/write_results.py"))
+@pytest.mark.parametrize("page", ["results", "performance"])
+def test_a_page_of_figures_is_what_the_result_files_give(page, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "recipes")
+    script = runpy.run_path(str(ROOT / f"recipes/write_{page}.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
+
+
+def test_the_bundled_checkpoints_are_under_40_megabytes_together():
+    assert sum(path.stat().st_size for path in Path(bundled()).parent.rglob("*")) < 40e6
 
 
 def test_the_shipped_styles_are_the_recipes():

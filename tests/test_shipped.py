@@ -16,6 +16,7 @@ from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 from hf_prompt_caption import bundled
+from hf_prompt_caption.modeling.kernels import HAS_ONEDNN
 
 pytestmark = pytest.mark.shipped
 
@@ -107,6 +108,27 @@ def test_each_style_does_what_it_says(shipped):
 
 def test_a_named_entity_reaches_the_caption(shipped):
     assert "spoon" in shipped(PHOTOS / "coffee.png", entities=["spoon"])[0]["generated_text"]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("text-only", "auto"), ("fast", "auto"), ("fast", "int8"), ("default", "int8")]
+)
+def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
+    if dtype == "int8" and not HAS_ONEDNN:
+        pytest.skip("needs oneDNN on an x86 processor")
+    captioner = pipeline("image-to-text", model=bundled(name), device="cpu", dtype=dtype)
+    for photo, subject in list(SUBJECTS.items())[:3]:
+        assert re.fullmatch(rf"[A-Z].*\b{subject}\b.*\.", captioner(PHOTOS / photo)[0]["generated_text"])
+
+
+def test_the_fast_styles_do_what_they_say():
+    fast = pipeline("image-to-text", model=bundled("fast"), device="cpu")
+    photos = [PHOTOS / name for name in SUBJECTS]
+    assert all(len(own["generated_text"].split()) <= 9 for (own,) in fast(photos, style="short"))
+    for voice in ("positive", "negative"):
+        words = set(fast.model._styles[voice].decoding.style_words)
+        texts = [own["generated_text"].lower() for (own,) in fast(photos, style=voice)]
+        assert sum(not words.isdisjoint(re.findall(r"\w+", text)) for text in texts) >= 3, texts
 
 
 def test_an_export_with_backbones_captions_and_trains_offline(shipped, tmp_path):

@@ -24,7 +24,10 @@ def onednn_linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor
 
 class _Linear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return onednn_linear(input, self.weight, self.bias) if _applies(input, self.weight) else super().forward(input)
+        if _applies(input, self.weight):
+            return onednn_linear(input, self.weight, self.bias)
+        # Given a slice, such as each row's last position, PyTorch would copy the weight once for each row.
+        return super().forward(input.contiguous())
 
 
 class _Conv1D(Conv1D):
