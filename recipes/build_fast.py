@@ -1,4 +1,4 @@
-"""Rebuild the `fast` checkpoint: `text-only`, trained further on photos in four styles and decoded greedily.
+"""Rebuild the `fast` checkpoint: `text-only`, trained further on photos in four styles.
 
     python recipes/build_fast.py DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
 

@@ -21,7 +21,7 @@ from hf_prompt_caption.evaluation.scores import CiderScorer
 from hf_prompt_caption.modeling.decoding.sentences import ends_in_mid_phrase
 
 TERMS = "COCO (Chen et al. 2015): captions CC BY 4.0."
-SEARCH = {"num_beams": 5, "max_new_tokens": 40}
+SEARCH = {"num_beams": 3, "length_penalty": 0.3, "max_new_tokens": 40}
 
 
 def agreed_sentences(corpus: Path, work: Path) -> Path:

@@ -29,7 +29,7 @@ from hf_prompt_caption import (
 from hf_prompt_caption.processing.vocabulary import read_vocabulary
 
 DTYPE = "bfloat16"
-SENTENCES = 3072
+SENTENCES = 2048
 PHOTOS = 150
 VOCABULARIES = ("coco80", "openimages601", "vgoi", "visual_genome1600")
 LENGTHS = {"short": (1, 9), "long": (16, 40)}

@@ -9,7 +9,7 @@ from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
 from hf_prompt_caption.modeling import kernels
-from hf_prompt_caption.modeling.int8 import Int8Linear
+from hf_prompt_caption.modeling.int8 import Int8Linear, quantize
 from hf_prompt_caption.modeling.shared_weights import add_lora
 
 pytestmark = pytest.mark.skipif(not kernels.HAS_ONEDNN, reason="needs oneDNN on an x86 processor")
@@ -64,6 +64,13 @@ def test_an_int8_layer_is_close_to_its_float_one_and_treats_each_token_alone(see
     assert (errors <= 0.02 * (tokens.abs() @ weight.abs().T) + 1e-5).all()
     torch.testing.assert_close(layer(tokens[1, 2:3]), layer(tokens)[1, 2:3])
     assert torch.equal(pickle.loads(pickle.dumps(layer))(tokens), layer(tokens))
+
+
+def test_an_output_layer_that_is_the_embedding_table_is_not_rounded():
+    layers = torch.nn.Sequential(torch.nn.Embedding(8, 4), torch.nn.Linear(4, 8), torch.nn.Linear(4, 8))
+    layers[1].weight = layers[0].weight
+    quantize(layers)
+    assert [type(layer) for layer in layers[1:]] == [torch.nn.Linear, Int8Linear]
 
 
 @pytest.mark.families

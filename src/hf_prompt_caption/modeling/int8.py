@@ -70,8 +70,12 @@ class Int8Linear(nn.Module):
 
 @torch.no_grad()
 def quantize(model: nn.Module) -> None:
+    # An output layer that is also the embedding table stays: a copy costs memory, and GPT-2's loses much accuracy.
+    tables = {layer.weight.data_ptr() for layer in model.modules() if isinstance(layer, nn.Embedding)}
     for name in [name for name, _ in model.named_modules() if not _KEPT.search(name)]:
         layer = model.get_submodule(name)
         if isinstance(layer, nn.Linear | Conv1D) and layer.weight.numel() >= kernels.LEAST_WEIGHTS:
+            if layer.weight.data_ptr() in tables:
+                continue
             weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
             model.set_submodule(name, Int8Linear(weight, layer.bias))
