@@ -44,7 +44,7 @@ def _stock(name: str, trial: list[str]) -> Captioner:
     search = {"num_beams": BEAMS if name == "tuned-beams" else 1, "do_sample": False, "max_new_tokens": 40}
     sizes = {size: partial(_ask, stock, batch_size=size, generate_kwargs=search) for size in BATCH_SIZES}
     sizes[1](trial[:1])
-    _case["batch_size"] = min(sizes, key=lambda size: _timed(sizes[size], trial)[0])
+    _case["batch_size"] = min(sizes, key=lambda size: _timed(sizes[size], trial[:size])[0] / size)
     return sizes[_case["batch_size"]]
 
 

@@ -42,7 +42,7 @@ def agreed_sentences(corpus: Path, work: Path) -> Path:
 
 
 def train(sentences: Path, output: Path, *flags: object) -> None:
-    fixed = ["--preset", "text-only", "--style", f"factual={sentences}", "--dtype", "bfloat16", "--terms", TERMS]
+    fixed = ["--preset", "text-only", "--style", f"factual={sentences}", "--terms", TERMS]
     if not (output / "config.json").exists() and command(["train", *map(str, [*fixed, "--output", output, *flags])]):
         raise SystemExit(1)
 
@@ -74,5 +74,5 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--output", type=Path, required=True)
     args = parser.parse_args()
-    train(agreed_sentences(args.corpus, args.work), args.work / "text-only")
+    train(agreed_sentences(args.corpus, args.work), args.work / "text-only", "--dtype", "bfloat16")
     publish(args.work / "text-only", args.output)

@@ -28,7 +28,6 @@ from hf_prompt_caption import (
 )
 from hf_prompt_caption.processing.vocabulary import read_vocabulary
 
-DTYPE = "bfloat16"
 SENTENCES = 2048
 PHOTOS = 150
 VOCABULARIES = ("coco80", "openimages601", "vgoi", "visual_genome1600")
@@ -54,10 +53,10 @@ class Comparisons:
         folder = self._work / f"viecap-{length}-{entities}"
         flags = ["--projector", f"length={length}", "--entities" if entities else "--no-entities"]
         train(sentences, folder, "--validation-share", 0, *flags)
-        return self._score(PromptCaptionModel.from_pretrained(folder, dtype=DTYPE))
+        return self._score(PromptCaptionModel.from_pretrained(folder))
 
     def vocabularies(self) -> dict[str, Any]:
-        model = PromptCaptionModel.from_pretrained(bundled("text-only"), dtype=DTYPE)
+        model = PromptCaptionModel.from_pretrained(bundled("text-only"))
         lists = {name: read_vocabulary(self._data / "vocabularies" / f"{name}.txt") for name in VOCABULARIES}
         model.set_vocabulary(sorted({name for names in lists.values() for name in names}))  # Each is embedded once.
         sets = {"coco": self._validation, "nocaps": read_photos(self._data / "nocaps" / "test")}
@@ -67,13 +66,13 @@ class Comparisons:
         }
 
     def manual(self, text: str | None) -> dict[str, Any]:
-        model = PromptCaptionModel(PromptCaptionConfig(**SMALL), dtype=DTYPE)
+        model = PromptCaptionModel(PromptCaptionConfig(**SMALL))
         if text is not None:
             model.add_style("factual", text)
         return self._score(model)
 
     def _trained(self, rows: Rows, **settings: Any) -> PromptCaptionModel:
-        model = PromptCaptionModel(PromptCaptionConfig(**SMALL), dtype=DTYPE)
+        model = PromptCaptionModel(PromptCaptionConfig(**SMALL))
         fixed = {"prompt_init": "random", "voice_strength": 0, "num_train_epochs": 1, "save_strategy": "no"}
         arguments = PromptCaptionTrainingArguments(str(self._work / "concap"), **fixed, **settings)
         PromptCaptionTrainer(model, arguments, rows).train()

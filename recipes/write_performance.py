@@ -30,11 +30,11 @@ def speed_table(cases: dict[str, Any]) -> str:
         return [name, own["photos"], own["batch_size"], f"{own['seconds']:.2f}", ratio, own["gigabytes"], cider]
 
     headings = ["Case", "Photos", "Batch", "Seconds a photo", "Times faster (than)", "Peak GB", "CIDEr"]
-    return table(headings, (row(key, *named) for key, named in CASES.items()))
+    return table(headings, (row(key, *named) for key, named in CASES.items() if key in cases))
 
 
 def stages_table(cases: dict[str, Any]) -> str:
-    split = {name: cases[key]["stages"] for key, (name, _) in CASES.items() if cases[key]["stages"]}
+    split = {name: cases[key]["stages"] for key, (name, _) in CASES.items() if cases.get(key, {}).get("stages")}
     rows = (
         [name, *(f"{1000 * own['seconds']:.0f} ({1000 * own['limit']:.0f})" for own in stages.values())]
         for name, stages in split.items()
