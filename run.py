@@ -47,7 +47,9 @@ def caption(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    python("-m", "pytest", *arguments, cwd=ROOT)
+    # Two workers share the cores, as much of the time goes on starting Python, which uses only one.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
+    python("-m", "pytest", "--numprocesses=2", "--dist=worksteal", *arguments, cwd=ROOT)
 
 
 def lint(arguments: list[str]) -> None:

@@ -6,6 +6,7 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 SOURCE = (HERE / "src" / "hf_prompt_caption" / "__init__.py").read_text(encoding="utf-8")
 DEMO = ["gradio>=6.34,<7"]
+TESTS = ["hypothesis", "playwright", "pytest", "pytest-xdist", "scikit-image", "scikit-learn"]
 HEIC = ["pillow-heif>=1.0"]
 
 setup(
@@ -38,7 +39,7 @@ setup(
     ],
     extras_require={
         "demo": DEMO,
-        "dev": [*DEMO, *HEIC, "hypothesis", "mypy", "playwright", "pytest", "ruff", "scikit-image", "scikit-learn"],
+        "dev": [*DEMO, *HEIC, *TESTS, "mypy", "ruff"],
         "heic": HEIC,
         "toolkit": ["pycocoevalcap>=1.2"],
     },

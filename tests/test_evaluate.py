@@ -154,6 +154,9 @@ def test_every_layout_gives_the_same_figures(folder, tmp_path):
     assert score(tmp_path / "karpathy.json", split="validation") == score(tmp_path / "set", split="test") == expected
     images = [{**row, "image": str(folder / row["file_name"])} for row in plain]
     assert score(datasets.Dataset.from_list(images).cast_column("image", datasets.Image())) == expected
+    assert score(tmp_path / "set") == expected
+    (tmp_path / "set" / "train").mkdir()
+    jsonl(tmp_path / "set" / "train" / "metadata.jsonl", plain)
     for name in ("karpathy.json", "set"):
         with pytest.raises(ValueError, match="Choose one of the splits"):
             score(tmp_path / name)

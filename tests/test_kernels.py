@@ -66,7 +66,8 @@ def test_an_int8_layer_is_close_to_its_float_one_and_treats_each_token_alone(see
     assert torch.equal(pickle.loads(pickle.dumps(layer))(tokens), layer(tokens))
 
 
-def test_an_output_layer_that_is_the_embedding_table_is_not_rounded():
+def test_an_output_layer_that_is_the_embedding_table_is_not_rounded(monkeypatch):
+    monkeypatch.setattr(kernels, "LEAST_WEIGHTS", 0)
     layers = torch.nn.Sequential(torch.nn.Embedding(8, 4), torch.nn.Linear(4, 8), torch.nn.Linear(4, 8))
     layers[1].weight = layers[0].weight
     quantize(layers)

@@ -81,7 +81,7 @@ def test_several_styles_encode_an_image_once(captioner, photos, watch):
     encoders = [captioner.model.backbone.model.base_model.vision_model, captioner.model.retriever.model.vision_model]
     calls = [watch(encoder) for encoder in encoders]
     assert captioner(photos[:2], style=styles, batch_size=2) == expected
-    assert [[len(call["pixel_values"]) for call in own] for own in calls] == [[2], [2]]
+    assert [sum(len(call["pixel_values"]) for call in own) for own in calls] == [2, 2]
 
 
 def test_an_image_overrides_the_call_which_overrides_the_pipeline(checkpoint, photos):

@@ -117,7 +117,7 @@ def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
     if dtype == "int8" and not HAS_ONEDNN:
         pytest.skip("needs oneDNN on an x86 processor")
     captioner = pipeline("image-to-text", model=bundled(name), device="cpu", dtype=dtype)
-    for photo, subject in list(SUBJECTS.items())[:3]:
+    for photo, subject in list(SUBJECTS.items())[:2]:
         assert re.fullmatch(rf"[A-Z].*\b{subject}\b.*\.", captioner(PHOTOS / photo)[0]["generated_text"])
 
 

@@ -35,7 +35,9 @@ def test_sentences_alone_teach_a_style_with_no_image(make_trainer, watch):
 @given(st.sampled_from(tiny.SENTENCES), st.integers())
 def test_a_stand_in_has_the_things_and_not_the_voice(sentence, seed):
     words, entities = Voice(tiny.SENTENCES, tiny.NAMES).stand_in(sentence, random.Random(seed))
-    assert [words] == entities == [sentence.split()[2]]
+    name = sentence.split()[2]
+    assert entities == [name]
+    assert set(words.split(", ")) - {"sitting"} == {name}  # Plain captions have "sitting" too.
 
 
 def test_styles_train_jointly_from_mixed_data_with_weights(make_trainer, rows):

@@ -14,7 +14,7 @@ LEAST_WEIGHTS = 2**16  # A smaller layer is done before oneDNN has chosen its ke
 def _applies(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
     plain = not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
     suited = inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32 and inputs.numel() > 0
-    return plain and suited and torch.backends.mkldnn.enabled  # type: ignore[attr-defined]
+    return plain and suited and bool(torch.backends.mkldnn.enabled)
 
 
 def onednn_linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
@@ -39,8 +39,10 @@ class _Conv1D(Conv1D):
 
 def use_onednn(model: nn.Module) -> None:
     for layer in model.modules() if HAS_ONEDNN else ():
-        if type(layer) is nn.Linear and layer.weight.numel() >= LEAST_WEIGHTS:
+        if not isinstance(layer, nn.Linear | Conv1D) or layer.weight.numel() < LEAST_WEIGHTS:
+            continue
+        if type(layer) is nn.Linear:
             layer.__class__ = _Linear
-        elif type(layer) is Conv1D and layer.weight.numel() >= LEAST_WEIGHTS:
+        elif type(layer) is Conv1D:
             layer.__class__ = _Conv1D
             layer.weight.data = layer.weight.data.T.contiguous().T  # The same values, in the order oneDNN reads.
