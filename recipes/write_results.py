@@ -17,28 +17,6 @@ PEERS = {
     "viecap": "ViECap, trained on text alone (a public re-run)",
     "magic": "MAGIC, trained on text alone",
 }
-# Each run of compare_papers.py, with the paper's own CIDEr.
-COMPARISONS = {
-    "viecap": [
-        ("no-entities", "10 soft vectors, no entity prompt", None),
-        ("soft-10", "10 soft vectors and the entity prompt", 92.9),
-        ("soft-20", "20 soft vectors and the entity prompt", 92.3),
-    ],
-    "concap": [
-        ("no-prompt", "No prompt", 106.6),
-        ("manual", "The paper's manual prompt", 83.8),
-        ("instruction", "A written instruction", None),
-        ("learned-1", "1 learned vector", "114.5 on TextCaps"),
-        ("learned-4", "4 learned vectors", "115.4 on TextCaps"),
-        ("learned-16", "16 learned vectors", "125.1; 116.7 on TextCaps"),
-    ],
-}
-VOCABULARIES = [
-    ("coco80", "COCO, 80 names", 44.9),
-    ("openimages601", "Open Images, 601", 69.2),
-    ("vgoi", "VGOI, 1,848", 66.2),
-    ("visual_genome1600", "Visual Genome, 1,600 (17,069 in the paper)", 50.0),
-]
 HEADINGS = {
     "photos": "Photos",
     "cider": "CIDEr",
@@ -108,32 +86,6 @@ def text_only_table() -> str:
     return figures_table("System", rows.items(), ("photos", "cider", "bleu_4", "rouge_l", "whole_sentences"))
 
 
-def papers_tables() -> dict[str, str]:
-    ours = read("papers")
-    single = {
-        paper: table(
-            ["Setting", "CIDEr here", "In the paper"], ([name, ours[key]["cider"], its] for key, name, its in rows)
-        )
-        for paper, rows in COMPARISONS.items()
-    }
-    vocabularies = [
-        [name, *(ours["vocabularies"][key][photos]["cider"] for photos in ("coco", "nocaps")), its]
-        for key, name, its in VOCABULARIES
-    ]
-    joint = [
-        [name, *(ours[key][style][figure] for style in ("short", "long") for figure in ("cider", "style_rate")), its]
-        for key, name, its in (
-            ("prompt-shared", "One for both", "132.2 and 110.4"),
-            ("prompt-each", "One each", "133.7 and 116.7"),
-        )
-    ]
-    in_range = ["`short` CIDEr", "In range %", "`long` CIDEr", "In range %"]
-    return single | {
-        "vocabularies": table(["Vocabulary", "COCO here", "NoCaps here", "NoCaps in the paper"], vocabularies),
-        "joint": table(["Prompts", *in_range, "In the paper, COCO and TextCaps"], joint),
-    }
-
-
 def page() -> str:
     ours, readings = {style: read(style) for style in STYLES}, read("readings")
     systems = [("**`factual`**", ours["factual"]), *((PEERS[name], own) for name, own in read("peers").items())]
@@ -157,7 +109,6 @@ def page() -> str:
         folders=folders_table(),
         text_only=text_only_table(),
         samples=f"{read('text-only')['samples']:,}",
-        **papers_tables(),
         plain_photos=plain["photos"],
         invented=cell(plain["style_rate"]),  # With no `writing` column, the rate is of captions that quote anything.
         named_photos=named["photos"],
