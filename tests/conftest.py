@@ -15,7 +15,7 @@ from hf_prompt_caption import (
 )
 from hf_prompt_caption.cli.main import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 

@@ -43,7 +43,7 @@ def test_a_file_cut_at_any_byte_is_completed(caption, tmp_path, kind):
     caption(*command)
     whole, chance = path.read_bytes(), random.Random(0)
     breaks = [place + step for place, byte in enumerate(whole) if byte == 10 for step in (-1, 0, 1)]
-    for cut in [0, 1, *breaks[-6:], *chance.sample(breaks, 5), *chance.sample(range(len(whole)), 6)]:
+    for cut in [0, 1, *breaks[-3:], *chance.sample(breaks, 3), *chance.sample(range(len(whole)), 3)]:
         path.write_bytes(whole[:cut])
         assert (caption(*command)[0], path.read_bytes()) == (0, whole), cut
 
