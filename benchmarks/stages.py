@@ -12,8 +12,8 @@ from torch import nn
 from torch.nn.functional import linear
 from transformers import Conv1D
 
-from hf_prompt_caption.modeling.int8 import Int8Linear
-from hf_prompt_caption.modeling.kernels import onednn_linear
+from hf_prompt_caption.runtime.int8 import Int8Linear
+from hf_prompt_caption.runtime.kernels import onednn_linear
 
 STAGES = ("loading", "encoding", "retrieval", "prefill", "decoding")
 _ROWS, _INPUTS, _OUTPUTS = 1024, 4096, 1024

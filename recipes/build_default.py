@@ -22,7 +22,7 @@ from hf_prompt_caption import (
     PromptCaptionTrainer,
     PromptCaptionTrainingArguments,
 )
-from hf_prompt_caption.modeling.decoding.settings import Decoding
+from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.training.resuming import last_whole_checkpoint
 
 RECIPE = json.loads((DATA / "styles.json").read_text(encoding="utf-8"))
@@ -42,7 +42,7 @@ def train(start: Path, done: Path, stage: dict[str, Any], sources: Sources) -> N
     )
     model = PromptCaptionModel.from_pretrained(start)
     if stage["style"] in model.styles:  # A reward is earned with the search and the guard that the style ships with.
-        model._styles[stage["style"]].decoding = Decoding(
+        model.style_bank[stage["style"]].decoding = Decoding(
             never_of_people=RECIPE["never_of_people"], narrowing_search=True
         )
     rows = getattr(sources, source)(*arguments)
@@ -72,7 +72,7 @@ def publish(trained: Path, output: Path) -> None:
     for stage in RECIPE["stages"].values():
         history[stage["style"]] = [*history.get(stage["style"], history.get("factual", [])), stage]
     for name, recipe in RECIPE["styles"].items():
-        style = model._styles[name]
+        style = model.style_bank[name]
         style.description, style.decoding = recipe["description"], decoding(model, recipe)
         for run, stage in zip(style.training, history[name], strict=True):
             run.update(data=stage["data"], terms=RECIPE["terms"])

@@ -47,7 +47,7 @@ def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
     measured = json.loads(path.read_bytes()) if (path := RESULTS / "fast.json").exists() else {}
     for name, own in FAST["styles"].items():
-        style, recipe = model._styles[name], RECIPE["styles"][name]
+        style, recipe = model.style_bank[name], RECIPE["styles"][name]
         aids = recipe.get("aids", {}) | own.get("aids", {})
         style.decoding = decoding(model, {"generate_kwargs": {"num_beams": 1}} | own | {"aids": aids})
         style.description = recipe["description"]

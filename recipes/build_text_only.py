@@ -18,7 +18,7 @@ from targets import as_sentence
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.cli.main import main as command
 from hf_prompt_caption.evaluation.scores import CiderScorer
-from hf_prompt_caption.modeling.decoding.sentences import ends_in_mid_phrase
+from hf_prompt_caption.text.sentences import ends_in_mid_phrase
 
 TERMS = "COCO (Chen et al. 2015): captions CC BY 4.0."
 SEARCH = {"num_beams": 3, "length_penalty": 0.3, "max_new_tokens": 40}
@@ -57,7 +57,7 @@ def save_halved(model: PromptCaptionModel, output: Path) -> None:
 
 def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
-    style = model._styles["factual"]
+    style = model.style_bank["factual"]
     style.description = "One plain sentence that says what the photo shows."
     style.decoding.generate_kwargs = SEARCH
     if (path := RESULTS / "text-only.json").exists():

@@ -21,8 +21,8 @@ from voices import classified_as_styled, classifier, variety
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled, evaluate_captions
 from hf_prompt_caption.evaluation.chair import Chair
-from hf_prompt_caption.evaluation.clip_score import clip_scores
-from hf_prompt_caption.modeling.decoding.steering import is_said
+from hf_prompt_caption.evaluation.inference import clip_scores
+from hf_prompt_caption.text.names import is_said
 from hf_prompt_caption.training.feature_cache import FeatureCache
 
 Rows = list[dict[str, Any]]

@@ -20,7 +20,7 @@ def score(photos: Rows, texts: list[str]) -> dict[str, Any]:
 
 def figures(data: Path) -> dict[str, Any]:
     model = PromptCaptionModel.from_pretrained(bundled("text-only"))
-    (run,) = model._styles["factual"].training
+    (run,) = model.style_bank["factual"].training
     found: dict[str, Any] = {"samples": int(run["sentences"] * run["num_train_epochs"])}
     for name in ("coco", "flickrstyle", "nocaps"):
         photos = read_photos(data / name / "test")

@@ -18,7 +18,7 @@ from voices import classified_as_styled, classifier, variety
 
 from hf_prompt_caption import PromptCaptionModel, bundled
 from hf_prompt_caption.evaluation.chair import Chair
-from hf_prompt_caption.modeling.decoding.sentences import split_words
+from hf_prompt_caption.text.sentences import split_words
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "voices"
 VOICES = {"shop": "shop.txt", "pirate": "pirate.txt", "pirate-pairs": "pirate_pairs.jsonl"}

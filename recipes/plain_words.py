@@ -10,7 +10,7 @@ from pathlib import Path
 from photos import read_jsonl
 
 from hf_prompt_caption.hub.checkpoint import write_json
-from hf_prompt_caption.modeling.decoding.sentences import split_words
+from hf_prompt_caption.text.sentences import split_words
 from hf_prompt_caption.training.voice import PLAIN_WORDS
 
 _LEAST_SHARE = 0.0003

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 
 from hf_prompt_caption import PromptCaptionTrainer
 from hf_prompt_caption.evaluation.scores import CiderScorer
-from hf_prompt_caption.modeling.decoding.sentences import split_words
 from hf_prompt_caption.processing.processor import pad_labels
+from hf_prompt_caption.text.sentences import split_words
 
 Reward = Callable[[str, list[str]], float]  # Of a caption, given the photo's references. A good one earns about 1.
 

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from hf_prompt_caption.evaluation.scores import CiderScorer, cider_d
-from hf_prompt_caption.evaluation.tokenizer import tokenize
-from hf_prompt_caption.modeling.decoding.sentences import ends_in_mid_phrase, repeats_itself, split_words
+from hf_prompt_caption.evaluation.scores import CiderScorer, cider_d, tokenize
+from hf_prompt_caption.text.sentences import ends_in_mid_phrase, repeats_itself, split_words
 
 _FUNCTION_WORDS = frozenset("a an and are at her his in is its of on some the their to while with".split())
 

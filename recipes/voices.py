@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from hf_prompt_caption.modeling.decoding.sentences import split_words
+from hf_prompt_caption.text.sentences import split_words
 
 _RARE = 0.01  # A phrase in a smaller share of plain captions than this is rare.
 _MARKED = 8  # A word this many times as common in a voice as in plain captions belongs to the voice.

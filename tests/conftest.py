@@ -44,16 +44,16 @@ def pristine_checkpoint(backbone_folder, siglip_folder, tmp_path_factory):
     )
     model = PromptCaptionModel(config)
     model.set_vocabulary(tiny.NAMES)
-    if model.backbone.bridge is not None:  # As training leaves it.
-        model.backbone.bridge.fit(model.retriever.embed_texts(tiny.SENTENCES), None)
+    if model.backbone.reads_vectors:  # As training leaves it.
+        model.backbone.fit(model.retriever.embed_texts(tiny.SENTENCES), None)
         model.config.shared_weights_id = "trained"
     model.add_style("factual", length=4, generate_kwargs={"max_new_tokens": 8})
     model.add_style("negative", length=7, generate_kwargs={"max_new_tokens": 8})
     model.add_style("manual", "A photo of a", generate_kwargs={"max_new_tokens": 6, "num_beams": 2})
-    decoding = model._styles["negative"].decoding
+    decoding = model.style_bank["negative"].decoding
     decoding.style_words, decoding.never_of_people = ["gloomy", "messy"], ["ugly", "dead"]
     with torch.no_grad():
-        model._styles.prompt("negative").normal_(generator=torch.Generator().manual_seed(1))
+        model.style_bank.prompt("negative").normal_(generator=torch.Generator().manual_seed(1))
     folder = tmp_path_factory.mktemp("checkpoint")
     model.save_pretrained(folder)
     return folder

@@ -8,8 +8,8 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoProcessor, pipeline
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor, bundled
-from hf_prompt_caption.modeling import storage
-from hf_prompt_caption.modeling.placement import default_dtype
+from hf_prompt_caption.modeling import saving
+from hf_prompt_caption.runtime.devices import default_dtype
 
 ADAPTER = ["adapter_config.json", "adapter_model.safetensors", "style.json"]
 FILES = [
@@ -48,7 +48,7 @@ def test_changes_in_memory_survive_saving_in_place(checkpoint, processor, photos
     model.set_vocabulary(["crème brûlée", "dog"])
     model.save_pretrained(checkpoint)
     again, inputs = PromptCaptionModel.from_pretrained(checkpoint), processor(images=photos)
-    assert again._styles["größer"].decoding.never_of_people == ["ugly", "dead"]
+    assert again.style_bank["größer"].decoding.never_of_people == ["ugly", "dead"]
     assert (again.retriever.names, again.config.entity_top_k) == (("crème brûlée", "dog"), 1)
     assert torch.equal(again.generate(**inputs, style="größer"), model.generate(**inputs, style="größer"))
 
@@ -59,7 +59,7 @@ def test_failed_save_leaves_the_old_checkpoint(model, checkpoint, monkeypatch):
 
     before = contents(checkpoint)
     model.set_vocabulary(["dog"])
-    monkeypatch.setattr(storage, "write_style", full_disk)
+    monkeypatch.setattr(saving, "write_style", full_disk)
     with pytest.raises(OSError, match="No space"):
         model.save_pretrained(checkpoint)
     assert contents(checkpoint) == before
@@ -141,7 +141,7 @@ def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captio
         as_released(path, 2, ["name"])
     old, styles = pipeline("image-to-text", model=checkpoint), captioner.model.styles
     assert old(photos, style=styles) == captioner(photos, style=styles)
-    assert [old.model._styles[name] for name in styles] == [captioner.model._styles[name] for name in styles]
+    assert [old.model.style_bank[name] for name in styles] == [captioner.model.style_bank[name] for name in styles]
 
 
 def test_a_style_name_cannot_point_outside(checkpoint):
@@ -217,7 +217,7 @@ def test_unknown_loading_arguments_are_refused(checkpoint):
 def test_dtype_and_device(checkpoint, photos, options, dtype):
     captioner = pipeline("image-to-text", model=checkpoint, **options)
     assert captioner.model.backbone.model.dtype == captioner.model.retriever.model.dtype == dtype
-    assert captioner.model._styles.prompt("factual").dtype == torch.float32
+    assert captioner.model.style_bank.prompt("factual").dtype == torch.float32
     assert len(captioner(photos[0])[0]["entities"]) == 3
 
 

@@ -6,10 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_prompt_caption.modeling.decoding.guard import PersonGuard, forbidden_next
-from hf_prompt_caption.modeling.decoding.pooling import StyleWordPooling
-from hf_prompt_caption.modeling.decoding.settings import Decoding
-from hf_prompt_caption.modeling.decoding.tokens import TokenIndex
+from hf_prompt_caption.generation.decoding import Decoding
+from hf_prompt_caption.generation.processors.guard import PersonGuard, forbidden_next
+from hf_prompt_caption.generation.processors.style_words import StyleWordPooling
+from hf_prompt_caption.processing.tokens import TokenIndex
 
 TOKENIZER = tiny.tokenizer()
 INDEX = TokenIndex(TOKENIZER)
@@ -88,7 +88,7 @@ def test_a_favoured_token_becomes_a_style_word_and_no_other(word, possible):
 
 
 def test_aids_can_be_turned_off(captioner, photos):
-    captioner.model._styles["negative"].decoding.style_word_bonus = 50.0
+    captioner.model.style_bank["negative"].decoding.style_word_bonus = 50.0
     words = [
         captioner(photos[0], style="negative", generate_kwargs={"decoding_aids": aids})[0]["generated_text"]
         for aids in (True, False)

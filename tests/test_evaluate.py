@@ -253,7 +253,7 @@ def test_a_model_scores_as_its_own_captions_do(folder, captioner, photo_files, s
     for key in ("cider", "rouge_l", "length", "siglip_s"):
         assert from_model[key] == pytest.approx(from_file[key], abs=1e-3)
 
-    captioner.model._styles["factual"].decoding.generate_kwargs |= {"min_new_tokens": 8}
+    captioner.model.style_bank["factual"].decoding.generate_kwargs |= {"min_new_tokens": 8}
     assert evaluate_captions(folder, model=captioner.model)["factual"]["cut_off"] == 100
 
 

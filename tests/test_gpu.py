@@ -35,4 +35,4 @@ def test_training_in_mixed_precision_lowers_the_loss(pristine_checkpoint, rows, 
     loss = trainer.evaluate()["eval_loss"]
     trainer.train()
     assert trainer.evaluate()["eval_loss"] < loss
-    assert model._styles.prompt("mine").dtype == torch.float32
+    assert model.style_bank.prompt("mine").dtype == torch.float32

@@ -8,9 +8,9 @@ import torch
 from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
-from hf_prompt_caption.modeling import kernels
-from hf_prompt_caption.modeling.int8 import Int8Linear, quantize
-from hf_prompt_caption.modeling.shared_weights import add_lora
+from hf_prompt_caption.modeling.lora import add_lora
+from hf_prompt_caption.runtime import kernels
+from hf_prompt_caption.runtime.int8 import Int8Linear, quantize
 
 pytestmark = pytest.mark.skipif(not kernels.HAS_ONEDNN, reason="needs oneDNN on an x86 processor")
 
@@ -36,7 +36,7 @@ def test_onednn_gives_the_stock_logits_and_gradients(model, load, inputs, monkey
     assert calls
     for one in (model, ours):
         one(**inputs).loss.backward()
-    gradients = [one._styles.prompt("factual").grad for one in (model, ours)]
+    gradients = [one.style_bank.prompt("factual").grad for one in (model, ours)]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hf_prompt_caption import Bleu, CiderD, RougeL
 from hf_prompt_caption.evaluation import scores
-from hf_prompt_caption.evaluation.tokenizer import tokenize
+from hf_prompt_caption.evaluation.scores import tokenize
 
 PREDICTIONS = ["A dog runs on the beach.", "Two men play tennis tennis.", "a bowl of fruit on a man's table"]
 REFERENCES = [

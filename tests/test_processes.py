@@ -77,6 +77,6 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(pristine_checkpo
     assert "2 processes" in resumed.stderr and "checkpoint-6" in resumed.stderr
     assert main(command("unbroken")) == 0
     prompts = [
-        PromptCaptionModel.from_pretrained(tmp_path / run)._styles.prompt("mine") for run in ("broken", "unbroken")
+        PromptCaptionModel.from_pretrained(tmp_path / run).style_bank.prompt("mine") for run in ("broken", "unbroken")
     ]
     torch.testing.assert_close(*prompts, atol=1e-4, rtol=0)

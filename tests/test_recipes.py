@@ -6,9 +6,9 @@ import pytest
 
 from hf_prompt_caption import bundled
 from hf_prompt_caption.data.records import read_document
-from hf_prompt_caption.modeling.decoding.guard import forbidden_next
-from hf_prompt_caption.modeling.decoding.sentences import split_words
-from hf_prompt_caption.modeling.storage import read_config, read_style
+from hf_prompt_caption.generation.processors.guard import forbidden_next
+from hf_prompt_caption.modeling.loading import read_config, read_style
+from hf_prompt_caption.text.sentences import split_words
 
 ROOT = Path(__file__).parent.parent
 RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))

@@ -11,7 +11,7 @@ import pytest
 import tiny
 from test_processes import launch
 
-from hf_prompt_caption.batch.captioning import Captioner
+from hf_prompt_caption.batch.captioner import Captioner
 
 KINDS = ("jsonl", "csv", "json", "html")
 STYLES = ["--style", "factual", "--style", "negative"]

@@ -6,13 +6,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_prompt_caption.modeling.backbones.base import Group
-from hf_prompt_caption.modeling.decoding.candidates import Candidate
-from hf_prompt_caption.modeling.decoding.search import Job, _choose
-from hf_prompt_caption.modeling.decoding.sentences import split_words
-from hf_prompt_caption.modeling.decoding.settings import Decoding
-from hf_prompt_caption.modeling.decoding.steering import EntitySteering
-from hf_prompt_caption.modeling.decoding.tokens import TokenIndex
+from hf_prompt_caption.generation.beam_search import Search, search_candidates
+from hf_prompt_caption.generation.decoder import Prompt
+from hf_prompt_caption.generation.decoding import Decoding
+from hf_prompt_caption.generation.processors.named_entities import EntitySteering
+from hf_prompt_caption.generation.search import _choose
+from hf_prompt_caption.modeling.captioning import build_prompts
+from hf_prompt_caption.modeling.options import requests_for_rows
+from hf_prompt_caption.processing.tokens import TokenIndex
+from hf_prompt_caption.text.sentences import split_words
 
 TOKENIZER = tiny.tokenizer()
 INDEX = TokenIndex(TOKENIZER)
@@ -21,7 +23,7 @@ INDEX = TokenIndex(TOKENIZER)
 @pytest.fixture
 def narrowing(model):
     for style in model.styles:
-        model._styles[style].decoding.narrowing_search = True
+        model.style_bank[style].decoding.narrowing_search = True
     return model
 
 
@@ -32,17 +34,15 @@ def encoded(model, processor, photos):
 
 def conditions(model, encoded):
     options = {"style": ["factual", "negative", "manual", "factual"]}
-    return model._condition(
-        *model._prepare(None, None, *[encoded["image_features"], encoded["image_embeds"]], options)
-    )[0]
+    return build_prompts(model, requests_for_rows(model.config, 4, options), encoded)[0]
 
 
 def group(rows, settings):
-    return Group(rows, [[]] * len(rows), lambda *_: True, settings)
+    return Search(rows, settings, lambda *_: True)
 
 
 def candidates(model, rows, settings):
-    return model.backbone.candidates([group(rows, settings)])
+    return search_candidates(model.backbone, [group(rows, settings)])
 
 
 @torch.no_grad()
@@ -57,8 +57,8 @@ def test_searches_that_share_the_decoder_find_what_each_finds_alone(model, encod
         return sizes | {"sequence_bias": ending, "length_penalty": chance.uniform(0, 2)}
 
     groups = [group(chance.sample(rows, chance.randint(1, 3)), settings()) for _ in range(4)]
-    alone = [own for one in groups for own in model.backbone.candidates([one])]
-    for ours, theirs in zip(model.backbone.candidates(groups), alone, strict=True):
+    alone = [own for one in groups for own in search_candidates(model.backbone, [one])]
+    for ours, theirs in zip(search_candidates(model.backbone, groups), alone, strict=True):
         assert [one.tokens for one in ours] == [one.tokens for one in theirs]
         assert [one.score for one in ours] == pytest.approx([one.score for one in theirs], abs=1e-3)
 
@@ -89,7 +89,7 @@ def test_it_is_an_ordinary_beam_search_until_a_caption_ends(model, encoded):
     rows = conditions(model, encoded)
     with torch.no_grad():
         ours = [c.tokens for own in candidates(model, rows, settings) for c in own]
-        assert ours == model.backbone.generate(rows, [[]] * 4, **settings).tolist()
+        assert ours == model.backbone.generate(rows, **settings).tolist()
 
 
 @pytest.mark.families
@@ -123,7 +123,7 @@ def test_a_preferred_length_picks_among_the_captions_found(narrowing, processor,
 
     found = captions(num_return_sequences=8)
     other = next(text for text in found if len(split_words(text)) != len(split_words(found[0])))
-    narrowing._styles["factual"].decoding.preferred_words = [len(split_words(other))] * 2
+    narrowing.style_bank["factual"].decoding.preferred_words = [len(split_words(other))] * 2
     assert captions() == [other]
     assert captions(decoding_aids=False) == found[:1]
 
@@ -131,11 +131,9 @@ def test_a_preferred_length_picks_among_the_captions_found(narrowing, processor,
 def test_a_whole_sentence_comes_before_a_likelier_broken_one(model):
     end = [model.backbone.end_token_id]
     texts = {"A dog in the": end, "A dog": [], "A red dog is a red dog is here.": end, "A dog.": end}
-    found = [Candidate(model.backbone.tokenize(text) + ending, 0) for text, ending in texts.items()]
-    assert _choose(model.backbone, Job(None, Decoding(), [], (), None, None), found, 2) == [
-        found[3].tokens,
-        found[0].tokens,
-    ]
+    found = [model.backbone.tokenize(text) + ending for text, ending in texts.items()]
+    search = group([Prompt(None, None, "", [])], {"num_return_sequences": 2})
+    assert _choose(model.backbone, search, 0, found) == [found[3], found[0]]
 
 
 def steered(text, name):
@@ -155,7 +153,7 @@ def test_a_name_earns_its_bonus_once_and_only_when_finished(words):
 @pytest.mark.families
 def test_named_entities_are_steered_and_retrieved_ones_are_not(captioner, photos):
     def caption(bonus, **options):
-        captioner.model._styles["factual"].decoding.entity_bonus = bonus
+        captioner.model.style_bank["factual"].decoding.entity_bonus = bonus
         return captioner(photos[0], **options)[0]["generated_text"]
 
     assert "violin" in caption(60, entities=["violin"])

@@ -102,8 +102,8 @@ def test_a_style_moves_whole(model, tmp_path, name):
     model.save_style(name, tmp_path / "style")
     other = PromptCaptionModel(model.config)
     assert other.load_style(tmp_path / "style") == name
-    assert other._styles[name] == model._styles[name]
-    torch.testing.assert_close(other._styles.prompt(name), model._styles.prompt(name), atol=0, rtol=0)
+    assert other.style_bank[name] == model.style_bank[name]
+    torch.testing.assert_close(other.style_bank.prompt(name), model.style_bank.prompt(name), atol=0, rtol=0)
     with pytest.raises(ValueError, match="already has a style"):
         other.load_style(tmp_path / "style")
     with pytest.raises(FileExistsError):

@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 from hf_prompt_caption import bundled
-from hf_prompt_caption.modeling.kernels import HAS_ONEDNN
+from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
 
 pytestmark = pytest.mark.shipped
 
@@ -36,7 +36,7 @@ def shipped():
 
 def test_captions_name_the_subject_and_follow_the_style(shipped):
     results = shipped([PHOTOS / name for name in SUBJECTS], style=["factual", "negative"], batch_size=4)
-    negative_words = set(shipped.model._styles["negative"].decoding.style_words)
+    negative_words = set(shipped.model.style_bank["negative"].decoding.style_words)
     styled = {"factual": 0, "negative": 0}
     for subject, pair in zip(SUBJECTS.values(), results, strict=True):
         for result in pair:
@@ -100,7 +100,7 @@ def test_each_style_does_what_it_says(shipped):
     captions = {result["style"]: result["generated_text"] for result in shipped(photo, style=shipped.model.styles)}
     assert len(captions["short"].split()) < len(captions["medium"].split()) < len(captions["long"].split())
     for voice in ("positive", "negative", "romantic", "humorous"):
-        words = shipped.model._styles[voice].decoding.style_words
+        words = shipped.model.style_bank[voice].decoding.style_words
         assert not set(words).isdisjoint(re.findall(r"\w+", captions[voice].lower())), captions[voice]
     assert '"' not in captions["text"]
     assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
@@ -126,7 +126,7 @@ def test_the_fast_styles_do_what_they_say():
     results = fast([PHOTOS / name for name in SUBJECTS], style=["short", "positive", "negative"], batch_size=4)
     assert all(len(own[0]["generated_text"].split()) <= 9 for own in results)
     for voice in ("positive", "negative"):
-        words = set(fast.model._styles[voice].decoding.style_words)
+        words = set(fast.model.style_bank[voice].decoding.style_words)
         texts = [own["generated_text"].lower() for row in results for own in row if own["style"] == voice]
         assert sum(not words.isdisjoint(re.findall(r"\w+", text)) for text in texts) >= 3, texts
 

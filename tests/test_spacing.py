@@ -5,7 +5,7 @@ import random
 import pytest
 import tiny
 
-from hf_prompt_caption.processing.spacing import close_up, read_tokens
+from hf_prompt_caption.text.spacing import close_up, read_tokens
 
 WRITTEN = [
     "a person's hand",

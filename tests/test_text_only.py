@@ -14,11 +14,11 @@ from transformers import TrainerCallback, pipeline
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
 from hf_prompt_caption.cli.main import main
-from hf_prompt_caption.modeling.bridge import Bridge
-from hf_prompt_caption.modeling.names import NameFinder
-from hf_prompt_caption.modeling.projector import ProjectorSettings
+from hf_prompt_caption.modeling.backbones.bridge import Bridge
+from hf_prompt_caption.modeling.backbones.projector import ProjectorSettings
+from hf_prompt_caption.text.names import NameFinder
 from hf_prompt_caption.training.mining import mine_vocabulary
-from hf_prompt_caption.training.sentences import named_in
+from hf_prompt_caption.training.sentence_vectors import named_in
 
 pytestmark = pytest.mark.families("text-only")
 
@@ -84,7 +84,7 @@ def test_viecaps_preset_has_the_papers_settings_and_needs_a_vocabulary(build, ph
     assert config.projector.items() >= {"length": 10, "layers": 1, "bridge": "none", "noise": 0.016}.items()
     assert (config.entity_top_k, config.entity_threshold, config.entity_temperature) == (2, 0.1, 0.007)
     assert config.entity_template == "There are {} in the scene. The image shows"
-    assert captioner.model._styles.prompt("factual") is None
+    assert captioner.model.style_bank.prompt("factual") is None
     assert captioner(photos[0])[0]["style"] == "factual"
 
 
@@ -99,7 +99,7 @@ def test_the_soft_prompt_comes_before_the_hard_one(model, processor, photos, wat
     encoded = model.encode_images(**processor(images=photos[0]))
     model.generate(**encoded, entities=["dog"], num_beams=1)
     soft, hard = backbone.projector(encoded["image_features"])[0], backbone.tokenize("There are dog in the image.")
-    expected = torch.cat([model._styles.prompt("factual"), soft, backbone.embed(hard)])
+    expected = torch.cat([model.style_bank.prompt("factual"), soft, backbone.embed(hard)])
     torch.testing.assert_close(calls[0]["inputs_embeds"][0], expected)
 
 

@@ -7,7 +7,7 @@ from transformers import TrainerCallback
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.cli.main import main
-from hf_prompt_caption.modeling.nearest_words import nearest_words
+from hf_prompt_caption.modeling.styles import nearest_words
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_an_existing_folder_is_replaced_only_when_asked(train, tmp_path):
     assert (status, files(tmp_path / "out")) == (2, first)
     assert "--overwrite" in shown
     assert train("--overwrite", model=tmp_path / "out")[0] == 0
-    assert len(PromptCaptionModel.from_pretrained(tmp_path / "out")._styles["pirate"].training) == 2
+    assert len(PromptCaptionModel.from_pretrained(tmp_path / "out").style_bank["pirate"].training) == 2
     assert (tmp_path / "out/notes.txt").read_text() == "mine"
 
 
@@ -94,5 +94,5 @@ def test_nearest_words(model, pristine_checkpoint, capsys):
     assert nearest_words(model.backbone, model.backbone.embed(model.backbone.tokenize(" dog cat"))) == [" dog", " cat"]
     assert main(["styles", "--model", str(pristine_checkpoint), "--nearest-words"]) == 0
     stored = PromptCaptionModel.from_pretrained(pristine_checkpoint)
-    expected = " ".join(map(repr, nearest_words(stored.backbone, stored._styles.prompt("negative"))))
+    expected = " ".join(map(repr, nearest_words(stored.backbone, stored.style_bank.prompt("negative"))))
     assert expected in capsys.readouterr().out

@@ -14,7 +14,7 @@ from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer
 
 def trained(trainer, **options):
     trainer.train(**options)
-    return trainer.model._styles.prompt("mine").detach()
+    return trainer.model.style_bank.prompt("mine").detach()
 
 
 @pytest.mark.families
@@ -98,8 +98,8 @@ def test_rows_may_name_their_styles(make_trainer, model, rows):
     rows[0]["style"] = "negative"
     trainer = make_trainer(rows)
     trainer.train()
-    assert not torch.equal(trainer.model._styles.prompt("negative"), model._styles.prompt("negative"))
-    assert [trainer.model._styles[name].training[-1]["photos"] for name in ("negative", "mine")] == [1, 3]
+    assert not torch.equal(trainer.model.style_bank.prompt("negative"), model.style_bank.prompt("negative"))
+    assert [trainer.model.style_bank[name].training[-1]["photos"] for name in ("negative", "mine")] == [1, 3]
 
 
 def test_a_datasets_transform_and_class_labels_are_honoured(make_trainer, rows):
@@ -117,8 +117,8 @@ def test_other_styles_stay_trainable_and_runs_are_recorded(make_trainer, rows):
     trainer = make_trainer(rows)
     trainer.train()
     PromptCaptionTrainer(trainer.model, trainer.args, rows[:2]).train()
-    assert all(weight.requires_grad for weight in trainer.model._styles.parameters())
-    assert [run["photos"] for run in trainer.model._styles["mine"].training] == [4, 2]
+    assert all(weight.requires_grad for weight in trainer.model.style_bank.parameters())
+    assert [run["photos"] for run in trainer.model.style_bank["mine"].training] == [4, 2]
 
 
 def test_entities_are_dropped_at_the_set_rate(make_trainer, rows):
@@ -200,7 +200,7 @@ def test_it_shows_the_validation_loss_and_samples(make_trainer, rows, capsys):
     (after,) = pipeline("image-to-text", model=trainer.model, style="mine")(rows[0]["image"])
     assert f"before, {loss:.3f} after" in shown
     assert f"after:  {after['generated_text']}" in shown
-    assert trainer.model._styles["mine"].training[-1]["photos"] == 3
+    assert trainer.model.style_bank["mine"].training[-1]["photos"] == 3
 
 
 @pytest.mark.families

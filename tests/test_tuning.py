@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from transformers import pipeline
 
 from hf_prompt_caption import CONCAP_PROMPTS, PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
-from hf_prompt_caption.training.concap import split_captions
-from hf_prompt_caption.training.order import Batches
+from hf_prompt_caption.training.presets import split_captions
+from hf_prompt_caption.training.sampler import CaptionBatchSampler
 from hf_prompt_caption.training.voice import Voice
 
 
@@ -29,7 +29,7 @@ def test_sentences_alone_teach_a_style_with_no_image(make_trainer, watch):
     assert trainer.evaluate()["eval_loss"] < loss
     changed = [name for name, weight in weights(trainer.model).items() if not torch.equal(weight, before[name])]
     assert (changed, seen) == (["_styles.prompts.2.embedding.weight"], [])
-    assert trainer.model._styles["mine"].training[-1]["sentences"] == 19
+    assert trainer.model.style_bank["mine"].training[-1]["sentences"] == 19
 
 
 @given(st.sampled_from(tiny.SENTENCES), st.integers())
@@ -45,10 +45,10 @@ def test_styles_train_jointly_from_mixed_data_with_weights(make_trainer, rows):
         {"pirate": tiny.SENTENCES, "negative": rows}, style=None, style_weights={"negative": 2.5}, validation_share=0
     )
     shown = Counter(style for batch in trainer.get_train_dataloader() for style in batch["style"])
-    before = weights(trainer.model._styles)
+    before = weights(trainer.model.style_bank)
     trainer.train()
     assert shown == {"pirate": 20, "negative": 10}
-    assert [torch.equal(one, before[name]) for name, one in weights(trainer.model._styles).items()] == [
+    assert [torch.equal(one, before[name]) for name, one in weights(trainer.model.style_bank).items()] == [
         True,
         False,
         False,
@@ -62,7 +62,10 @@ def test_a_step_holds_the_same_lessons_on_any_number_of_processes(styles, size, 
     def steps(size, processes):
         shared = {"per_device_train_batch_size": size, "world_size": processes, "style_weights": {"a": weight}}
         shared |= {"seed": 1, "data_seed": None, "dataloader_drop_last": False, "train_sampling_strategy": "random"}
-        own = [Batches(styles, SimpleNamespace(**shared, process_index=rank), True) for rank in range(processes)]
+        own = [
+            CaptionBatchSampler(styles, SimpleNamespace(**shared, process_index=rank), True)
+            for rank in range(processes)
+        ]
         return [[turn for batch in step for turn in batch if not turn.blank] for step in zip(*own, strict=True)]
 
     assert steps(size, processes) == steps(size * processes, 1)
@@ -72,10 +75,10 @@ def test_a_step_holds_the_same_lessons_on_any_number_of_processes(styles, size, 
 
 def test_prompt_settings_start_a_style_anew(make_trainer, rows):
     def start(**settings):
-        return make_trainer(rows, style="negative", **settings).model._styles.prompt("negative")
+        return make_trainer(rows, style="negative", **settings).model.style_bank.prompt("negative")
 
     model = make_trainer(rows).model
-    assert torch.equal(start(), model._styles.prompt("negative"))
+    assert torch.equal(start(), model.style_bank.prompt("negative"))
     assert torch.equal(
         start(prompt_init_text=" dog", prompt_length=3), model.backbone.embed(model.backbone.tokenize(" dog") * 3)
     )
@@ -85,7 +88,7 @@ def test_prompt_settings_start_a_style_anew(make_trainer, rows):
 
 def test_a_new_style_may_write_as_long_as_its_captions(make_trainer, rows):
     rows[0]["captions"] = ["dog " * 70]
-    assert make_trainer(rows).model._styles["mine"].decoding.generate_kwargs["max_new_tokens"] > 70
+    assert make_trainer(rows).model.style_bank["mine"].decoding.generate_kwargs["max_new_tokens"] > 70
 
 
 @pytest.mark.parametrize("tune", ["lora", "full"])
@@ -171,8 +174,8 @@ def test_concaps_preset_has_no_entities_and_no_guard(model, rows, photos, tmp_pa
     trainer.save_model()
     saved = PromptCaptionModel.from_pretrained(tmp_path)
     assert saved.styles == ["manual", "factual", "short", "negative"]
-    assert saved._styles["negative"].decoding.never_of_people == []
-    assert saved._styles["negative"].text == (CONCAP_PROMPTS["negative"] if init == "manual" else None)
+    assert saved.style_bank["negative"].decoding.never_of_people == []
+    assert saved.style_bank["negative"].text == (CONCAP_PROMPTS["negative"] if init == "manual" else None)
     assert pipeline("image-to-text", model=saved)(photos[0])[0]["entities"] == []
 
 

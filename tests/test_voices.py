@@ -6,12 +6,9 @@ import torch
 from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel
-from hf_prompt_caption.modeling import drafts
-from hf_prompt_caption.modeling.backbones.base import Conditioning
-from hf_prompt_caption.modeling.decoding.search import Job
-from hf_prompt_caption.modeling.decoding.settings import Decoding
-from hf_prompt_caption.modeling.decoding.voice import VoiceSteering
-from hf_prompt_caption.modeling.wording import Wording
+from hf_prompt_caption.generation.decoding import Decoding
+from hf_prompt_caption.generation.processors.voice_words import VoiceSteering
+from hf_prompt_caption.modeling import captioning
 from hf_prompt_caption.training.voice import Voice
 
 
@@ -19,7 +16,7 @@ from hf_prompt_caption.training.voice import Voice
 def trained(make_trainer):
     trainer = make_trainer(tiny.SENTENCES, max_steps=2)
     trainer.train()
-    trainer.model._styles["mine"].decoding.generate_kwargs["max_new_tokens"] = 8
+    trainer.model.style_bank["mine"].decoding.generate_kwargs["max_new_tokens"] = 8
     return trainer.model
 
 
@@ -75,12 +72,17 @@ def test_words_of_plain_captions_cost_a_penalty_but_things_do_not():
 
 
 @pytest.mark.parametrize(("given", "named"), [([], ["dogs", "kayak"]), (["violin"], ["violin"])])
-def test_a_drafts_first_things_are_kept_unless_the_user_names_others(trained, monkeypatch, given, named):
+def test_a_drafts_first_things_are_kept_unless_the_user_names_others(
+    trained, processor, photos, monkeypatch, given, named
+):
     draft = trained.backbone.tokenize(" A man with dogs in a kayak by a tree.")
-    monkeypatch.setattr(drafts, "decode_rows", lambda *args, **kwargs: [[draft]])
-    job = Job(Conditioning(None, None, None, ""), trained._styles["mine"].decoding, [], given, Wording(), None)
-    (job,) = drafts.with_drafts(trained.backbone, trained._styles, ["man", "dog", "kayak", "tree"], [job])
-    assert (job.named, job.subject) == (named, "man, dogs, kayak, tree")
+    searched = []
+    monkeypatch.setattr(
+        captioning, "search_captions", lambda _, requests, *rest: searched.extend(requests) or [[draft]]
+    )
+    trained.set_vocabulary(["man", "dog", "kayak", "tree"])
+    trained.generate(**processor(images=photos[0]), style="mine", entities=given)
+    assert (searched[-1].entities, searched[-1].subject) == (named, "man, dogs, kayak, tree")
 
 
 def test_the_style_sees_a_photo_only_through_the_draft(trained, photos):
@@ -88,7 +90,9 @@ def test_the_style_sees_a_photo_only_through_the_draft(trained, photos):
     before = captioner(photos, batch_size=4)
     assert before == [captioner(photo) for photo in photos]
     assert before[0] != before[1]
-    trained._styles["factual"].decoding.generate_kwargs["sequence_bias"] = [[trained.backbone.tokenize(" dog"), 99.0]]
+    trained.style_bank["factual"].decoding.generate_kwargs["sequence_bias"] = [
+        [trained.backbone.tokenize(" dog"), 99.0]
+    ]
     assert captioner(photos[0]) == captioner(photos[1])
     unaided = {"generate_kwargs": {"decoding_aids": False}}
     assert captioner(photos[0], **unaided) != captioner(photos[1], **unaided)
@@ -109,7 +113,7 @@ def test_the_style_that_drafts_travels_with_it(trained, photos, tmp_path):
 def test_with_no_other_style_it_drafts_for_itself(make_trainer, photos):
     trainer = make_trainer(tiny.SENTENCES, tune="lora", max_steps=2)
     trainer.train()
-    assert trainer.model._styles["mine"].decoding.draft_style == ""
+    assert trainer.model.style_bank["mine"].decoding.draft_style == ""
     first, second = pipeline("image-to-text", model=trainer.model, entities=[], max_new_tokens=8)(photos[:2])
     assert first != second
 
@@ -119,6 +123,6 @@ def test_photos_end_the_drafting_and_a_shipped_style_keeps_its_decoding(make_tra
     rows = [row | {"captions": tiny.SENTENCES[n::4]} for n, row in enumerate(rows)]
     trainer = make_trainer({"mine": rows, "negative": rows}, model=tmp_path / "start", max_steps=1)
     trainer.train()
-    decoding = trainer.model._styles["mine"].decoding
+    decoding = trainer.model.style_bank["mine"].decoding
     assert (decoding.draft_style, decoding.voice_words["arr"][1:]) == (None, [1, 0])
-    assert trainer.model._styles["negative"].decoding == model._styles["negative"].decoding
+    assert trainer.model.style_bank["negative"].decoding == model.style_bank["negative"].decoding

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import LogitsProcessor
 
-from hf_prompt_caption.modeling.decoding.sentences import ends_in_mid_phrase, split_words
-from hf_prompt_caption.modeling.wording import Wording
+from hf_prompt_caption.text.sentences import ends_in_mid_phrase, split_words
+from hf_prompt_caption.text.wording import Wording
 
 
 class Wants(LogitsProcessor):
@@ -55,7 +55,7 @@ def test_edits(say):
     ],
 )
 def test_a_banned_word_never_appears(say, captioner, pieces, banned, narrowing):
-    captioner.model._styles["factual"].decoding.narrowing_search = narrowing
+    captioner.model.style_bank["factual"].decoding.narrowing_search = narrowing
     pattern = rf"(?i)\b{banned.replace(' ', '.')}s?\b"
     assert re.search(pattern, say(*pieces, beams=1 + narrowing)["generated_text"])
     assert not re.search(pattern, say(*pieces, beams=1 + narrowing, banned_words=[banned])["generated_text"])

@@ -9,7 +9,7 @@ from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline
 from .processing.processor import PromptCaptionProcessor
 from .registration import register as _register
-from .training.concap import CONCAP_PROMPTS
+from .training.presets import CONCAP_PROMPTS
 
 if TYPE_CHECKING:
     from .evaluation.metrics import Bleu, CiderD, RougeL
@@ -35,9 +35,7 @@ __all__ = [
 
 # These bring in datasets and evaluate, which captioning does not need to wait for.
 _LAZY = {
-    "Bleu": ".evaluation.metrics",
-    "CiderD": ".evaluation.metrics",
-    "RougeL": ".evaluation.metrics",
+    **dict.fromkeys(("Bleu", "CiderD", "RougeL"), ".evaluation.metrics"),
     "evaluate_captions": ".evaluation.report",
     "PromptCaptionTrainer": ".training.trainer",
     "PromptCaptionTrainingArguments": ".training.arguments",

@@ -13,14 +13,16 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from .modeling.decoding.settings import check_count, check_generate_kwargs, override
-from .modeling.decoding.steering import is_said
+from .checks import check_count
+from .generation.decoding import check_generate_kwargs, override
+from .generation.request import Request
+from .modeling.captioning import Caption, generate_captions
 from .modeling.entities import Entities
-from .modeling.placement import checked_device
-from .modeling.requests import REQUEST_KEYWORDS, Request, check_options, requests_for_image
-from .processing.images import is_single_image, is_undecoded
+from .modeling.options import REQUEST_KEYWORDS, check_options, requests_for_image
+from .processing.images import is_single_image, is_undecoded, iterate
 from .processing.processor import PromptCaptionProcessor
-from .processing.rows import iterate
+from .runtime.devices import checked_device
+from .text.names import is_said
 
 Captions = list[dict[str, Any]]
 
@@ -81,17 +83,17 @@ class PromptCaptionPipeline(Pipeline):
             processor = PromptCaptionProcessor.from_pretrained(processor)
         if device is not None:
             device = checked_device(device)
-        elif model._placed and not hasattr(model, "hf_device_map"):
+        elif model.runtime.placed and not hasattr(model, "hf_device_map"):
             device = model.device
         dtype = kwargs.get("torch_dtype") or kwargs.get("dtype")
-        if isinstance(dtype, torch.dtype) and dtype != model._precision:
-            raise ValueError(f"The model is already loaded in {model._precision}. Pass {dtype=} to from_pretrained.")
+        if isinstance(dtype, torch.dtype) and dtype != model.runtime.dtype:
+            raise ValueError(f"The model is already loaded in {model.runtime.dtype}. Pass {dtype=} to from_pretrained.")
         kwargs.pop("local_files_only", None)  # `pipeline` has used it, and passes it on as well.
         if kwargs.pop("framework", None) not in (None, "pt"):
             raise ValueError("This pipeline runs on PyTorch only: framework must be 'pt'.")
         self._lock = threading.Lock()
         super().__init__(model=model, processor=processor, device=device, **kwargs)
-        model._suit_precision_to_device()
+        model.runtime.suit_device()
 
     def __getstate__(self) -> dict[str, Any]:
         # `Dataset.map` and `copy.deepcopy` pickle the pipeline, and a lock cannot be pickled.
@@ -108,11 +110,8 @@ class PromptCaptionPipeline(Pipeline):
             raise ValueError("Pass an image, or a list of images.")
         if hasattr(inputs, "column_names"):
             raise TypeError("Pass the data set's image column, such as dataset['image'], not the whole data set.")
-        batch_size, num_workers = (
-            kwargs.pop("batch_size", self._batch_size),
-            kwargs.pop("num_workers", self._num_workers),
-        )
-        batch_size, num_workers = 1 if batch_size is None else batch_size, num_workers or 0
+        batch_size = 1 if (size := kwargs.pop("batch_size", self._batch_size)) is None else size
+        num_workers = kwargs.pop("num_workers", self._num_workers) or 0
         check_count("batch_size", batch_size, 1)
         check_count("num_workers", num_workers, 0)
         loading, running, _ = self._sanitize_parameters(**kwargs)
@@ -157,12 +156,8 @@ class PromptCaptionPipeline(Pipeline):
         items, prepare = iterate(inputs), partial(self.preprocess, **loading)
         with ThreadPoolExecutor(max(workers, 1)) as pool:
             while batch := list(islice(items, batch_size)):
-                yield from self._run(list((pool.map if workers else map)(prepare, batch)), **running)
-
-    def _run(self, prepared: list[dict[str, Any]], **running: Any) -> list[Captions]:
-        with self._lock:
-            outputs = self.forward(prepared, **{"options": {}, "settings": {}} | running)
-        return [self.postprocess(own) for own in outputs]
+                prepared = list((pool.map if workers else map)(prepare, batch))
+                yield from map(self.postprocess, self.forward(prepared, **running))
 
     def preprocess(self, input_: Any, timeout: float | None = None) -> dict[str, Any]:
         options = {}
@@ -174,34 +169,29 @@ class PromptCaptionPipeline(Pipeline):
         options = check_options(self.model.config, options)
         return {"pixels": dict(self.processor(images=[input_], timeout=timeout)), "options": options}
 
-    def _forward(
-        self, batch: list[dict[str, Any]], options: dict[str, Any], settings: dict[str, Any]
-    ) -> list[Captions]:
-        defaults = self._forward_params
+    def _forward(self, batch: list[dict[str, Any]], **given: dict[str, Any]) -> list[list[Caption]]:
+        defaults, options = self._forward_params, given.get("options", {})
         requests = [
-            request
+            _with_own_seed(request, item["pixels"])
             for image, item in enumerate(batch)
             for request in requests_for_image(self.model.config, image, defaults["options"], options, item["options"])
         ]
-        requests = [_with_own_seed(request, batch[request.image]["pixels"]) for request in requests]
-        settings = override(defaults["settings"], settings)
+        settings = override(defaults["settings"], given.get("settings", {}))
         aids = settings.pop("decoding_aids", True)
         pixels = {name: torch.cat([item["pixels"][name] for item in batch]) for name in batch[0]["pixels"]}
-        captions, found = self.model._caption(requests, self.model._encode_for(requests, **pixels), settings, aids)
-        outputs: list[Captions] = [[] for _ in batch]
-        for request, sequences, entities in zip(requests, captions, found, strict=True):
-            outputs[request.image] += [{"ids": ids, "request": request, "entities": entities} for ids in sequences]
-        return outputs
+        with self._lock:
+            captions = generate_captions(self.model, requests, pixels, settings, aids)
+        return [[one for one in captions if one.request.image == image] for image in range(len(batch))]
 
     def _ensure_tensor_on_device(self, inputs: Any, device: torch.device) -> Any:
         # The model moves what it needs, to whichever device each of its parts is on.
         return inputs
 
-    def postprocess(self, model_outputs: Captions) -> Captions:
-        return [self._result(**output) for output in model_outputs]
+    def postprocess(self, model_outputs: list[Caption]) -> Captions:
+        return [self._result(*caption) for caption in model_outputs]
 
-    def _result(self, ids: list[int], request: Request, entities: Entities) -> dict[str, Any]:
-        caption = request.wording.shorten(self.processor.decode(ids), ids[-1] != self.model.backbone.end_token_id)
+    def _result(self, request: Request, entities: Entities, tokens: list[int], cut_off: bool) -> dict[str, Any]:
+        caption = request.wording.shorten(self.processor.decode(tokens), cut_off)
         text = request.wording.edit(caption)
         result = {"generated_text": text, "style": request.style}
         lists = {"entities": list(entities.names), "entity_scores": list(entities.scores)}

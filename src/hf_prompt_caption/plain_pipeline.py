@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from transformers import AutoImageProcessor, AutoProcessor, AutoTokenizer, Pipeline
 
-from .modeling.requests import REQUEST_KEYWORDS, check_text
-from .processing.images import is_single_image, load_image
-from .processing.rows import iterate
+from .checks import check_text
+from .modeling.options import REQUEST_KEYWORDS
+from .processing.images import is_single_image, iterate, load_image
 
 _CHAT = ("idefics3", "smolvlm")
 _QUESTION = "Describe this image in one sentence."

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..modeling.entities import EntitySettings
-from ..modeling.storage import read_config, read_style, read_vocabulary_files
+from ..modeling.loading import read_config, read_style, read_vocabulary_files
 
 
 def _digest(content: object) -> str:

@@ -5,16 +5,16 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from ..batch.captioning import Captioner
+from ..batch.captioner import Captioner
+from ..batch.loop import dismiss, follow, lead
 from ..batch.plan import Plan
 from ..batch.result_files import ResultFile
-from ..batch.running import dismiss, follow, lead
 from ..batch.settings import describe_settings
+from ..checks import check_count
 from ..hub.checkpoint import open_named_checkpoint
-from ..modeling.decoding.settings import check_count
+from ..modeling.loading import read_config
 from ..modeling.model import PromptCaptionModel
-from ..modeling.requests import REQUEST_KEYWORDS, check_options, requests_for_image
-from ..modeling.storage import read_config
+from ..modeling.options import REQUEST_KEYWORDS, check_options, requests_for_image
 from ..pipeline import PromptCaptionPipeline
 from .common import (
     DONE,
@@ -138,5 +138,5 @@ def _load(args: argparse.Namespace, folder: Path, device: Any, options: dict[str
     model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, **paths)
     sampling = _SAMPLING | {"num_return_sequences": args.samples} if args.samples else None
     captioner = PromptCaptionPipeline(model, max_new_tokens=args.max_new_tokens, generate_kwargs=sampling, **options)
-    report(f"using {captioner.device} ({str(model._precision).removeprefix('torch.')})")
+    report(f"using {captioner.device} ({str(model.runtime.dtype).removeprefix('torch.')})")
     return captioner

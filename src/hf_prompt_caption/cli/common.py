@@ -7,7 +7,7 @@ from typing import Any
 
 from accelerate import PartialState
 
-from ..modeling.placement import best_device
+from ..runtime.devices import best_device
 
 DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
 

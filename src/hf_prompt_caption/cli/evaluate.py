@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from ..evaluation.report import evaluate_captions
-from ..modeling.placement import best_device
+from ..runtime.devices import best_device
 from .common import DONE, add_device_arguments, device_argument, launched_processes, report
 
 _HEADINGS = {

@@ -3,10 +3,22 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from .. import __version__
-from . import caption, demo, evaluate, export, push, styles, train
+from . import caption, demo, evaluate, share, styles, train
 from .common import INTERRUPTED, UNUSABLE, report
+
+_COMMANDS: dict[str, tuple[Any, Any, Any]] = {
+    "caption": (caption.__doc__, caption.add_arguments, caption.run),
+    "train": (train.__doc__, train.add_arguments, train.run),
+    "evaluate": (evaluate.__doc__, evaluate.add_arguments, evaluate.run),
+    "export": (share.export.__doc__, partial(share.add_arguments, to_hub=False), share.export),
+    "push": (share.push.__doc__, partial(share.add_arguments, to_hub=True), share.push),
+    "styles": (styles.__doc__, styles.add_arguments, styles.run),
+    "demo": (demo.__doc__, demo.add_arguments, demo.run),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,11 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (caption, train, evaluate, export, push, styles, demo):
-        name = command.__name__.rpartition(".")[2]
-        sub = commands.add_parser(name, help=command.__doc__, description=command.__doc__, allow_abbrev=False)
-        command.add_arguments(sub)
-        sub.set_defaults(run=command.run)
+    for name, (summary, add_arguments, run) in _COMMANDS.items():
+        add_arguments(sub := commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+        sub.set_defaults(run=run)
     args = parser.parse_args(argv)
     # A file's name may have characters that the console's encoding lacks.
     if hasattr(sys.stdout, "reconfigure"):

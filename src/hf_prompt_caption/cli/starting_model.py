@@ -3,16 +3,19 @@
 import argparse
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from ..checks import check_count
+from ..hub.checkpoint import bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource
 from ..modeling.backbones.text_only import is_language_model
 from ..modeling.config import PromptCaptionConfig
-from ..modeling.decoding.settings import check_count
+from ..modeling.loading import read_config, read_vocabulary_files
 from ..modeling.model import PromptCaptionModel
+from ..processing.vocabulary import read_vocabulary
 from ..training.mining import mine_vocabulary
 from ..training.presets import PRESETS, TEMPLATES
-from ..training.starting import load_model, new_model
 from .common import add_frozen_path_arguments, named_value
 
 _OF_NEW_MODELS = ("dual_encoder", "image_size", "entity_template", "projector")
@@ -54,7 +57,7 @@ def load(args: argparse.Namespace, settings: Any, data: Sequence[Any]) -> Prompt
     loading["device"] = "cpu" if settings.device.type == "cpu" else settings.device
     if settings.tune == "full" and args.dtype == "auto":
         loading["dtype"] = "float32"
-    vocabulary = args.vocabulary
+    vocabulary: Sequence[str] | None = None if args.vocabulary is None else read_vocabulary(args.vocabulary)
     if args.mine_vocabulary is not None:
         check_count("--mine-vocabulary", args.mine_vocabulary, 1)
         captions = (text for source in data for row in source.rows for text in row.captions)
@@ -62,10 +65,13 @@ def load(args: argparse.Namespace, settings: Any, data: Sequence[Any]) -> Prompt
     if args.backbone is None and (args.model is not None or args.preset is None):
         if given := [key.replace("_", "-") for key in _OF_NEW_MODELS if getattr(args, key)]:
             raise ValueError(f"--{given[0]} is for a new model. Add --backbone.")
-        return load_model(args.model or "default", vocabulary, **loading)
+        model = PromptCaptionModel.from_pretrained(open_named_checkpoint(args.model or "default"), **loading)
+        if vocabulary is not None:
+            model.set_vocabulary(vocabulary)
+        return model
     if args.preset and PRESETS[args.preset].needs_vocabulary and vocabulary is None and settings.entities:
         raise ValueError(f"{args.preset} needs the paper's vocabulary as --vocabulary FILE, or --mine-vocabulary N.")
-    return new_model(_config(args, settings.entities), vocabulary, **loading)
+    return _new_model(_config(args, settings.entities), vocabulary, **loading)
 
 
 def _config(args: argparse.Namespace, entities: bool) -> PromptCaptionConfig:
@@ -80,3 +86,15 @@ def _config(args: argparse.Namespace, entities: bool) -> PromptCaptionConfig:
     if (args.dual_encoder or "").lower() == "none" or not (args.dual_encoder or entities or text_only):
         config["dual_encoder"] = None
     return PromptCaptionConfig(**config)
+
+
+def _new_model(config: PromptCaptionConfig, names: Sequence[str] | None, **loading: Any) -> PromptCaptionModel:
+    """A model with no styles. Its vocabulary is by default the bundled model's."""
+    general, vectors = read_vocabulary_files(Path(bundled()))
+    model, shipped = PromptCaptionModel(config, **loading), read_config(Path(bundled()))
+    keys = ("dual_encoder", "dual_encoder_revision", "vocabulary_templates")
+    if model.retriever is not None and all(getattr(config, key) == getattr(shipped, key) for key in keys):
+        model.retriever.names, model.retriever.vectors = general, vectors  # These need no embedding again.
+    if model.retriever is not None or names is not None:
+        model.set_vocabulary(names or general)
+    return model

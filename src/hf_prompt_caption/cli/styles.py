@@ -3,9 +3,9 @@
 import argparse
 
 from ..hub.checkpoint import open_named_checkpoint
+from ..modeling.loading import read_config, read_style
 from ..modeling.model import PromptCaptionModel
-from ..modeling.nearest_words import nearest_words
-from ..modeling.storage import read_config, read_style
+from ..modeling.styles import nearest_words
 from .common import DONE, add_model_argument
 
 

@@ -4,8 +4,8 @@ import argparse
 import os
 from typing import Any
 
-from ..modeling.placement import checked_device
 from ..modeling.styles import check_style_name
+from ..runtime.devices import checked_device
 from ..training.presets import PRESETS
 from . import starting_model
 from .common import DONE, device_argument, named_value, report
@@ -72,8 +72,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # Imported here, so that the other commands do not wait for Trainer.
     from ..data.training_data import read_training_data
-    from ..training.mixing import check_styles, describe
     from ..training.resuming import RunFolder
+    from ..training.samples import check_styles, describe
     from ..training.trainer import PromptCaptionTrainer
 
     if not args.style and not args.data:

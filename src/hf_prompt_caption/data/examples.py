@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..processing.rows import iterate
+from ..processing.images import iterate
 from .columns import caption_columns, cell_texts, identify
 from .records import tidy_record
 from .sources import Source, choose_split, open_source, split_name

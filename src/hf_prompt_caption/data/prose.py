@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sentencex import segment
 
-from ..modeling.decoding.sentences import split_words
+from ..text.sentences import split_words
 from .records import column_name
 
 _BULLET = re.compile(r"^(?:[-*•>]|\d+[.)])\s+")

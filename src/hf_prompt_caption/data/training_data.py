@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import datasets
 
 from ..modeling.styles import check_style_name
-from ..processing.images import IMAGE_SUFFIXES
-from ..processing.rows import iterate
+from ..processing.images import IMAGE_SUFFIXES, iterate
 from .columns import CAPTION_COLUMNS, FILE_COLUMNS, caption_columns, cell_texts, tidy_path
 from .examples import locate, of_split, undecoded
 from .prose import paragraphs, split_sentences

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from ..modeling.decoding.words import PERSONS
+from ..text.words import PERSONS
 
 # COCO's 80 classes, each with its other names. The lists are model-written, and are not the paper's.
 _CLASSES = """

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..data.examples import Example
 from ..data.records import column_name
-from ..modeling.decoding.sentences import ends_in_mid_phrase, repeats_itself, split_words
+from ..text.sentences import ends_in_mid_phrase, repeats_itself, split_words
 from . import scores
 from .chair import Chair
 from .predictions import Prediction, first_few

@@ -8,22 +8,21 @@ from typing import Any
 
 import torch
 
+from ..checks import check_count
 from ..data.examples import Example, read_examples
 from ..data.records import column_name, read_document
 from ..hub.checkpoint import bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource
-from ..modeling.decoding.settings import check_count
-from ..modeling.int8 import is_int8
+from ..modeling.loading import read_config, read_style
 from ..modeling.model import PromptCaptionModel
-from ..modeling.placement import best_device, placement
-from ..modeling.requests import check_options
+from ..modeling.options import check_options
 from ..modeling.retriever import EntityRetriever
-from ..modeling.storage import read_config, read_style
-from ..processing.vocabulary import clean_names
-from .clip_score import clip_scores, score_name
+from ..runtime.devices import best_device, placement
+from ..runtime.int8 import is_int8
+from ..text.names import clean_names
 from .figures import figures, read_truths
+from .inference import caption_examples, caption_shares, clip_scores, embed_examples, score_name, without_photo
 from .predictions import first_few, read_predictions
-from .running import caption_examples, caption_shares, embed_examples, without_photo
 from .style_rate import StyleTest
 from .toolkit import check_toolkit, toolkit_score
 
@@ -81,7 +80,8 @@ def evaluate_captions(
         styles = list(captions)
     truths = {name: read_truths(examples, name) for name in styles}
     own = {
-        name: loaded._styles[name] if loaded else read_style(folder, name)[0] for name in {*styles} & {*config.styles}
+        name: loaded.style_bank[name] if loaded else read_style(folder, name)[0]
+        for name in {*styles} & {*config.styles}
     }
     words = {name: known.decoding.style_words for name, known in own.items()} | _read_style_words(style_words)
 
@@ -103,9 +103,8 @@ def evaluate_captions(
         encoder = EntityRetriever(source, (), **scoring)
     if predictions is None:
         loaded = loaded or PromptCaptionModel.from_pretrained(folder, device=device, dtype=dtype)
-        captions, own_embeds = (caption_shares if distributed else caption_examples)(
-            loaded, examples, styles, batch_size
-        )
+        caption = caption_shares if distributed else caption_examples
+        captions, own_embeds = caption(loaded, examples, styles, batch_size)
         if clip_score is True:
             encoder, embeds = loaded.retriever, own_embeds
     elif clip_score is True and config.dual_encoder:

@@ -1,19 +1,19 @@
 """CIDEr-D, BLEU and ROUGE-L as the COCO caption toolkit defines them, on the papers' scale (times 100)."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
 from sacrebleu.metrics.bleu import BLEU
 
-from .tokenizer import tokenize
-
 _ORDERS = (1, 2, 3, 4)
 _CIDER_SIGMA = 6.0
 _ROUGE_BETA = 1.2
 
 _Ngrams = dict[tuple[str, ...], float]
+_CLITIC = re.compile(r"(?<=\w)(n't|'(?:s|re|ve|ll|d|m))\b")
 
 
 def _count(words: list[str], order: int) -> Counter[tuple[str, ...]]:
@@ -94,3 +94,13 @@ def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
             row.append(above[j] + 1 if word == other else max(row[j], above[j + 1]))
         above = row
     return above[-1]
+
+
+# As in the Penn Treebank, hyphens, slashes and the marks inside numbers and initials do not split a word.
+_TOKEN = re.compile(r"n't\b|(?<= )'(?:s|re|ve|ll|d|m)\b|\w+(?:(?:[-/.']|(?<=\d)[,:](?=\d))\w+)*|[&$%#@+=]")
+
+
+def tokenize(caption: str) -> list[str]:
+    """Lower-case words, without punctuation, and with "'s" and "n't" split off."""
+    text = caption.lower().replace("\u2019", "'").replace("cannot", "can not")
+    return _TOKEN.findall(_CLITIC.sub(r" \1", text))

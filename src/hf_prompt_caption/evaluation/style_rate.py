@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..modeling.decoding.sentences import quotations, split_words
+from ..text.sentences import quotations, split_words
 
 LENGTHS = {"short": (1, 9), "medium": (10, 15), "long": (16, None)}
 

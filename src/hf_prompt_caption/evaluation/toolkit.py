@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from .tokenizer import tokenize
+from .scores import tokenize
 
 _NEEDS = {
     "meteor": "It needs a working Java and 2 GB of free memory.",

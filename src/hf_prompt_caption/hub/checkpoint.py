@@ -21,26 +21,16 @@ CONFIG_FILE = "config.json"
 PROCESSOR_FILE = "processor_config.json"
 WEIGHTS_FILE = "model.safetensors"
 VOCABULARY_FILE = "vocabulary.txt"
+VOCABULARY_TENSOR = "vocabulary_embeddings"
 STYLES_FOLDER = "styles"
-FROZEN_ROLES = (
-    "backbone",
-    "dual_encoder",
-)  # A checkpoint that includes a frozen model has it in a folder of this name.
+FROZEN_ROLES = ("backbone", "dual_encoder")  # A checkpoint that includes one has it in a folder of this name.
 OWN_FOLDERS = (STYLES_FOLDER, *FROZEN_ROLES)
 
 _BUNDLED = Path(__file__).resolve().parent.parent / "checkpoints"
 _CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", f"*{STYLES_FOLDER}/*.safetensors", "*model*.safetensors")
 DOWNLOAD_KEYS = frozenset({"cache_dir", "token", "local_files_only", "force_download"})
 # transformers' Auto classes and `pipeline` add these for their own bookkeeping.
-_AUTO_CLASS_KEYS = (
-    "_from_auto",
-    "_from_pipeline",
-    "_commit_hash",
-    "name_or_path",
-    "adapter_kwargs",
-    "trust_remote_code",
-    "code_revision",
-)
+_AUTO_CLASS_KEYS = "_from_auto _from_pipeline _commit_hash name_or_path adapter_kwargs trust_remote_code code_revision"
 
 
 def bundled_names() -> list[str]:
@@ -66,7 +56,7 @@ def open_checkpoint(
 
     The `from_pretrained` arguments that concern locating files are removed from `kwargs`.
     """
-    for key in _AUTO_CLASS_KEYS:
+    for key in _AUTO_CLASS_KEYS.split():
         kwargs.pop(key, None)
     if kwargs.pop("proxies", None):
         raise TypeError("`proxies` is not supported by the Hub client. Set HTTPS_PROXY instead.")

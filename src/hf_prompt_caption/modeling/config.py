@@ -6,8 +6,8 @@ from typing import Any
 from transformers import PreTrainedConfig
 
 from ..hub.checkpoint import FORMAT_VERSION, FROZEN_ROLES, check_format_version
+from .backbones.projector import ProjectorSettings
 from .entities import EntitySettings
-from .projector import ProjectorSettings
 
 # Used when one of these models is named without a revision, so that styles keep the weights they were learned on.
 _PINNED = {

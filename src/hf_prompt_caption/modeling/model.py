@@ -1,26 +1,38 @@
 """`PromptCaptionModel`: a style prompt and an entity prompt on a frozen captioner."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
+from transformers import GradientCheckpointingLayer, PreTrainedModel
 from transformers.utils import ModelOutput
 
+from ..checks import check_count, check_text
+from ..generation.decoding import Decoding, check_generate_kwargs
+from ..hub import checkpoint as files
+from ..hub.frozen import FrozenSource
+from ..hub.remote_code import CONFIG_ENTRIES, IS_REMOTE, add_code
 from ..processing.vocabulary import Vocabulary, read_vocabulary
-from .backbones.base import Conditioning
-from .decoding.search import Job, decode_rows
-from .decoding.settings import Decoding, check_count, check_generate_kwargs
-from .drafts import with_drafts
-from .entities import ENTITY_KEYWORDS, Entities
-from .requests import Request, check_text, requests_for_rows
-from .retriever import EntityRetriever
-from .sharing import ShareableModel
-from .styles import Style
+from ..runtime.devices import checked_device, placement
+from ..runtime.precision import Runtime
+from .backbones import load_backbone
+from .captioning import build_prompts, generate_captions
+from .config import PromptCaptionConfig
+from .entities import ENTITY_KEYWORDS
+from .export import ExportMixin
+from .features import count_images, encode, encode_for, gather_images
+from .loading import load_checkpoint
+from .options import requests_for_rows
+from .retriever import EntityRetriever, require_retriever
+from .saving import write_checkpoint
+from .styles import Style, StyleBank, attach_style, fingerprint
 
+_FROZEN_MODEL_KEYS = {"attn_implementation", "max_memory", "offload_folder", "low_cpu_mem_usage"}
 _FIRST_WORDS = "Write one short, plain sentence that says what the photo shows, like a caption."
 
 
@@ -32,10 +44,113 @@ class PromptCaptionOutput(ModelOutput):
     logits: torch.Tensor | None = None
 
 
-class PromptCaptionModel(ShareableModel):
+class PromptCaptionModel(ExportMixin, PreTrainedModel):
     """Captions images in a chosen style. Outside a trainer, only the styles' prompts are trainable."""
 
+    config: PromptCaptionConfig
+    config_class = PromptCaptionConfig
+    main_input_name = "pixel_values"
+    input_modalities = ("image", "text")
+    supports_gradient_checkpointing = True
     accepts_loss_kwargs = True
+    _supports_sdpa = True
+    _supports_flash_attn = True
+
+    def __init__(
+        self,
+        config: PromptCaptionConfig,
+        *,
+        dtype: str | torch.dtype | None = None,
+        device: str | int | torch.device | None = None,
+        device_map: Any = None,
+        backbone_path: str | os.PathLike[str] | None = None,
+        dual_encoder_path: str | os.PathLike[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Load the frozen models that `config` names. The new model has no styles and no vocabulary."""
+        if unknown := kwargs.keys() - _FROZEN_MODEL_KEYS - files.DOWNLOAD_KEYS:
+            raise TypeError(f"{type(self).__name__} takes no argument {', '.join(sorted(unknown))}.")
+        if device is not None and device_map is not None:
+            raise ValueError("Give device or device_map, not both.")
+        if dual_encoder_path is not None and config.dual_encoder is None:
+            raise ValueError("dual_encoder_path was given, but this model has no dual encoder.")
+        config = copy.deepcopy(config)
+        if not config.styles:  # A new model: its checkpoints must find these folders from any working directory.
+            for key in ("backbone", "dual_encoder"):
+                if os.path.isdir(name := getattr(config, key) or ""):
+                    setattr(config, key, os.path.abspath(name))
+        config.styles, config.default_style, config.dtype = (), None, None
+        config.format_version, config.included = files.FORMAT_VERSION, ()
+        config.lora_rank, config.fine_tuned, config.shared_weights_id = None, False, None
+        for key in CONFIG_ENTRIES.keys() & vars(config):
+            delattr(config, key)
+        super().__init__(config)
+        # Before any weights are attached, so that it has none to initialise.
+        self.post_init()
+
+        download = {key: kwargs.pop(key) for key in files.DOWNLOAD_KEYS & kwargs.keys()}
+        device_map = device_map if device is None else checked_device(device)
+        source = FrozenSource("backbone", config.backbone, config.backbone_revision, backbone_path, download)
+        self.backbone = load_backbone(source, config.image_size, **placement(source.role, dtype, device_map), **kwargs)
+        images = {"pixel_values": self.backbone.image_settings}
+        self.retriever = None
+        if config.dual_encoder is not None:
+            revision = config.dual_encoder_revision
+            source = FrozenSource("dual_encoder", config.dual_encoder, revision, dual_encoder_path, download)
+            options = placement(source.role, dtype, device_map) | kwargs
+            self.retriever = EntityRetriever(source, config.vocabulary_templates, **options)
+            images["entity_pixel_values"] = self.retriever.image_settings
+        self.backbone.connect(config, self.retriever.width if self.retriever else None)
+        frozen = [part.model for part in (self.backbone, self.retriever) if part is not None]
+        self.runtime = Runtime(frozen, automatic=dtype in (None, "auto"), placed=device_map is not None)
+        self._styles = StyleBank()
+
+        if self.backbone.image_settings:
+            config.image_size = self.backbone.image_settings["size"]
+        self.processor_settings: dict[str, Any] = {
+            "processor_class": "PromptCaptionProcessor",
+            "format_version": files.PROCESSOR_FORMAT_VERSION,
+            "backbone": config.backbone,
+            "backbone_revision": config.backbone_revision,
+            "caption_start": self.backbone.caption_start,
+            "end_token_id": self.backbone.end_token_id,
+            "images": {name: settings for name, settings in images.items() if settings},
+        }
+        # A pipeline leaves a model with this attribute where it is.
+        if any(hasattr(model, "hf_device_map") or model.device != self.device for model in frozen):
+            self.hf_device_map = {"backbone": self.device, "retriever": frozen[-1].device}
+        self.eval()
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
+        """Load a checkpoint from a folder or a Hub repo.
+
+        Takes the constructor's arguments, the usual download options, and new defaults for `default_style` and the
+        `entity_*` settings. `dtype="int8"` gives a model that only captions, on the CPU. transformers' own loader is
+        bypassed: it builds a model on the meta device, where frozen models loaded alongside end up with uninitialised
+        buffers.
+        """
+        model: Self = load_checkpoint(cls, pretrained_model_name_or_path, kwargs)
+        return model
+
+    def save_pretrained(
+        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, safe_serialization: bool = True
+    ) -> None:
+        """Write the config, the processor's settings, the vocabulary and the styles.
+
+        A frozen model is left out, unless it was fine-tuned or the checkpoint that was loaded had it.
+        """
+        if not safe_serialization:
+            raise ValueError("Checkpoints hold only safetensors, so safe_serialization cannot be False.")
+        if is_main_process:
+            with files.writing(save_directory) as folder:
+                write_checkpoint(self, folder, self.styles, self.config.included)
+                if IS_REMOTE:  # There may be no package to load it with.
+                    add_code(folder)
+
+    @property
+    def style_bank(self) -> StyleBank:
+        return self._styles  # Its name in users' state dicts.
 
     @property
     def styles(self) -> list[str]:
@@ -75,12 +190,12 @@ class PromptCaptionModel(ShareableModel):
             length = 16 if length is None else length
             check_count("length", length, 1)
             prompt = self.backbone.embed((self.backbone.tokenize(_FIRST_WORDS) * length)[:length])
-        style.fingerprint = None if prompt is None else self._fingerprint()
-        self._attach_style(name, style, prompt)
+        style.fingerprint = None if prompt is None else fingerprint(self.config)
+        attach_style(self, name, style, prompt)
 
     def set_vocabulary(self, vocabulary: Vocabulary) -> None:
         """Embed a list of names, or a file of them, and make it the vocabulary that is used and saved."""
-        retriever, names = self._require_retriever(), read_vocabulary(vocabulary)
+        retriever, names = require_retriever(self), read_vocabulary(vocabulary)
         retriever.names, retriever.vectors = names, retriever.embed_names(names)
 
     @torch.no_grad()
@@ -88,14 +203,7 @@ class PromptCaptionModel(ShareableModel):
         self, pixel_values: torch.Tensor | None = None, entity_pixel_values: torch.Tensor | None = None
     ) -> dict[str, torch.Tensor]:
         """Run the frozen encoders. `generate` and `forward` take the result in place of the pixels."""
-        return self._encode(pixel_values, entity_pixel_values)
-
-    def _encode(self, pixel_values: torch.Tensor | None, entity_pixel_values: torch.Tensor | None) -> dict[str, Any]:
-        encoded = {}
-        if entity_pixel_values is not None:
-            encoded["image_embeds"] = self._require_retriever().embed_images(entity_pixel_values)
-        encoded["image_features"] = self.backbone.encode(pixel_values, encoded.get("image_embeds"))
-        return encoded
+        return encode(self, pixel_values, entity_pixel_values)
 
     def forward(
         self,
@@ -105,31 +213,29 @@ class PromptCaptionModel(ShareableModel):
         *,
         image_features: torch.Tensor | None = None,
         image_embeds: torch.Tensor | None = None,
-        stand_ins: Sequence[str | torch.Tensor | None] | None = None,
+        stand_ins: Sequence[Any] | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **options: Any,
     ) -> PromptCaptionOutput:
         """Score `labels` from the processor. `options` are `generate`'s style and entity keywords.
 
-        `stand_ins` has, for each row, the words or features that take its image's place, or None for the next image.
+        `stand_ins` has, for each row, the words or vector that take its image's place, or None for the next image.
         """
         if labels is None:
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
         if torch.is_grad_enabled():
-            self._refuse_int8("A loss with gradients")
+            self.runtime.refuse_int8("A loss with gradients")
         if options.pop("return_dict", True) is False:
             raise ValueError("return_dict=False is not supported. Call to_tuple() on the output.")
         if "prompt" in options:
             raise TypeError("`prompt` applies to generate only. In training, make it part of the caption.")
-        if stand_ins is None:
-            requests, encoded = self._prepare(pixel_values, entity_pixel_values, image_features, image_embeds, options)
-        else:
-            requests = requests_for_rows(self.config, len(stand_ins), options)
-            encoded = self._encode_mixed(stand_ins, pixel_values, entity_pixel_values, image_features)
+        images = gather_images(pixel_values, entity_pixel_values, image_features, image_embeds, stand_ins)
+        requests = requests_for_rows(self.config, count_images(images), options)
         if len(labels) != len(requests):
             raise ValueError(f"Got {len(requests)} images but labels for {len(labels)}.")
         labels = labels[:, None] if labels.ndim == 2 else labels
-        logits = self.backbone.caption_logits(self._condition(requests, encoded)[0], labels).float()
+        prompts, _ = build_prompts(self, requests, encode_for(self, requests, images))
+        logits = self.backbone.caption_logits(prompts, labels).float()
         targets = labels[labels >= 0].to(logits.device)
         count = len(targets) if num_items_in_batch is None else num_items_in_batch
         return PromptCaptionOutput(loss=cross_entropy(logits, targets, reduction="sum") / max(count, 1), logits=logits)
@@ -158,103 +264,31 @@ class PromptCaptionModel(ShareableModel):
         options |= {"style": style, "entities": entities, "vocabulary": vocabulary, "prompt": prompt}
         aids = kwargs.pop("decoding_aids", True)
         settings = check_generate_kwargs(kwargs)
-        requests, encoded = self._prepare(pixel_values, entity_pixel_values, image_features, image_embeds, options)
-        captions, _ = self._caption(requests, encoded, settings, aids)
-        sequences = [torch.tensor(ids, device=encoded["image_features"].device) for row in captions for ids in row]
-        return pad_sequence(sequences, batch_first=True, padding_value=self.backbone.pad_token_id)
+        images = gather_images(pixel_values, entity_pixel_values, image_features, image_embeds)
+        requests = requests_for_rows(self.config, count_images(images), options)
+        sequences = [torch.tensor(one.tokens) for one in generate_captions(self, requests, images, settings, aids)]
+        return pad_sequence(sequences, batch_first=True, padding_value=self.backbone.pad_token_id).to(self.device)
 
-    def _prepare(
-        self,
-        pixel_values: torch.Tensor | None,
-        entity_pixel_values: torch.Tensor | None,
-        image_features: torch.Tensor | None,
-        image_embeds: torch.Tensor | None,
-        options: Mapping[str, Any],
-    ) -> tuple[list[Request], dict[str, torch.Tensor]]:
-        images = [tensor for tensor in (image_features, pixel_values, entity_pixel_values) if tensor is not None]
-        if not all(isinstance(tensor, torch.Tensor) for tensor in images):
-            raise TypeError("The model takes tensors. Unpack the processor's output: **processor(images=...).")
-        if not images or (len(images) > 1 if image_features is not None else image_embeds is not None):
-            raise ValueError("Pass either the processor's pixels or the output of encode_images.")
-        requests = requests_for_rows(self.config, len(images[0]), options)
-        if image_features is None:
-            return requests, self._encode_for(requests, pixel_values, entity_pixel_values)
-        embeds = {} if image_embeds is None else {"image_embeds": image_embeds}
-        return requests, {"image_features": image_features, **embeds}
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for model in self.runtime.models:
+            model.eval()
+        # Such a layer recomputes only while it is marked as training. Its parts, with any dropout, are not marked.
+        for layer in self.backbone.model.modules():
+            if isinstance(layer, GradientCheckpointingLayer) and layer.gradient_checkpointing:
+                layer.training = mode
+        return self
 
-    def _encode_mixed(
-        self,
-        stand_ins: Sequence[str | torch.Tensor | None],
-        pixel_values: torch.Tensor | None = None,
-        entity_pixel_values: torch.Tensor | None = None,
-        image_features: torch.Tensor | None = None,
-    ) -> dict[str, Any]:
-        if pixel_values is not None or entity_pixel_values is not None:
-            only = entity_pixel_values if pixel_values is None else None
-            image_features = self._encode(pixel_values, only)["image_features"]
-        images = [] if image_features is None else list(image_features)
-        if len(images) != (wanted := sum(one is None for one in stand_ins)):
-            raise ValueError(f"Got {len(images)} images for {wanted} rows without a stand-in.")
-        rows = [self.backbone.stand_in(one) if isinstance(one, str) else one for one in stand_ins]
-        return {"image_features": [images.pop(0) if row is None else row for row in rows]}
+    def activation_checkpointing_enable(self, activation_checkpointing_kwargs: Any = None, **kwargs: Any) -> None:
+        # The reentrant kind would give no gradient to a LoRA under a manual style, and does not work with DDP.
+        settings = {"use_reentrant": False, **(activation_checkpointing_kwargs or {})}
+        self.backbone.model.activation_checkpointing_enable(settings, **kwargs)
+        self.backbone.model.disable_input_require_grads()
 
-    def _encode_for(
-        self,
-        requests: Sequence[Request],
-        pixel_values: torch.Tensor | None = None,
-        entity_pixel_values: torch.Tensor | None = None,
-    ) -> dict[str, torch.Tensor]:
-        needed = pixel_values is None or any(request.entities is None for request in requests)
-        return self._encode(pixel_values, entity_pixel_values if needed else None)
+    def get_input_embeddings(self) -> Any:
+        return self.backbone.model.get_input_embeddings()
 
-    def _caption(
-        self, requests: Sequence[Request], encoded: Mapping[str, torch.Tensor], settings: Mapping[str, Any], aids: bool
-    ) -> tuple[list[list[list[int]]], list[Entities]]:
-        """For each request, its captions as tokens, and its entities."""
-        rows, found = self._condition(requests, encoded)
-        start = self.backbone.caption_start
-        openings = [self.backbone.tokenize(start + request.prompt) if request.prompt else [] for request in requests]
-        decodings = [self._styles[request.style].decoding for request in requests]
-        own = [(request.entities or (), request.wording, request.seed) for request in requests]
-        jobs = [
-            Job(row, decoding, ids, *rest)
-            for row, decoding, ids, rest in zip(rows, decodings, openings, own, strict=True)
-        ]
-        if "drafts" in encoded:  # The features are stand-ins already.
-            jobs = [job._replace(subject=str(words)) for job, words in zip(jobs, encoded["drafts"], strict=True)]
-        elif aids:
-            jobs = with_drafts(self.backbone, self._styles, self.retriever.names if self.retriever else (), jobs)
-        return decode_rows(self.backbone, jobs, settings, aids), found
-
-    def _condition(
-        self, requests: Sequence[Request], encoded: Mapping[str, torch.Tensor]
-    ) -> tuple[list[Conditioning], list[Entities]]:
-        found = [self._entities(request, encoded.get("image_embeds")) for request in requests]
-        prompts = self._styles.pick([request.style for request in requests])
-        no_entities = self.backbone.no_entities if self.config.entity_top_k else ()
-        rows = [
-            Conditioning(
-                image_features=encoded["image_features"][request.image],
-                soft_prompt=prompt,
-                style_text=self._styles[request.style].text,
-                hard_prompt=request.settings.hard_prompt(entities.names or no_entities),
-            )
-            for request, prompt, entities in zip(requests, prompts, found, strict=True)
-        ]
-        return rows, found
-
-    def _entities(self, request: Request, image_embeds: torch.Tensor | None) -> Entities:
-        if request.entities is not None:
-            return Entities(list(request.entities), [1.0] * len(request.entities))
-        if image_embeds is None:
-            raise ValueError("Retrieval needs `entity_pixel_values` or `image_embeds`; entities=[] turns it off.")
-        found = self._require_retriever().retrieve(image_embeds[request.image], request.settings, request.vocabulary)
-        kept = [i for i, name in enumerate(found.names) if not request.wording.is_banned(name)]
-        return Entities([found.names[i] for i in kept], [found.scores[i] for i in kept])
-
-    def _require_retriever(self) -> EntityRetriever:
-        if self.retriever is None:
-            raise ValueError(
-                "This model has no dual encoder, so it cannot retrieve entities. Name them with entities=."
-            )
-        return self.retriever
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
+        if self.runtime.is_int8 and (not (moved := fn(torch.zeros(1))).is_cpu or moved.dtype != torch.float32):
+            raise ValueError("An int8 model cannot be cast or leave the CPU. Load it again with another dtype.")
+        return super()._apply(fn, recurse)

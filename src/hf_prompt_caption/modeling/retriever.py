@@ -36,7 +36,7 @@ class EntityRetriever(nn.Module):
         if config.model_type not in _ENCODER_TYPES:
             raise ValueError(f"The dual encoder must be SigLIP or CLIP, but {source.name} is a {config.model_type}.")
         self._type = _ENCODER_TYPES[config.model_type]
-        self._templates = templates
+        self.source, self._templates = source, templates
         self.model = source.model(AutoModel, config=config, **placement)
         self.tokenizer = source.tokenizer(sentencepiece=config.model_type == "siglip")
         self.image_settings = source.image_settings(config.vision_config.image_size, self._type.crop)
@@ -92,3 +92,9 @@ class EntityRetriever(nn.Module):
             )
         vectors = self.vectors if names is None else self.embed_names(names)
         return settings.select(vectors @ image_embed.float().cpu(), names or self.names, self._type.min_similarity)
+
+
+def require_retriever(model: Any) -> EntityRetriever:
+    if not isinstance(model.retriever, EntityRetriever):
+        raise ValueError("This model has no dual encoder, so it cannot retrieve entities. Name them with entities=.")
+    return model.retriever

@@ -10,8 +10,9 @@ import torch
 from peft import PromptEmbedding
 from torch import nn
 
+from ..generation.decoding import Decoding
 from ..hub.style_files import adapter_config
-from .decoding.settings import Decoding
+from .backbones.base import Backbone
 
 # A name is also a folder's name, on any system.
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]{0,63}", re.IGNORECASE)
@@ -106,3 +107,39 @@ class StyleBank(nn.Module):
         finally:
             for weight, trainable in before:
                 weight.requires_grad_(trainable)
+
+
+def fingerprint(config: Any) -> dict[str, Any]:
+    """What a prompt is learned on."""
+    frozen = {"backbone": config.backbone, "revision": config.backbone_revision, "image_size": config.image_size}
+    return frozen | ({"shared_weights": config.shared_weights_id} if config.shared_weights_id else {})
+
+
+def attach_style(model: Any, name: str, style: Style, prompt: torch.Tensor | None) -> None:
+    if prompt is not None:
+        if style.fingerprint != fingerprint(model.config) or prompt.shape[1] != model.backbone.width:
+            raise ValueError(
+                f"The style {name!r} was learned on {style.fingerprint} with vectors of width {prompt.shape[1]}, "
+                f"but this model is {fingerprint(model.config)} with width {model.backbone.width}. "
+                "Load it with the backbone it was made for (`backbone_path` names a local copy), or train it again."
+            )
+        prompt = prompt.to("cpu" if model.device.type == "meta" else model.device)
+    model.style_bank.add(name, style, prompt)
+    model.config.styles = tuple(model.style_bank.names)
+    model.config.default_style = model.config.default_style or name
+
+
+def detach_style(model: Any, name: str) -> None:
+    model.style_bank.remove(name)
+    model.config.styles = tuple(model.style_bank.names)
+    if model.config.default_style == name:
+        model.config.default_style = None
+
+
+@torch.no_grad()
+def nearest_words(backbone: Backbone, prompt: torch.Tensor) -> list[str]:
+    """By dot product with the decoder's input embeddings, as in the paper. Control tokens are passed over."""
+    tokenizer = backbone.tokenizer
+    scores = prompt.float() @ backbone.embed(torch.arange(len(tokenizer))).to(prompt.device).float().T
+    scores[:, [*tokenizer.added_tokens_decoder]] = -torch.inf
+    return list(tokenizer.batch_decode(scores.argmax(-1, keepdim=True)))

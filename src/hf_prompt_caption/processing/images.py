@@ -192,3 +192,10 @@ def _as_seen(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def iterate(collection: Any) -> Iterator[Any]:
+    # Left to itself, Python reads a torch data set until IndexError, which many never raise.
+    if not hasattr(collection, "__iter__") and hasattr(collection, "__len__"):
+        return (collection[i] for i in range(len(collection)))
+    return iter(collection)

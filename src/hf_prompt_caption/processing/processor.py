@@ -7,21 +7,12 @@ from typing import Any, Self
 import torch
 from transformers import BatchFeature, CLIPImageProcessorPil, ProcessorMixin
 
-from ..hub.checkpoint import (
-    CONFIG_FILE,
-    PROCESSOR_FILE,
-    open_checkpoint,
-    read_json,
-    reading,
-    write_json,
-    writing,
-)
+from ..hub.checkpoint import CONFIG_FILE, PROCESSOR_FILE, open_checkpoint, read_json, reading, write_json, writing
 from ..hub.frozen import FrozenSource
 from ..hub.remote_code import read_processor_settings
 from ..hub.upload import push
-from .images import is_single_image, load_image
-from .rows import iterate
-from .spacing import read_tokens
+from ..text.spacing import read_tokens
+from .images import is_single_image, iterate, load_image
 
 IGNORED = -100
 MAX_CAPTION_TOKENS = 256
@@ -57,12 +48,11 @@ class PromptCaptionProcessor(ProcessorMixin):
         super().__init__(tokenizer)
         self.settings = settings
         self._images = {name: image_processor(**image) for name, image in settings["images"].items()}
-        self._start, self._end = settings["caption_start"], settings["end_token_id"]
 
     @classmethod
     def from_model(cls, model: Any) -> Self:
         """Make the processor that suits a loaded model."""
-        return cls(model.backbone.tokenizer, model._processor_settings)
+        return cls(model.backbone.tokenizer, model.processor_settings)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
@@ -117,25 +107,10 @@ class PromptCaptionProcessor(ProcessorMixin):
                 raise ValueError("`text` needs at least one caption for each image.")
             if images is not None and len(rows) != len(loaded):
                 raise ValueError(f"Got {len(loaded)} images but text for {len(rows)}. Give one entry per image.")
-            data["labels"] = pad_labels([[self._encode(caption) for caption in row] for row in rows])
+            data["labels"] = pad_labels([[caption_labels(self, caption) for caption in row] for row in rows])
         if not data:
             raise ValueError("Pass `images`, `text` or both.")
         return BatchFeature(data)
-
-    def _tokenize(self, caption: str) -> list[int]:
-        return list(
-            self.tokenizer.encode(self._start + " ".join(caption.split()), add_special_tokens=False, verbose=False)
-        )
-
-    def _fits(self, caption: str) -> bool:
-        return len(self._tokenize(caption)) <= MAX_CAPTION_TOKENS
-
-    def _encode(self, caption: str) -> list[int]:
-        if not isinstance(caption, str) or not caption.strip():
-            raise ValueError(f"A caption must be text with at least one word, not {caption!r:.80}.")
-        if len(ids := self._tokenize(caption)) > MAX_CAPTION_TOKENS:
-            raise ValueError(f"A caption has {len(ids)} tokens; the limit is {MAX_CAPTION_TOKENS}: {caption[:40]!r}...")
-        return [*ids, self._end]
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any) -> str:
         """Turn one row of `model.generate` into its caption."""
@@ -144,3 +119,16 @@ class PromptCaptionProcessor(ProcessorMixin):
     def batch_decode(self, sequences: Any, skip_special_tokens: bool = True, **kwargs: Any) -> list[str]:
         """Turn the output of `model.generate` into captions."""
         return [self.decode(row, skip_special_tokens, **kwargs) for row in sequences]
+
+
+def caption_tokens(processor: Any, caption: str) -> list[int]:
+    text = processor.settings["caption_start"] + " ".join(caption.split())
+    return list(processor.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+
+def caption_labels(processor: Any, caption: str) -> list[int]:
+    if not isinstance(caption, str) or not caption.strip():
+        raise ValueError(f"A caption must be text with at least one word, not {caption!r:.80}.")
+    if len(ids := caption_tokens(processor, caption)) > MAX_CAPTION_TOKENS:
+        raise ValueError(f"A caption has {len(ids)} tokens; the limit is {MAX_CAPTION_TOKENS}: {caption[:40]!r}...")
+    return [*ids, processor.settings["end_token_id"]]

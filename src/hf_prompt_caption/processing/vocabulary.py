@@ -4,12 +4,12 @@ import csv
 import json
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
+from ..text.names import clean_names
+
 MAX_NAMES = 20_000
-MAX_NAME_LENGTH = 100
 _MAX_FILE_BYTES = 4 * 2**20
 _HEADERS = {"name", "names", "entity", "entities", "vocabulary"}
 
@@ -28,20 +28,6 @@ def read_vocabulary(vocabulary: Vocabulary) -> tuple[str, ...]:
     if len(distinct) > MAX_NAMES:
         raise ValueError(f"{label} has {len(distinct):,} names; the limit is {MAX_NAMES:,}.")
     return distinct
-
-
-def clean_names(names: Iterable[str], label: str) -> list[str]:
-    """Check a list of names, tidy their spacing, and drop blanks and repeats."""
-    if isinstance(names, str | bytes | Mapping) or not isinstance(names, Iterable):
-        raise TypeError(f"{label} must be a list of names, such as ['kayak'], not {names!r:.80}.")
-    cleaned = []
-    for name in names:
-        if not isinstance(name, str):
-            raise TypeError(f"{label} must hold only strings, but holds {name!r:.80}.")
-        cleaned.append(unicodedata.normalize("NFC", " ".join(name.split())))
-        if len(cleaned[-1]) > MAX_NAME_LENGTH:
-            raise ValueError(f"{label} has a name of over {MAX_NAME_LENGTH} characters: {name[:40]!r}...")
-    return [name for name in dict.fromkeys(cleaned) if name]
 
 
 def _read_file(path: Path) -> Iterable[str]:

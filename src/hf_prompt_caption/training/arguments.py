@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from transformers import TrainingArguments
 
-from ..modeling.decoding.settings import check_count
+from ..checks import check_count
 from .presets import PRESETS
 
 TUNE_CHOICES = ("prompts", "lora", "full")
@@ -38,7 +38,7 @@ class PromptCaptionTrainingArguments(TrainingArguments):
     concap_splits: bool = _setting(False, "Sort captions that are `factual`, or of no style, into ConCap's six styles.")
     entities: bool = _setting(True, "False trains, and saves, a model that retrieves no entities.")
     guard: bool = _setting(True, "False lets the trained styles say unkind words of people.")
-    voice_strength: float | None = _setting(None, "Of the steering towards the data's own words. 0 turns it off.")
+    voice_strength: float | None = _setting(None, "Of the steering towards the data's own words. 0 draws it off.")
     global_batch_size: int | None = _setting(None, "Rows per step over all processes. It sets the accumulation.")
     validation_share: float | None = _setting(None, "Held out if there is no eval_dataset.")
     sample_photos: list[str] | None = _setting(None, "Captioned before and after. Default: some of the data.")

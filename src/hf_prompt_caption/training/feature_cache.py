@@ -1,19 +1,27 @@
-"""Keeping the frozen encoders' output on disk, so that a photo is encoded once across runs."""
+"""Encoding each training photo once, and keeping the result on disk across runs."""
 
 import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
+from accelerate.utils import gather_object
 from huggingface_hub.constants import HF_HOME
 from safetensors import SafetensorError
 from safetensors.torch import load, save
+from transformers.utils.logging import tqdm
 
+from ..data.training_data import Row
+from ..modeling.entities import EntitySettings
+from ..modeling.lora import without_lora
 from ..modeling.model import PromptCaptionModel
-from ..modeling.shared_weights import digest, without_lora
+from ..processing.processor import PromptCaptionProcessor
+from ..runtime.weights import digest
+from .arguments import PromptCaptionTrainingArguments
 
 _SPARE_BYTES = 2**28  # For checkpoints.
 
@@ -28,14 +36,10 @@ class FeatureCache:
         self, model: PromptCaptionModel, root: str | os.PathLike[str] | None = None, sentences: bool = False
     ) -> None:
         """With `sentences` it is for their vectors, which depend on the dual encoder alone."""
-        frozen = [without_lora(part.named_parameters()) for part in model._frozen_models()]
-        if sentences:
-            frozen, start = frozen[-1:], str(model.dtype)
-        elif (bridge := model.backbone.bridge) is not None:
-            frozen, start = [*frozen, bridge.tensors], f"{model.dtype} {bridge.settings}"
-        else:
-            start = str(model.dtype)
-        name = digest((weight for weights in frozen for weight in weights.values()), start)
+        frozen = [without_lora(part.named_parameters()) for part in model.runtime.models]
+        tensors, settings = ({}, "") if sentences else model.backbone.encoding_state()
+        parts = frozen[-1:] if sentences else [*frozen, tensors]
+        name = digest((weight for weights in parts for weight in weights.values()), f"{model.dtype}{settings}")
         base = Path(root).expanduser() if root else Path(HF_HOME, "prompt_caption", "features")
         self.folder = base / name
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -72,3 +76,42 @@ class FeatureCache:
             partial.replace(self.folder / f"{key}.safetensors")
         finally:
             partial.unlink(missing_ok=True)
+
+
+class Encoded(NamedTuple):
+    key: str | None = None  # In the cache, if it is there.
+    entities: Sequence[str] = ()
+    problem: tuple[str, str] | None = None  # Why it cannot be used: the kind of fault, and its details.
+
+
+def encode_photos(
+    rows: Sequence[Row],
+    model: PromptCaptionModel,
+    processor: PromptCaptionProcessor,
+    cache: FeatureCache | None,
+    args: PromptCaptionTrainingArguments,
+) -> list[Encoded]:
+    """The processes of each machine share the work, since machines need not share a disk."""
+    workers = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if args.world_size > 1 else 1
+    own, found = range(args.local_process_index % workers, len(rows), workers), []
+    hidden = args.disable_tqdm or args.local_process_index > 0 or not rows
+    for index in tqdm(own, desc="Encoding photos", unit="photo", disable=hidden):
+        try:
+            pixels = processor(images=[rows[index].image])
+        except (OSError, ValueError, TypeError) as error:
+            kind = "a missing photo" if isinstance(error, FileNotFoundError) else "an unreadable photo"
+            found.append((index, Encoded(problem=(kind, str(error)))))
+            continue
+        key, features = cache.fetch(model, pixels, len(rows) - index) if cache else (None, {})
+        cache = cache if key else None  # One photo without room means that all will be encoded as they are needed.
+        entities: list[str] = []
+        # Retrieved entities, not the caption's own nouns, so that the prompt learns how far to trust them.
+        if model.retriever is not None and args.entities:
+            embed = features.get("image_embeds")
+            embed = model.retriever.embed_images(pixels["entity_pixel_values"])[0] if embed is None else embed
+            entities = model.retriever.retrieve(embed, EntitySettings.of(model.config), None).names
+        found.append((index, Encoded(key, entities)))
+    # Where machines differ, the worst outcome is taken by all, so that they keep in step.
+    found = sorted(gather_object(found), key=lambda item: (item[1].problem is not None, item[1].key is None))
+    by_index = dict(found)
+    return [by_index[index] for index in range(len(rows))]

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ..modeling.decoding.sentences import split_words
-from ..modeling.decoding.words import FUNCTION_WORDS
+from ..text.sentences import split_words
+from ..text.words import FUNCTION_WORDS
 
 _DETERMINERS = frozenset("a an the his her their its some two three four five several many".split())
 _NO_THINGS = _DETERMINERS | frozenset(

@@ -1,18 +1,20 @@
-"""Giving the model the styles that are about to be trained."""
+"""Giving the model the styles that a run trains: their first prompts, their decoding, and the record of the run."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from ..hub.checkpoint import bundled
+from ..modeling.loading import read_style
 from ..modeling.model import PromptCaptionModel
-from ..modeling.storage import read_style
-from ..modeling.styles import Style
+from ..modeling.styles import Style, attach_style, detach_style
 from .arguments import PromptCaptionTrainingArguments
-from .concap import CONCAP_PROMPTS
-from .lessons import Lessons
+from .dataset import CaptionDataset
+from .presets import CONCAP_PROMPTS
+from .samples import Sample
 from .voice import Voice
 
 _USUAL_TOKENS = 40
@@ -28,20 +30,20 @@ def start_styles(
     anew = any(setting is not None for setting in (args.prompt_init, args.prompt_length, args.prompt_init_text))
     _check(model, longest, args, anew)
     default = model.config.default_style
-    parent = default if not anew and default is not None and model._styles[default].text is None else None
+    parent = default if not anew and default is not None and model.style_bank[default].text is None else None
     new = [name for name in longest if anew or name not in model.styles]
     for name, tokens in longest.items():
         if anew and name in model.styles:
-            model._detach_style(name)
+            detach_style(model, name)
         if name not in model.styles:
             _add(model, name, parent, args)
-            decoding = model._styles[name].decoding
+            decoding = model.style_bank[name].decoding
             decoding.narrowing_search = True
             decoding.generate_kwargs.update(num_beams=_BEAMS, max_new_tokens=max(_USUAL_TOKENS, tokens + _SPARE_TOKENS))
             if parent is None:
                 decoding.never_of_people = read_style(Path(bundled()), "factual")[0].decoding.never_of_people
         if not args.guard:
-            model._styles[name].decoding.never_of_people = []
+            model.style_bank[name].decoding.never_of_people = []
     model.config.default_style = default or model.config.default_style
     return new
 
@@ -53,10 +55,10 @@ def _check(
     for name in names:
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise ValueError(f"The styles {other!r} and {name!r} differ only in letter case. Spell them alike.")
-        has_text = name in model.styles and model._styles[name].text is not None
+        has_text = name in model.styles and model.style_bank[name].text is not None
         manual = args.prompt_init in ("manual", "none") if anew else has_text
-        new_projector = model.backbone.projector is not None and model.config.shared_weights_id is None
-        if manual and args.tune == "prompts" and not new_projector:
+        untrained = model.backbone.added_weights() and model.config.shared_weights_id is None
+        if manual and args.tune == "prompts" and not untrained:
             raise ValueError(
                 f"{name!r} is a manual style, with no vectors to train. Train under another name, "
                 "or train the backbone with tune='lora' or 'full'."
@@ -70,9 +72,9 @@ def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptC
     if args.prompt_init == "manual":
         return model.add_style(name, CONCAP_PROMPTS[name])
     if args.prompt_init == "none":
-        return model._attach_style(name, Style(text=""), None)
+        return attach_style(model, name, Style(text=""), None)
     model.add_style(name, init_from=parent, length=args.prompt_length)
-    if (prompt := model._styles.prompt(name)) is None:
+    if (prompt := model.style_bank.prompt(name)) is None:
         return None
     if args.prompt_init == "random":
         seed = int.from_bytes(hashlib.sha256(f"{args.seed} {name}".encode()).digest()[:7])
@@ -84,14 +86,14 @@ def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptC
 
 
 def set_voices(
-    model: PromptCaptionModel, taught: Lessons, new: Collection[str], args: PromptCaptionTrainingArguments
+    model: PromptCaptionModel, taught: CaptionDataset, new: Collection[str], args: PromptCaptionTrainingArguments
 ) -> None:
     """Give each trained style the decoding that its data calls for. `new` are the styles that the run has added."""
     vocabulary = model.retriever.names if model.retriever is not None else ()
     # A sentence's vector is as good as a photo.
-    with_photos = {lesson.style for lesson in taught.lessons if lesson.row.photo is not None or model.backbone.bridge}
+    with_photos = {one.style for one in taught.samples if one.row.photo is not None or model.backbone.reads_vectors}
     for name in dict.fromkeys(taught.styles):
-        decoding, paired = model._styles[name].decoding, name in with_photos
+        decoding, paired = model.style_bank[name].decoding, name in with_photos
         decoding.draft_style = None if paired else _drafter(model, {*taught.styles} - with_photos)
         strength = args.voice_strength
         if strength is None and paired and (args.concap_splits or not (name in new or decoding.voice_words)):
@@ -105,5 +107,31 @@ def set_voices(
 
 def _drafter(model: PromptCaptionModel, unpaired: Collection[str]) -> str:
     """A style that has seen photos, or else "" for a style's own prompt."""
-    able = {name for name in model.styles if name not in unpaired and model._styles[name].decoding.draft_style is None}
+    able = {
+        name for name in model.styles if name not in unpaired and model.style_bank[name].decoding.draft_style is None
+    }
     return next((name for name in ("factual", model.config.default_style) if name in able), "")
+
+
+def record_run(model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments) -> None:
+    length = "max_steps" if args.max_steps > 0 else "num_train_epochs"
+    settings = {key: getattr(args, key) for key in (length, "learning_rate", "entity_dropout", "seed")}
+    settings |= {"tune": args.tune} if args.tune != "prompts" else {}
+    for name in dict.fromkeys(sample.style for sample in samples):
+        own = [sample for sample in samples if sample.style == name]
+        sentences = sum(sample.row.photo is None for sample in own)
+        amounts = {kind: count for kind, count in (("photos", len(own) - sentences), ("sentences", sentences)) if count}
+        run: dict[str, Any] = amounts | settings
+        if origins := dict.fromkeys(sample.source.origin for sample in own if sample.source.origin):
+            run["data"] = f"{' and '.join(f'{n} {kind}' for kind, n in amounts.items())} from {', '.join(origins)}."
+        if args.data_terms:
+            run["terms"] = args.data_terms
+        model.style_bank[name].training.append(run)
+
+
+def record_losses(
+    model: PromptCaptionModel, trained: Sequence[str], losses: Mapping[str, float], held_out: list[str]
+) -> None:
+    for name in losses.keys() & trained:
+        figures = {"validation_loss": round(losses[name], 4), "on": f"{held_out.count(name)} held-out rows"}
+        model.style_bank[name].training[-1]["metrics"] = figures

@@ -12,24 +12,24 @@ from transformers.trainer_utils import EvalLoopOutput
 from ..data.training_data import TrainingData
 from ..hub.checkpoint import writing
 from ..modeling.model import PromptCaptionModel
+from ..modeling.saving import write_checkpoint
 from ..processing.images import load_image
-from ..processing.processor import PromptCaptionProcessor
+from ..processing.processor import PromptCaptionProcessor, caption_labels
 from .arguments import PromptCaptionTrainingArguments
+from .dataset import CaptionDataset, collate
 from .feature_cache import FeatureCache
-from .lessons import Lessons, collate
-from .mixing import hold_out, lessons_of, read_sources
-from .new_styles import set_voices, start_styles
-from .order import Batches
-from .records import record_losses, record_run
+from .new_styles import record_losses, record_run, set_voices, start_styles
 from .resuming import last_whole_checkpoint
-from .sentences import check_sentences, fit_bridge
-from .showing import Losses, sample_captions, validation_losses
+from .sampler import CaptionBatchSampler
+from .samples import hold_out, read_sources, samples_of
+from .sentence_vectors import check_sentences, fit_backbone
 from .tuning import Tuning
+from .validation import Losses, sample_captions, validation_losses
 
 
 class _TellEpoch(TrainerCallback):
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if isinstance(batches := kwargs["train_dataloader"].batch_sampler, Batches):
+        if isinstance(batches := kwargs["train_dataloader"].batch_sampler, CaptionBatchSampler):
             batches.set_epoch(int(state.epoch or 0))
 
 
@@ -58,7 +58,7 @@ class PromptCaptionTrainer(Trainer):
         kwargs = {key: value for key, value in kwargs.items() if value is not None}
         if unsupported := kwargs.keys() - {"callbacks", "optimizers", "optimizer_cls_and_kwargs"}:
             raise TypeError(f"PromptCaptionTrainer does not support {', '.join(sorted(unsupported))}.")
-        model._refuse_int8("Training")
+        model.runtime.refuse_int8("Training")
         if args.n_gpu > 1:
             raise ValueError("For several GPUs, start with `accelerate launch`; for one, set CUDA_VISIBLE_DEVICES.")
         self.args, self._processor = args, processing_class or PromptCaptionProcessor.from_model(model)
@@ -66,19 +66,19 @@ class PromptCaptionTrainer(Trainer):
         self._reported: set[str] = set()
         taught = self._read(train_dataset, "train_dataset")
         if eval_dataset is None:
-            taught.lessons, held = hold_out(taught.lessons, args.validation_share, args.seed)
-            eval_dataset = Lessons(held, self._processor, 0) if held else None
+            taught.samples, held = hold_out(taught.samples, args.validation_share, args.seed)
+            eval_dataset = CaptionDataset(held, self._processor, 0) if held else None
         else:
             eval_dataset = self._read(eval_dataset, "eval_dataset")
         self._styles = list(dict.fromkeys(taught.styles))
         self._check_styles(model, eval_dataset)
-        check_sentences(model, taught.lessons, args)
+        check_sentences(model, taught.samples, args)
         for photo in args.sample_photos or ():
             load_image(photo)
 
         longest = Counter[str]()
-        for lesson in taught.lessons:
-            longest |= Counter({lesson.style: len(self._processor._encode(max(lesson.captions, key=len)))})
+        for sample in taught.samples:
+            longest |= Counter({sample.style: len(caption_labels(self._processor, max(sample.captions, key=len)))})
         self._new = start_styles(model, {name: longest[name] for name in self._styles}, args)
         self._tuning = Tuning(model, self._styles, args)
         if not args.entities:
@@ -92,42 +92,42 @@ class PromptCaptionTrainer(Trainer):
         # Trainer takes a model that it does not know for one that predicts all labels but the first.
         self._loss_shifts_labels = False
         if self._tuning.is_new:
-            fit_bridge(model, taught.lessons, self._processor, args)
+            fit_backbone(model, taught.samples, self._processor, args)
         self._cache = None if args.tune == "full" else FeatureCache(model, args.feature_cache_dir)
 
-    def _read(self, data: Any, label: str) -> Lessons:
+    def _read(self, data: Any, label: str) -> CaptionDataset:
         sources = read_sources(data, self.args, label)
         self._sources += [source for _, source in sources]
-        lessons = lessons_of(sources, self.args.concap_splits, self._processor)
-        return Lessons(lessons, self._processor, self.args.entity_dropout)
+        samples = samples_of(sources, self.args.concap_splits, self._processor)
+        return CaptionDataset(samples, self._processor, self.args.entity_dropout)
 
-    def _check_styles(self, model: PromptCaptionModel, validation: Lessons | None) -> None:
+    def _check_styles(self, model: PromptCaptionModel, validation: CaptionDataset | None) -> None:
         if self.args.style is not None and self.args.style not in self._styles:
             raise ValueError(f"style={self.args.style!r} would be ignored: every row names another style.")
         if unknown := [name for name in self.args.style_weights or () if name not in self._styles]:
             raise ValueError(f"There is a weight for {unknown[0]!r}, but the data has only {', '.join(self._styles)}.")
         kept = model.styles if self.args.tune == "prompts" else []
-        for lesson in validation.lessons if validation else ():
-            if lesson.style not in self._styles and lesson.style not in kept:
-                where = f"{lesson.row.name.capitalize()} of {lesson.source.tally.label}"
-                raise ValueError(f"{where}: the style {lesson.style!r} is neither known nor being trained.")
+        for sample in validation.samples if validation else ():
+            if sample.style not in self._styles and sample.style not in kept:
+                where = f"{sample.row.name.capitalize()} of {sample.source.tally.label}"
+                raise ValueError(f"{where}: the style {sample.style!r} is neither known nor being trained.")
 
     def _say(self, message: str) -> None:
         if self.is_world_process_zero():
             print(message, file=sys.stderr, flush=True)
 
-    def _prepared(self, data: Any) -> Lessons:
-        lessons = data if isinstance(data, Lessons) else self._read(data, "the data set")
-        if not lessons.prepared:
-            lessons.prepare(self.model, self._cache, self.args, self.train_dataset)
-            if self._cache is not None and lessons.cache is None:
+    def _prepared(self, data: Any) -> CaptionDataset:
+        dataset = data if isinstance(data, CaptionDataset) else self._read(data, "the data set")
+        if not dataset.prepared:
+            dataset.prepare(self.model, self._cache, self.args, self.train_dataset)
+            if self._cache is not None and dataset.cache is None:
                 self._say(f"{self._cache.folder} has too little room, so photos are encoded anew in every epoch.")
         for tally in (source.tally for source in self._sources):
             tally.check()
             if (report := tally.report()) and report not in self._reported:
                 self._reported.add(report)
                 self._say(report)
-        return lessons
+        return dataset
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
         if resume_from_checkpoint is True:
@@ -142,7 +142,7 @@ class PromptCaptionTrainer(Trainer):
         before = self._observe(sets) if shown else (None, {})
         if outdated := self._tuning.outdated:
             self._say(f"These styles were learned on weights that now change, and are dropped: {', '.join(outdated)}.")
-        record_run(self.model, self.train_dataset.lessons, self.args)
+        record_run(self.model, self.train_dataset.samples, self.args)
         with self._tuning.training():
             set_voices(self.model, self.train_dataset, self._new, self.args)
             output = super().train(resume_from_checkpoint and str(resume_from_checkpoint), *args, **kwargs)
@@ -157,18 +157,20 @@ class PromptCaptionTrainer(Trainer):
             self._say(f"{key[0]}, for {key[1]}\n  before: {before[1][key]}\n  after:  {caption}")
         return output
 
-    def _observe(self, sets: list[Lessons], samples: bool = True) -> tuple[Losses | None, dict[tuple[str, str], str]]:
+    def _observe(
+        self, sets: list[CaptionDataset], shown: bool = True
+    ) -> tuple[Losses | None, dict[tuple[str, str], str]]:
         losses = self._losses(self.get_eval_dataloader()) if self.eval_dataset else None
-        if not samples or not self.is_world_process_zero():
+        if not shown or not self.is_world_process_zero():
             return losses, {}
         return losses, sample_captions(self.model.eval(), self._styles, sets, self.args.sample_photos)
 
     def _loader(self, data: Any, training: bool) -> DataLoader[Any]:
-        lessons, args = self._prepared(data), self.args
-        batches = Batches(lessons.styles, args, training)
+        dataset, args = self._prepared(data), self.args
+        batches = CaptionBatchSampler(dataset.styles, args, training)
         workers = {"num_workers": args.dataloader_num_workers, "prefetch_factor": args.dataloader_prefetch_factor}
         return DataLoader(
-            lessons, batch_sampler=batches, collate_fn=collate, pin_memory=args.dataloader_pin_memory, **workers
+            dataset, batch_sampler=batches, collate_fn=collate, pin_memory=args.dataloader_pin_memory, **workers
         )
 
     def get_train_dataloader(self) -> Any:
@@ -212,7 +214,7 @@ class PromptCaptionTrainer(Trainer):
         folder = output_dir or self.args.output_dir
         if self.is_in_train:  # Without copies of the frozen models, which would take gigabytes each time.
             with writing(folder) as scratch:
-                self.model._write(scratch, self.model.styles, included=())
+                write_checkpoint(self.model, scratch, self.model.styles, included=())
         else:
             self.model.save_pretrained(folder)
         self._processor.save_pretrained(folder)

@@ -9,10 +9,12 @@ from torch import nn
 
 from ..hub.checkpoint import STYLES_FOLDER
 from ..hub.frozen import FrozenSource
+from ..modeling.loading import read_backbone_weights, read_style
+from ..modeling.lora import add_lora, lora_weights
 from ..modeling.model import PromptCaptionModel
-from ..modeling.placement import cast_weights
-from ..modeling.shared_weights import add_lora, digest, lora_weights, set_weights
-from ..modeling.storage import read_backbone_weights, read_style
+from ..modeling.styles import detach_style, fingerprint
+from ..runtime.devices import cast_weights
+from ..runtime.weights import digest, set_weights
 from .arguments import PromptCaptionTrainingArguments
 
 _LORA_RANK = 16
@@ -24,10 +26,10 @@ class Tuning:
         self._model, self._styles, self._tune = model, styles, args.tune
         config, rate = model.config, args.backbone_learning_rate
         self._rate = _LEARNING_RATES[args.tune] if rate is None else rate
-        self._projector_rate, projector = args.projector_learning_rate, model.backbone.projector
+        self._projector_rate, added = args.projector_learning_rate, model.backbone.added_weights()
         # Once it is trained, a projector changes only along with the backbone, so that the other styles stay valid.
-        self.is_new = projector is not None and config.shared_weights_id is None
-        self._projector = [*projector.parameters()] if projector and (self.is_new or args.tune != "prompts") else []
+        self.is_new = bool(added) and config.shared_weights_id is None
+        self._projector = added if self.is_new or args.tune != "prompts" else []
         self._start = config.shared_weights_id or ""
         if args.tune == "full" and config.lora_rank is not None:
             raise ValueError("This model has a LoRA. Train that further with tune='lora', or start from one without.")
@@ -53,19 +55,19 @@ class Tuning:
     def outdated(self) -> list[str]:
         """The learned styles that would no longer suit the shared weights."""
         others = [name for name in self._model.styles if name not in self._styles]
-        return [name for name in others if self.shared and self._model._styles[name].text is None]
+        return [name for name in others if self.shared and self._model.style_bank[name].text is None]
 
     @contextmanager
     def training(self) -> Iterator[None]:
         model, shared = self._model, [weight for weight in self.shared if not weight.requires_grad]
         for name in self.outdated:
-            model._detach_style(name)
+            detach_style(model, name)
         model.config.default_style = model.config.default_style or self._styles[0]
         model.config.fine_tuned |= self._tune == "full"
         for weight in shared:
             weight.requires_grad_(True)
         try:
-            with model._styles.training_only(self._styles):
+            with model.style_bank.training_only(self._styles):
                 yield
         finally:
             for weight in shared:
@@ -77,15 +79,15 @@ class Tuning:
         model = self._model
         if self.shared and not self.outdated:
             model.config.shared_weights_id = digest(self.shared, self._start)
-            for style in map(model._styles.__getitem__, self._styles):
-                style.fingerprint = model._fingerprint() if style.text is None else None
+            for style in map(model.style_bank.__getitem__, self._styles):
+                style.fingerprint = fingerprint(model.config) if style.text is None else None
 
     @torch.no_grad()
     def restore(self, folder: Path) -> None:
         for name in self._styles:
             if not (folder / STYLES_FOLDER / name).is_dir():
                 raise FileNotFoundError(f"{folder} is not a checkpoint of a run that trains {name!r}.")
-            if (prompt := self._model._styles.prompt(name)) is not None:
+            if (prompt := self._model.style_bank.prompt(name)) is not None:
                 stored = read_style(folder, name)[1]
                 set_weights({name: prompt}, {name: torch.empty(0) if stored is None else stored})
         read_backbone_weights(folder, self._model.backbone)

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import median
 
 from ..hub.checkpoint import read_json
-from ..modeling.decoding.sentences import split_words
-from ..modeling.decoding.words import FUNCTION_WORDS, PERSONS
-from ..modeling.names import NameFinder
+from ..text.names import NameFinder
+from ..text.sentences import split_words
+from ..text.words import FUNCTION_WORDS, PERSONS
 
 PLAIN_WORDS = Path(__file__).with_name("plain_words.json")
 

@@ -5,10 +5,10 @@ from typing import Any
 from ...hub.frozen import FrozenSource
 from .base import Backbone
 from .blip import BlipBackbone
+from .smolvlm import SmolVLMBackbone
 from .text_only import TextOnlyBackbone, is_language_model
-from .vision_language import VisionLanguageBackbone
 
-_SEEING: tuple[type[Backbone], ...] = (VisionLanguageBackbone, BlipBackbone)
+_SEEING: tuple[type[Backbone], ...] = (SmolVLMBackbone, BlipBackbone)
 
 
 def load_backbone(source: FrozenSource, image_size: int | None, **placement: Any) -> Backbone:

@@ -1,54 +1,29 @@
 """The interface that every backbone family implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from torch import nn
 
+from ...generation.decoder import Branches, Prompt
 from ...hub.frozen import FrozenSource
-from ..bridge import Bridge
-from ..decoding.candidates import Candidate, Fits
-from ..decoding.tokens import TokenIndex
-
-
-@dataclass(frozen=True)
-class Conditioning:
-    """Everything that comes before one caption. Where each part goes is the backbone's business."""
-
-    image_features: torch.Tensor  # One image's row of `Backbone.encode`.
-    soft_prompt: torch.Tensor | None  # A learned style: (length, width).
-    style_text: str | None  # A manual style.
-    hard_prompt: str  # Empty when there are no entities.
-
-
-class Group(NamedTuple):
-    """Rows that are searched with the same settings."""
-
-    rows: Sequence[Conditioning]
-    openings: Sequence[list[int]]
-    fits: Fits
-    settings: dict[str, Any]
-
-
-def _is_own(name: str) -> bool:
-    return ".lora_" in name or name.startswith("projector.")
+from ...processing.tokens import TokenIndex
+from ...runtime.weights import set_weights
 
 
 class Backbone(nn.Module, ABC):
-    """An image encoder and a decoder.
+    """An image encoder and a decoder. It owns its preprocessing, prompt format, positions and logits.
 
-    The three families differ only in what `encode` returns and in how the decoder meets it: a vision-language
-    model reads visual tokens in its input, BLIP cross-attends to its ViT's states, and a text-only model projects
-    the dual encoder's vector. `encode` holds the frozen work alone, so its output can be cached; anything
-    trainable, such as a projector, runs in `caption_logits` and `generate`.
+    `encode` holds the frozen work alone, so its output can be cached. Anything trainable, such as a projector, runs
+    in `caption_logits` and `generate`.
     """
 
     model_types: ClassVar[Collection[str]]
     needs_photos: ClassVar[bool] = False  # Whether it cannot learn from sentences alone.
+    reads_vectors: ClassVar[bool] = False  # Whether it sees through the dual encoder, to which a sentence is a photo.
     unlearned_marks: ClassVar[str] = ""  # Punctuation that it never writes, and that no prompt can teach it.
     no_entities: ClassVar[tuple[str, ...]] = ()  # What fills the entity template when nothing is retrieved.
 
@@ -60,12 +35,9 @@ class Backbone(nn.Module, ABC):
     end_token_id: int
     pad_token_id: int
 
-    @abstractmethod
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
         super().__init__()
-        # A backbone that reads the dual encoder's vector has these of its own.
-        self.projector: nn.Module | None = None
-        self.bridge: Bridge | None = None
+        self.source = source
 
     def connect(self, config: Any, vector_width: int | None) -> None:
         """Add any parts that depend on the dual encoder, and write their settings into the model's `config`."""
@@ -73,28 +45,51 @@ class Backbone(nn.Module, ABC):
             raise ValueError(f"{config.backbone} sees images itself. A projector is for a plain language model.")
 
     @abstractmethod
-    def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
-        """Frozen features, (images, ...), from the backbone's own pixels or the dual encoder's vectors."""
+    def encode(self, pixel_values: Any, image_embeds: Any) -> Any:
+        """Frozen features with an entry for each image, from its own pixels or the dual encoder's vectors."""
 
     @abstractmethod
-    def caption_logits(self, rows: Sequence[Conditioning], labels: torch.Tensor) -> torch.Tensor:
+    def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
         """For `labels` (rows, captions, tokens), the logits that predict each label that is not -100, in order."""
 
     @abstractmethod
-    def generate(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any) -> torch.Tensor:
-        """The tokens that follow each row's opening tokens, under transformers' generation `settings`."""
+    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor: ...
 
     @abstractmethod
-    def candidates(self, groups: Sequence[Group]) -> list[list[Candidate]]:
-        """As `generate` with beams, but every caption that the search finds for each row, with its score."""
+    def rules(self, prompts: Sequence[Prompt], **settings: Any) -> tuple[Any, Any]: ...
 
-    def stand_in(self, words: str) -> torch.Tensor:
-        """What takes the place of one image's features when a style learns from a sentence alone."""
+    @abstractmethod
+    def branches(self, prompts: Sequence[Prompt]) -> Branches: ...
+
+    def stand_in(self, sentence: Any) -> Any:
+        """The features that take a photo's place, from a sentence's words or, if it `reads_vectors`, its vector."""
         raise ValueError("This backbone cannot read words in a photo's place.")
 
-    def trained_weights(self) -> dict[str, nn.Parameter]:
-        """What a thin checkpoint holds of the backbone: any LoRA and any projector."""
-        return {name.removeprefix("model."): weight for name, weight in self.named_parameters() if _is_own(name)}
+    def fit(self, sentences: torch.Tensor, images: torch.Tensor | None) -> None:
+        """If it `reads_vectors`, measure those of the training sentences and of some photos."""
+
+    def added_weights(self) -> list[nn.Parameter]:
+        """What it adds to the pretrained model, and so must be trained before it can caption."""
+        return []
+
+    def encoding_state(self) -> tuple[Mapping[str, torch.Tensor], str]:
+        """The tensors and settings, beside the pretrained weights, on which `encode` depends."""
+        return {}, ""
+
+    def stored_tensors(self) -> dict[str, torch.Tensor]:
+        """What a thin checkpoint holds of the backbone."""
+        return {name: weight.detach().float().cpu() for name, weight in self._trained_weights().items()}
+
+    def load_tensors(self, stored: Mapping[str, torch.Tensor]) -> None:
+        set_weights(self._trained_weights(), stored)
+
+    def _trained_weights(self) -> dict[str, nn.Parameter]:
+        own = [(name, one) for name, one in self.named_parameters() if ".lora_" in name or name[:6] != "model."]
+        return {name.removeprefix("model."): weight for name, weight in own}
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.model.device)
 
     @property
     def width(self) -> int:

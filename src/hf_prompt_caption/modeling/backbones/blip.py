@@ -7,8 +7,8 @@ import torch
 from transformers import BlipForConditionalGeneration, DynamicCache, EncoderDecoderCache, GenerationMixin
 from transformers.models.blip.modeling_blip_text import BlipTextLMHeadModel
 
+from ...generation.decoder import Prompt
 from ...hub.frozen import FrozenSource
-from .base import Conditioning
 from .causal import CausalBackbone
 
 
@@ -38,22 +38,20 @@ class BlipBackbone(CausalBackbone):
         self._start, self.end_token_id, self.pad_token_id = text.bos_token_id, text.sep_token_id, text.pad_token_id
         self.max_positions = text.max_position_embeddings
 
-    def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
-        if pixel_values is None:
-            raise ValueError("This backbone needs `pixel_values`. Pass everything that the processor returns.")
+    def encode(self, pixel_values: Any, image_embeds: Any) -> torch.Tensor:
         pixels = pixel_values.to(self.model.device, self.model.dtype)
         states: torch.Tensor = self.model.vision_model(pixels, interpolate_pos_encoding=True).last_hidden_state
         return states
 
-    def prefixes(self, rows: Sequence[Conditioning]) -> list[torch.Tensor]:
+    def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
         start, prefixes = self.embed([self._start]), []
-        for row in rows:
-            words = self.embed(self.tokenize(" ".join(filter(None, [row.hard_prompt, row.style_text]))))
-            prefixes.append(torch.cat([part.to(start) for part in (start, row.soft_prompt, words) if part is not None]))
+        for prompt in prompts:
+            words = self.embed(self.tokenize(prompt.text))
+            prefixes.append(torch.cat([part.to(start) for part in (start, prompt.vectors, words) if part is not None]))
         return prefixes
 
-    def context(self, rows: Sequence[Conditioning]) -> torch.Tensor:
-        return torch.stack([row.image_features for row in rows]).to(self.model.device, self.model.dtype)
+    def context(self, prompts: Sequence[Prompt]) -> torch.Tensor:
+        return torch.stack([prompt.image_features for prompt in prompts]).to(self.model.device, self.model.dtype)
 
     def new_cache(self) -> Any:
         config = self.model.text_decoder.config

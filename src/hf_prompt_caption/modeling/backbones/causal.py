@@ -8,19 +8,19 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from ..decoding.candidates import Candidate, Search, search_candidates
-from .base import Backbone, Conditioning, Group
-from .tree import BranchingDecoder, pack_captions, pad_left
+from ...generation.decoder import Prompt
+from .base import Backbone
+from .shared_prefix import BranchingDecoder, pack_captions, pad_left, positions
 
 
 class CausalBackbone(Backbone):
     max_positions: int | None = None
 
     @abstractmethod
-    def prefixes(self, rows: Sequence[Conditioning]) -> list[torch.Tensor]:
+    def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
         """The decoder's input up to each row's caption: (length, width)."""
 
-    def context(self, rows: Sequence[Conditioning]) -> torch.Tensor | None:
+    def context(self, prompts: Sequence[Prompt]) -> torch.Tensor | None:
         """What the decoder cross-attends to, if anything: (rows, length, width)."""
         return None
 
@@ -38,59 +38,50 @@ class CausalBackbone(Backbone):
     def continue_embeds(self, embeds: torch.Tensor, context: torch.Tensor | None, **settings: Any) -> Any:
         return self.model.generate(inputs_embeds=embeds, **settings)
 
-    def caption_logits(self, rows: Sequence[Conditioning], labels: torch.Tensor) -> torch.Tensor:
+    def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
         # An image's captions are packed behind one prefix as a tree, so that whatever they share runs once.
-        prefixes = self._opened(rows, [[]] * len(rows), labels.shape[-1])
+        prefixes = self._opened(prompts, labels.shape[-1])
         trees = [
             pack_captions(len(prefix), [caption[caption >= 0].tolist() for caption in captions])
             for prefix, captions in zip(prefixes, labels, strict=True)
         ]
         embeds = [torch.cat([prefix, self.embed(tree.tokens)]) for prefix, tree in zip(prefixes, trees, strict=True)]
         packed = pad_sequence(embeds, batch_first=True)  # (rows, length, width)
-        visible = torch.eye(packed.shape[1], dtype=torch.bool).repeat(len(rows), 1, 1)  # (rows, query, key)
+        visible = torch.eye(packed.shape[1], dtype=torch.bool).repeat(len(prompts), 1, 1)  # (rows, query, key)
         for own, tree in zip(visible, trees, strict=True):
             own[: len(tree.visible), : len(tree.visible)] = tree.visible
         visible = visible.to(packed.device)
         mask = packed.new_zeros(visible.shape).masked_fill(~visible, torch.finfo(packed.dtype).min)
-        states = self.states(
-            packed, self.context(rows), attention_mask=mask[:, None], position_ids=visible.sum(-1) - 1, use_cache=False
-        )
+        inputs = {"attention_mask": mask[:, None], "position_ids": visible.sum(-1) - 1, "use_cache": False}
+        states = self.states(packed, self.context(prompts), **inputs)
         return self.logits(torch.cat([state[tree.predictors] for state, tree in zip(states, trees, strict=True)]))
 
-    def generate(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], **settings: Any) -> torch.Tensor:
-        embeds, mask = pad_left(self._opened(rows, openings, settings["max_new_tokens"]))
-        copies, context = max(settings["num_beams"], settings["num_return_sequences"]), self.context(rows)
+    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
+        embeds, mask = pad_left(self._opened(prompts, settings["max_new_tokens"]))
+        copies, context = max(settings["num_beams"], settings["num_return_sequences"]), self.context(prompts)
         if copies > 1 and embeds.shape[1] > 1 and not settings.get("cache_implementation"):
             # transformers would run the prefix once per beam. Run all but its last position once, and copy that.
-            cache = self.new_cache()
-            self.states(
-                embeds[:, :-1],
-                context,
-                attention_mask=mask[:, :-1],
-                position_ids=(mask.cumsum(-1) - 1).clamp(min=0)[:, :-1],
-                cache=cache,
-                use_cache=True,
-            )
+            cache = settings["cache"] = self.new_cache()
+            inputs = {"attention_mask": mask[:, :-1], "position_ids": positions(mask)[:, :-1], "use_cache": True}
+            self.states(embeds[:, :-1], context, cache=cache, **inputs)
             cache.batch_repeat_interleave(copies)
-            settings["cache"] = cache
         tokens: torch.Tensor = self._generate(embeds, mask, context, **settings)
         return tokens
 
-    def candidates(self, groups: Sequence[Group]) -> list[list[Candidate]]:
+    def rules(self, prompts: Sequence[Prompt], **settings: Any) -> tuple[Any, Any]:
         # transformers turns the settings into processors and criteria, and would then hand the search over.
-        def rules(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
+        def made(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
             return logits_processor, stopping_criteria
 
-        prefixes, searches = [], []
-        for rows, openings, fits, settings in groups:
-            prefixes += (own := self._opened(rows, openings, settings["max_new_tokens"]))
-            made = self._generate(*pad_left(own), None, custom_generate=rules, **settings)
-            searches.append(Search(len(rows), settings, fits, *made))
-        decoder = BranchingDecoder(self, prefixes, self.context([row for group in groups for row in group.rows]))
-        return search_candidates(decoder, searches, self.end_token_id)
+        embeds, mask = pad_left(self._opened(prompts, settings["max_new_tokens"]))
+        return tuple(self._generate(embeds, mask, None, custom_generate=made, **settings))
 
-    def _opened(self, rows: Sequence[Conditioning], openings: Sequence[list[int]], to_come: int) -> list[torch.Tensor]:
-        opened = [torch.cat([own, self.embed(ids)]) for own, ids in zip(self.prefixes(rows), openings, strict=True)]
+    def branches(self, prompts: Sequence[Prompt]) -> BranchingDecoder:
+        return BranchingDecoder(self, self._opened(prompts, 0), self.context(prompts))
+
+    def _opened(self, prompts: Sequence[Prompt], to_come: int) -> list[torch.Tensor]:
+        pairs = zip(self.prefixes(prompts), prompts, strict=True)
+        opened = [torch.cat([prefix, self.embed(prompt.opening)]) for prefix, prompt in pairs]
         if self.max_positions and (longest := max(map(len, opened))) + to_come > self.max_positions:
             raise ValueError(
                 f"The prompts take {longest} tokens and the caption up to {to_come}, but this backbone reads at most "

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,11 +10,11 @@ import torch
 from torch import nn
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, Conv1D
 
+from ...generation.decoder import Prompt
 from ...hub.frozen import FrozenSource
-from ..bridge import Bridge
-from ..projector import Projector, ProjectorSettings
-from .base import Conditioning
+from .bridge import Bridge
 from .causal import CausalBackbone
+from .projector import Projector, ProjectorSettings
 
 
 def is_language_model(config: Any) -> bool:
@@ -29,6 +29,7 @@ class TextOnlyBackbone(CausalBackbone):
     """The input is the style's vectors, the projector's soft prompt, the hard prompt and a manual style's text."""
 
     no_entities = ("something",)
+    reads_vectors = True
     caption_start = " "
 
     projector: Projector
@@ -58,15 +59,33 @@ class TextOnlyBackbone(CausalBackbone):
             self.projector = Projector(settings, self.bridge.width, self.width)
         self.projector.requires_grad_(False).to(self.model.device)
 
-    def encode(self, pixel_values: torch.Tensor | None, image_embeds: torch.Tensor | None) -> torch.Tensor:
-        if image_embeds is None:
-            raise ValueError("This backbone needs `entity_pixel_values`. Pass everything that the processor returns.")
+    def encode(self, pixel_values: Any, image_embeds: Any) -> torch.Tensor:
         return self.bridge.from_images(image_embeds.cpu()).to(image_embeds.device)
 
-    def prefixes(self, rows: Sequence[Conditioning]) -> list[torch.Tensor]:
+    def stand_in(self, sentence: tuple[torch.Tensor, int | None]) -> torch.Tensor:
+        """From its vector, and the seed of any noise."""
+        return self.bridge.from_sentence(*sentence)
+
+    def fit(self, sentences: torch.Tensor, images: torch.Tensor | None) -> None:
+        self.bridge.fit(sentences, images)
+
+    def added_weights(self) -> list[nn.Parameter]:
+        return [*self.projector.parameters()]
+
+    def encoding_state(self) -> tuple[Mapping[str, torch.Tensor], str]:
+        return self.bridge.tensors, f" {self.bridge.settings}"
+
+    def stored_tensors(self) -> dict[str, torch.Tensor]:
+        return super().stored_tensors() | self.bridge.tensors
+
+    def load_tensors(self, stored: Mapping[str, torch.Tensor]) -> None:
+        super().load_tensors(stored)
+        self.bridge.load(stored)
+
+    def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
         weight = next(self.projector.parameters())
-        softs, prefixes = self.projector(torch.stack([row.image_features.to(weight) for row in rows])), []
-        for row, soft in zip(rows, softs, strict=True):
-            words = self.embed(self.tokenize(" ".join(filter(None, [row.hard_prompt, row.style_text]))))
-            prefixes.append(torch.cat([part.to(words) for part in (row.soft_prompt, soft, words) if part is not None]))
+        softs, prefixes = self.projector(torch.stack([prompt.image_features.to(weight) for prompt in prompts])), []
+        for prompt, soft in zip(prompts, softs, strict=True):
+            words = self.embed(self.tokenize(prompt.text))
+            prefixes.append(torch.cat([part.to(words) for part in (prompt.vectors, soft, words) if part is not None]))
         return prefixes

@@ -1,0 +1,1 @@
+"""Searching for a caption, on any decoder."""

@@ -1,0 +1,92 @@
+"""A beam search that narrows as captions end, and returns them all for a later choice."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.functional import pad
+
+from .decoder import Decoder, Prompt
+
+_HOPE = 3  # A beam is kept while this many more tokens, at no cost, would make it good enough.
+
+
+class Candidate(NamedTuple):
+    tokens: list[int]
+    score: float  # Its log-probability after the logits processors, over its length to the power `length_penalty`.
+
+
+Fits = Callable[[int, list[int]], bool]  # Whether a caption of a row is of the length that its style prefers.
+
+
+class Search(NamedTuple):
+    """Prompts that are searched with the same settings."""
+
+    prompts: Sequence[Prompt]
+    settings: Mapping[str, Any]
+    fits: Fits
+
+
+class _Step(NamedTuple):
+    going: torch.Tensor  # For each row that had logits, whether it goes on.
+    parents: torch.Tensor  # (rows that go on, beams)
+    tokens: torch.Tensor
+
+
+def search_candidates(decoder: Decoder, searches: Sequence[Search]) -> list[list[Candidate]]:
+    """Each row's captions, from the best. The searches take their steps together, in one pass of the decoder."""
+    found: list[list[list[Candidate]]] = [[[] for _ in search.prompts] for search in searches]
+    rules = [decoder.rules(search.prompts, **search.settings) for search in searches]
+    branches = decoder.branches([prompt for search in searches for prompt in search.prompts])
+    firsts = branches.first_logits.split([len(search.prompts) for search in searches])
+    running = [_narrow(*own, decoder.end_token_id) for own in zip(searches, rules, firsts, found, strict=True)]
+    steps = [next(one) for one in running]
+    while (going := torch.cat([step.going for step in steps])).any():
+        if not going.all():
+            branches.keep_rows(going.nonzero()[:, 0])
+        running = [one for one, step in zip(running, steps, strict=True) if len(step.tokens)]
+        steps = [step for step in steps if len(step.tokens)]
+        beams = max(step.tokens.shape[1] for step in steps)
+        moves = torch.cat([pad(torch.stack(step[1:]), (0, beams - step.tokens.shape[1])) for step in steps], dim=1)
+        logits = branches.extend(*moves).split([len(step.tokens) for step in steps])
+        steps = [one.send(own[:, : old.tokens.shape[1]]) for one, own, old in zip(running, logits, steps, strict=True)]
+    return [row for own in found for row in own]
+
+
+def _narrow(
+    search: Search, rules: tuple[Any, Any], logits: torch.Tensor, found: list[list[Candidate]], end_token_id: int
+) -> Generator[_Step, torch.Tensor, None]:
+    """Fill `found`, given each step's logits. A caption that ends takes its beam with it, and a row with none stops."""
+    rows, (_, settings, fits), (logits_processor, stopping_criteria) = len(search.prompts), search, rules
+    width, wanted, power = settings["num_beams"], settings["num_return_sequences"], settings.get("length_penalty", 1.0)
+    size, device = logits.shape[-1], logits.device
+    # Processors and criteria see every row and beam, live or not, so that they can tell the rows apart.
+    sequences = torch.zeros(rows, width, 0, dtype=torch.long, device=device)
+    totals = torch.full((rows, width), -torch.inf, device=device)
+    totals[:, 0] = 0
+    active = torch.arange(rows, device=device)
+    while True:
+        scores = torch.zeros(rows, width, size, device=device)
+        scores[active, : logits.shape[1]] = logits.float().log_softmax(-1)
+        scores = logits_processor(sequences.flatten(0, 1), scores.flatten(0, 1)).view(rows, width, size)
+        totals, best = (totals[..., None] + scores).flatten(1).topk(width)
+        parents, tokens = best // size, best % size
+        sequences = torch.cat([sequences.take_along_dim(parents[..., None], dim=1), tokens[..., None]], dim=-1)
+
+        room = torch.tensor([width - len(row) for row in found], device=device)
+        live = totals.isfinite() & (torch.arange(width, device=device) < room[:, None])
+        ends = (tokens == end_token_id) | stopping_criteria(sequences.flatten(0, 1), None).view(rows, width)
+        length = sequences.shape[-1]
+        for row, beam in (live & ends).nonzero().tolist():
+            found[row].append(Candidate(sequences[row, beam].tolist(), totals[row, beam].item() / length**power))
+            found[row].sort(key=lambda candidate: -candidate.score)
+        good = [[one.score for one in own if fits(row, one.tokens)] for row, own in enumerate(found)]
+        bar = totals.new_tensor([own[wanted - 1] if len(own) >= wanted else -torch.inf for own in good])
+        live &= ~ends & (totals / (length + _HOPE * (power > 0)) ** power > bar[:, None])
+
+        totals, order = totals.masked_fill(~live, -torch.inf).sort(descending=True, stable=True)
+        sequences = sequences.take_along_dim(order[..., None], dim=1)
+        going = live.any(-1)[active]
+        active = active[going]
+        order = order[active, : int(live.sum(-1).max())]
+        logits = yield _Step(going, parents[active].gather(1, order), tokens[active].gather(1, order))

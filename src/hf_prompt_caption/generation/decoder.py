@@ -1,0 +1,45 @@
+"""All that the search knows of a backbone."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import torch
+
+from ..processing.tokens import TokenIndex
+
+
+class Prompt(NamedTuple):
+    """Everything that comes before a caption's new tokens. Where each part goes is the backbone's business."""
+
+    image_features: Any  # One image's entry of `Backbone.encode`, or a stand-in.
+    vectors: torch.Tensor | None  # A learned style: (length, width).
+    text: str  # The entities' sentence, then a manual style's text.
+    opening: list[int]  # The caption's first tokens, if the user gave them.
+
+
+class Branches(Protocol):
+    """The beams of several prompts, which advance together."""
+
+    first_logits: torch.Tensor
+
+    def keep_rows(self, rows: torch.Tensor) -> None: ...
+
+    def extend(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor: ...
+
+
+class Decoder(Protocol):
+    end_token_id: int
+
+    @property
+    def token_index(self) -> TokenIndex: ...
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
+        """The new tokens of each prompt, by transformers' `generate`."""
+
+    def rules(self, prompts: Sequence[Prompt], **settings: Any) -> tuple[Any, Any]:
+        """The logits processors and stopping criteria that `generate` would apply."""
+
+    def branches(self, prompts: Sequence[Prompt]) -> Branches: ...

@@ -1,0 +1,22 @@
+"""What is asked of one caption."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..text.wording import Wording
+from .decoding import Decoding
+
+
+@dataclass(frozen=True)
+class Request:
+    image: int  # Its place in the batch.
+    style: str | None  # None, on a model that has no styles, is the backbone as it is.
+    entities: Sequence[str] | None = None  # Steered into the caption. None asks for retrieval, which gives only a hint.
+    vocabulary: tuple[str, ...] | None = None  # None is the model's own.
+    retrieval: Mapping[str, Any] = field(default_factory=dict)  # The `entity_*` keywords.
+    prompt: str = ""
+    wording: Wording = field(default_factory=Wording)
+    seed: int | None = None
+    decoding: Decoding = field(default_factory=Decoding)  # The style's, once the model has looked it up.
+    subject: str | None = None  # The words that stand in for the photo, if any do.

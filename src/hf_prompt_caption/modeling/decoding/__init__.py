@@ -1,1 +1,0 @@
-"""Generation settings and the logits processors that steer a caption."""

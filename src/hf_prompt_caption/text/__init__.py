@@ -1,0 +1,1 @@
+"""Words, sentences and edits to a caption. Nothing here needs torch."""

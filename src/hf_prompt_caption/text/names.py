@@ -1,0 +1,46 @@
+"""Checking lists of names, and finding names in a sentence."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+
+from .sentences import split_words
+
+MAX_NAME_LENGTH = 100
+
+
+class NameFinder:
+    """It knows names of one or two words, and their regular plurals."""
+
+    def __init__(self, vocabulary: Iterable[str]) -> None:
+        names = {" ".join(split_words(name)): name for name in vocabulary}
+        self._names = {key + ending: name for ending in ("es", "s", "") for key, name in names.items()}
+
+    def __contains__(self, words: str) -> bool:
+        return words in self._names
+
+    def parts(self, sentence: str) -> Iterator[tuple[str, str | None]]:
+        """The sentence's words, with those of a name together, and the name that each part is, if any."""
+        words = split_words(sentence)
+        while words:
+            count = 2 if " ".join(words[:2]) in self._names else 1
+            part, words = " ".join(words[:count]), words[count:]
+            yield part, self._names.get(part)
+
+
+def clean_names(names: Iterable[str], label: str) -> list[str]:
+    """Check a list of names, tidy their spacing, and drop blanks and repeats."""
+    if isinstance(names, str | bytes | Mapping) or not isinstance(names, Iterable):
+        raise TypeError(f"{label} must be a list of names, such as ['kayak'], not {names!r:.80}.")
+    cleaned = []
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"{label} must hold only strings, but holds {name!r:.80}.")
+        cleaned.append(unicodedata.normalize("NFC", " ".join(name.split())))
+        if len(cleaned[-1]) > MAX_NAME_LENGTH:
+            raise ValueError(f"{label} has a name of over {MAX_NAME_LENGTH} characters: {name[:40]!r}...")
+    return [name for name in dict.fromkeys(cleaned) if name]
+
+
+def is_said(name: str, text: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(name.lower())}(e?s)?(?!\w)", text.lower()) is not None

@@ -1,0 +1,31 @@
+"""Telling a whole sentence from a broken one."""
+
+import re
+
+from .words import NEVER_LAST
+
+RUN = re.compile(r"[^\W_]+")  # Of letters and digits.
+_WORD = re.compile(r"[^\W_]+(?:[-'\u2019][^\W_]+)*")
+_QUOTED = re.compile('["\u201c]([^"\u201c\u201d]+)["\u201d]')
+_REPEATED_WORDS = 4
+
+
+def split_words(text: str) -> list[str]:
+    """Runs of letters and digits in lower case, joined by any hyphen or apostrophe inside them."""
+    return _WORD.findall(text.lower())
+
+
+def quotations(text: str) -> list[str]:
+    return _QUOTED.findall(text)
+
+
+def ends_in_mid_phrase(text: str) -> bool:
+    """Whether the last word is an article, a preposition or a conjunction. A quoted word may be any."""
+    words = split_words(_QUOTED.sub("quotation", text))
+    return not words or words[-1] in NEVER_LAST
+
+
+def repeats_itself(text: str) -> bool:
+    words = split_words(text)
+    runs = [tuple(words[i : i + _REPEATED_WORDS]) for i in range(len(words) - _REPEATED_WORDS + 1)]
+    return len(set(runs)) < len(runs)

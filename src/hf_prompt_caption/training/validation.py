@@ -1,0 +1,65 @@
+"""What a run shows of its effect: the validation loss, and a few captions from before and after."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import torch
+from accelerate.utils import gather_object
+from torch.nn.functional import cross_entropy
+
+from ..modeling.captioning import generate_captions
+from ..modeling.model import PromptCaptionModel
+from ..modeling.options import requests_for_rows
+from ..processing.processor import PromptCaptionProcessor
+from .dataset import CaptionDataset, collate
+
+_SHOWN = 3
+
+
+class Losses(NamedTuple):
+    overall: float
+    by_style: dict[str, float]
+    rows: int
+
+
+@torch.no_grad()
+def validation_losses(model: Any, batches: Iterable[dict[str, Any]]) -> Losses:
+    """The mean over every process's tokens, each counted once."""
+    rows = []
+    for batch in batches:
+        labels, logits = batch["labels"], model(**batch).logits
+        surprise = cross_entropy(logits, labels[labels >= 0].to(logits.device), reduction="none")
+        parts = surprise.split((labels >= 0).flatten(1).sum(1).tolist())
+        rows += [
+            (style, own.sum().item(), len(own)) for style, own in zip(batch["style"], parts, strict=True) if len(own)
+        ]
+    totals, tokens, rows = Counter[str](), Counter[str](), gather_object(rows)
+    for style, total, count in rows:
+        totals[style] += total
+        tokens[style] += count
+    by_style = {style: totals[style] / tokens[style] for style in tokens}
+    return Losses(totals.total() / max(tokens.total(), 1), by_style, len(rows))
+
+
+@torch.no_grad()
+def sample_captions(
+    model: PromptCaptionModel, styles: Sequence[str], sets: Sequence[CaptionDataset], photos: Sequence[str] | None
+) -> dict[tuple[str, str], str]:
+    """Captions by style and subject: of `photos`, or else of the first samples in `sets`."""
+    processor, captions = PromptCaptionProcessor.from_model(model), {}
+    for photo in photos or ():
+        encoded: dict[str, Any] = model.encode_images(**processor(images=[photo]))
+        for style in styles:
+            captions[style, str(photo)] = processor.decode(model.generate(**encoded, style=style)[0])
+    for style in styles if photos is None else ():
+        own = [(dataset, index) for dataset in sets for index, name in enumerate(dataset.styles) if name == style]
+        for dataset, index in own[: _SHOWN if len(styles) < _SHOWN else 1]:
+            batch, sample = collate([item := dataset[index]]), dataset.samples[index]
+            (request,) = requests_for_rows(model.config, 1, {key: batch[key] for key in ("style", "entities")})
+            subject = f"the vector of {sample.captions[0]!r}" if sample.row.photo is None else sample.row.name
+            if isinstance(words := item.get("stand_in"), str):
+                request, subject = replace(request, subject=words), f"the words {words!r}"
+            captions[style, subject] = processor.decode(generate_captions(model, [request], batch, {})[0].tokens)
+    return captions
