@@ -23,7 +23,11 @@ class EndingTrainer(PromptCaptionTrainer):
         self._least_words = least_words
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
-        index, (stop,) = self.model.backbone.token_index, self.model.backbone.tokenize(".")
+        backbone = self.model.backbone
+        index, (stop,) = (
+            backbone.token_index,
+            [backbone.end_token_id] if backbone.unlearned_marks else backbone.tokenize("."),
+        )
         labels, weights, early = inputs["labels"], [], []
         for caption in labels.flatten(0, 1):
             ids = caption[caption >= 0].tolist()

@@ -44,13 +44,14 @@ class Sources:
             captions.append(of_length(own[:3], least, most)[:2] + of_length(borrowed, least, most)[:2])
         return sorted(self._rows(captions), key=lambda row: -len(row["captions"]))[:photos]
 
-    def written(self, name: str) -> Rows:
-        """The model-written captions in `data`."""
+    def written(self, name: str, whole: bool = True) -> Rows:
+        """The model-written captions in `data`: all of them, or else those of these photos."""
         images, captions = {photo["image_id"]: photo["image"] for photo in self._photos}, defaultdict(list)
         for row in read_jsonl(DATA / f"{name}.jsonl"):
-            if row["image_id"] not in images:
+            if row["image_id"] in images:
+                captions[images[row["image_id"]]].append(row["caption"])
+            elif whole:
                 raise SystemExit(f"The folder lacks image id {row['image_id']}, which {name} needs.")
-            captions[images[row["image_id"]]].append(row["caption"])
         return [{"image": image, "captions": texts} for image, texts in captions.items()]
 
     def long_and_plain(self, photos: int) -> Rows:
@@ -58,6 +59,14 @@ class Sources:
         own = {photo["image"]: texts for photo, texts in zip(self._photos, self._own, strict=True)}
         rows = self.written("long")[:photos]
         return [{**row, "captions": row["captions"] + of_length(own[row["image"]], 10, 15)[:1]} for row in rows]
+
+    def any_long(self) -> Rows:
+        """Long captions, whether written for the photo or borrowed, each beside a plain one that ends too soon."""
+        written, captions = {row["image"]: row["captions"] for row in self.written("long", whole=False)}, []
+        for photo, own, borrowed in zip(self._photos, self._own, self._borrowed, strict=True):
+            long = of_length([*written.get(photo["image"], ()), *own[:4], *borrowed], 16, 24)[:2]
+            captions.append(long and long + of_length(own, 10, 15)[:1])
+        return self._rows(captions)
 
     def unused(self, start: int, stop: int) -> Rows:
         """Photos that the other stages do not have, with all their captions as references for `RewardTrainer`."""

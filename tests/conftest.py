@@ -1,9 +1,11 @@
 import shutil
+import threading
 
 import pytest
 import tiny
 import torch
 from hypothesis import settings
+from loopback_hub import Hub
 from transformers import pipeline
 
 from hf_prompt_caption import (
@@ -135,3 +137,11 @@ def caption(capsys, pristine_checkpoint):
         return status, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture
+def hub():
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()

@@ -66,3 +66,23 @@ def test_a_prompt_that_outruns_the_positions_is_refused(model, processor, photos
 def test_the_processor_and_the_word_count_read_marks_without_spaces(model, processor):
     ids = processor(text="A man's t-shirt")["labels"][0, 0]
     assert processor.decode(ids) == model.backbone.token_index.decode(ids) == "A man's t-shirt"
+
+
+def test_a_checkpoint_can_ask_for_a_capital_and_a_full_stop(model, tmp_path):
+    model.processor_settings |= {"format_version": 2, "sentence_case": True}
+    model.save_pretrained(tmp_path)
+    processor = PromptCaptionProcessor.from_model(PromptCaptionModel.from_pretrained(tmp_path))
+    labels = [processor(text=text)["labels"][0, 0] for text in ("a dog", "a dog,", "a dog!")]
+    assert processor.batch_decode([*labels, labels[0][:-1], labels[0][-1:]]) == [
+        "A dog.",
+        "A dog.",
+        "A dog!",
+        "A dog",
+        "",
+    ]
+
+
+def test_a_new_style_keeps_out_the_tokens_that_its_parent_does(model):
+    model.style_bank["factual"].decoding.generate_kwargs["suppress_tokens"] = [7]
+    model.add_style("mine", init_from="factual")
+    assert model.style_bank["mine"].decoding.generate_kwargs == {"suppress_tokens": [7]}

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 import tiny
@@ -199,7 +201,7 @@ def test_unknown_loading_arguments_are_refused(checkpoint):
         PromptCaptionModel.from_pretrained(
             checkpoint, config=AutoConfig.from_pretrained(checkpoint, dual_encoder="a/b")
         )
-    with pytest.raises(ValueError, match="Choose from: default"):
+    with pytest.raises(ValueError, match=r"Choose from: .*default"):
         bundled("huge")
 
 
@@ -239,3 +241,36 @@ def test_cuda_runs_in_half_precision(checkpoint, photos):
     captioner = pipeline("image-to-text", model=checkpoint)
     assert (captioner.model.device.type, captioner.model.dtype.itemsize) == ("cuda", 2)
     assert [len(result) for result in captioner(photos, style=["factual", "negative"], batch_size=4)] == [2] * 4
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a umask")
+@pytest.mark.parametrize("umask", [0o022, 0o077])
+def test_saved_files_have_the_umasks_mode(model, tmp_path, umask):
+    before = os.umask(umask)
+    try:
+        model.export(tmp_path / "model")
+        model.save_style("factual", tmp_path / "style")
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*") if path.is_file()} == {0o666 & ~umask}
+
+
+@pytest.mark.parametrize("in_use", ["backbone/model.safetensors", "vocabulary.txt", "config.json"])
+def test_a_save_over_a_file_that_is_in_use_is_whole_or_none(model, tmp_path, monkeypatch, in_use):
+    def as_on_windows(source, target, replace=Path.replace):
+        if target == tmp_path / in_use:
+            raise PermissionError("The file is in use")
+        return replace(source, target)
+
+    model.export(tmp_path)
+    before, loaded = contents(tmp_path), PromptCaptionModel.from_pretrained(tmp_path)
+    loaded.set_vocabulary(["dog"])
+    loaded.add_style("new")
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    if in_use.startswith("backbone"):  # It has not changed, and so need not be replaced.
+        loaded.save_pretrained(tmp_path)
+        assert PromptCaptionModel.from_pretrained(tmp_path).styles[-1] == "new"
+    else:
+        with pytest.raises(PermissionError):
+            loaded.save_pretrained(tmp_path)
+        assert contents(tmp_path) == before

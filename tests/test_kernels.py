@@ -119,3 +119,16 @@ def test_what_int8_cannot_do_is_refused(load, inputs, rows, tmp_path, monkeypatc
     monkeypatch.setattr(kernels, "HAS_ONEDNN", False)
     with pytest.raises(ValueError, match="x86 processor"):
         load(dtype="int8")
+
+
+def test_pytorchs_private_operators_work_and_are_done_without_when_they_change(model, load, inputs, monkeypatch):
+    def changed(*arguments):
+        raise RuntimeError("Overloaded torch operator invoked from Python failed to match any schema")
+
+    assert kernels.multiplies(kernels.onednn_linear)
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", changed)
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", changed)
+    with torch.no_grad():
+        assert torch.equal(load()(**inputs).logits, model(**inputs).logits)
+    with pytest.raises(ValueError, match="int8 does not work with PyTorch"):
+        load(dtype="int8")

@@ -23,11 +23,11 @@ LAYERS = """
     generation
     runtime processing
     hub text
-    checks
+    checks versions
 """
 LEVEL = {name: level for level, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # Each stands in one place, with its reason. Those of named tuples are public.
-LIBRARY_NAMES = {"_replace", "_asdict", "_resolve_deprecated_task", "_linear_pointwise", "_commit_hash"}
+LIBRARY_NAMES = {"_replace", "_asdict", "_resolve_deprecated_task", "_linear_pointwise", "_attn_implementation"}
 
 
 def is_private(name):

@@ -174,3 +174,21 @@ print(pipelines.check_task("image-to-text")[1]["impl"].__name__)
 def test_other_tasks_behave_as_before_the_import(backbone_folder):
     run = subprocess.run([sys.executable, "-c", OTHER_TASKS, backbone_folder], capture_output=True, text=True)
     assert run.stdout.strip() == "ImageToTextPipeline", run.stderr
+
+
+def test_a_data_sets_results_can_be_read_again(captioner, photos):
+    results, expected = captioner(torch.utils.data.Subset(photos, [0, 1, 2])), captioner(photos[:3])
+    assert next(iter(results)) == expected[0]
+    assert list(results) == list(results) == expected
+    assert [next(results), *results] == expected
+
+
+def test_mapping_twice_uses_the_cache(pristine_checkpoint, photo_files):
+    def fingerprint(captioner):
+        data = datasets.Dataset.from_dict({"path": [str(photo_files[0])]})
+        return data.map(lambda row: captioner(row["path"], style="negative", vocabulary=["cat", "fox"])[0])._fingerprint
+
+    one, other = (pipeline("image-to-text", model=pristine_checkpoint) for _ in range(2))
+    assert fingerprint(one) == fingerprint(one) == fingerprint(other)
+    other.model.style_bank.prompt("negative").data.add_(1)
+    assert fingerprint(other) != fingerprint(one)

@@ -1,7 +1,10 @@
 """`image-to-text` with checkpoints that are not ours, as programs for transformers 4 use it."""
 
+import sys
+
 import pytest
 import tiny
+import tiny_chat
 import torch
 import transformers as tf
 
@@ -82,3 +85,48 @@ def test_what_it_cannot_have_is_refused(plain, photos, options):
 def test_a_model_that_cannot_caption_is_refused(tmp_path):
     with pytest.raises(ValueError, match="needs a captioning model"):
         tf.pipeline("image-to-text", model=tiny.save_language_model(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("family", "prompt"), [(tiny_chat.llava, "USER: <image>\nA photo? ASSISTANT:"), (tiny_chat.blip2, "A photo")]
+)
+def test_a_whole_prompt_comes_back_with_its_answer(family, prompt, photos, tmp_path):
+    model = tf.AutoModelForImageTextToText.from_pretrained(tiny_chat.save(family, tmp_path))
+    processor = tf.AutoProcessor.from_pretrained(tmp_path)
+    tokens = model.generate(**processor(images=photos[0], text=prompt, return_tensors="pt"), max_new_tokens=4)
+    captioner = tf.pipeline("image-to-text", model=tmp_path, max_new_tokens=4)
+    assert (
+        captioner(photos[0], prompt=prompt)[0]["generated_text"].strip()
+        == processor.decode(tokens[0], skip_special_tokens=True).strip()
+    )
+
+
+def test_a_question_goes_through_the_chat_template(photos, tmp_path):
+    captioner = tf.pipeline("image-to-text", model=tiny_chat.save(tiny_chat.llava, tmp_path), max_new_tokens=4)
+    (whole,), (answer,) = (
+        captioner(photos[0], prompt=one) for one in ("USER: <image>\nA photo? ASSISTANT:", "A photo?")
+    )
+    assert whole["generated_text"].partition("ASSISTANT:")[2].strip() == answer["generated_text"] != ""
+
+
+def test_pix2struct_gets_its_prompt_as_a_header(photos, tmp_path, monkeypatch):
+    words, sizes = tiny.tokenizer(), {"hidden_size": 32, "d_kv": 8, "d_ff": 48}
+    text = sizes | {"num_layers": 1, "num_heads": 4, "vocab_size": len(words)}
+    config = tf.Pix2StructConfig(
+        text_config=text, vision_config=sizes | {"num_hidden_layers": 1, "num_attention_heads": 4}
+    )
+    model, pixels = (
+        tf.Pix2StructForConditionalGeneration(config).eval(),
+        tf.Pix2StructImageProcessorPil(is_vqa=True, max_patches=16),
+    )
+    for part in (model, words, pixels):
+        part.save_pretrained(tmp_path)
+    headers, module = [], sys.modules[type(pixels).__module__]
+    # The real one downloads a font.
+    monkeypatch.setattr(module, "render_text", lambda text, **_: headers.append(text) or tiny.photo(9))
+    tokens = model.generate(**pixels(images=photos[0], header_text="What?", return_tensors="pt"), max_new_tokens=4)
+    captioner = tf.pipeline("image-to-text", model=tmp_path, image_processor=pixels, max_new_tokens=4)
+    assert captioner(photos[0], prompt="What?") == [
+        {"generated_text": words.decode(tokens[0], skip_special_tokens=True)}
+    ]
+    assert headers == ["What?"] * 2

@@ -1,13 +1,11 @@
 """Exports, the Hub, and single styles."""
 
 import json
-import threading
 
 import pytest
 import tiny
 import torch
 from huggingface_hub import ModelCard
-from loopback_hub import Hub
 from outside import run_outside
 from transformers import pipeline
 
@@ -44,14 +42,6 @@ model, processor = (auto.from_pretrained("saved", trust_remote_code=True) for au
 tokens = model.generate(**processor(images=photo), style="negative")
 print(json.dumps([captioner(photo), processor.batch_decode(tokens)]))
 """
-
-
-@pytest.fixture
-def hub():
-    with Hub() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.mark.families
@@ -136,3 +126,26 @@ def test_pickled_weights_are_never_read(model, tmp_path):
     torch.save(model.backbone.model.state_dict(), backbone / "pytorch_model.bin")
     with pytest.raises(OSError, match="Cannot load the backbone"):
         PromptCaptionModel(model.config, backbone_path=backbone)
+
+
+def test_the_card_names_one_base_model(backbone_folder, siglip_folder, tmp_path):
+    config = PromptCaptionConfig(backbone="team/backbone", dual_encoder="team/encoder")
+    model = PromptCaptionModel(config, backbone_path=backbone_folder, dual_encoder_path=siglip_folder)
+    model.add_style("mine")
+    model.export(tmp_path)
+    card = ModelCard.load(tmp_path / "README.md").data
+    assert (card.base_model, card.base_model_relation) == ("team/backbone", "adapter")
+
+
+def test_an_export_names_the_transformers_that_it_needs(model, tmp_path):
+    model.export(tmp_path / "out")
+    program = """
+import transformers
+from transformers import pipeline
+sys.modules["transformers"].__version__ = "5.20.0"
+try:
+    pipeline("image-to-text", model="out", trust_remote_code=True)
+except ImportError as error:
+    print(json.dumps(str(error)))
+"""
+    assert "needs transformers 5.27 or newer, but 5.20.0" in run_outside(program, home=tmp_path / "home")

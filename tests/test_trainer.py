@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import weakref
 from types import SimpleNamespace
@@ -218,3 +219,11 @@ def test_data_and_style_are_required(make_trainer, rows):
         make_trainer(rows, [rows[0] | {"style": "other"}])
     with pytest.raises(ValueError, match="names no style"):
         make_trainer(rows, style=None)
+
+
+def test_a_spawned_worker_reads_the_same_rows(make_trainer, photos):
+    trainer = make_trainer([{"image": photo, "caption": "A dog."} for photo in photos])
+    dataset = trainer.get_train_dataloader().dataset
+    copy = pickle.loads(pickle.dumps(dataset))  # Which is how spawning hands it over.
+    for index in range(len(photos)):
+        assert torch.equal(copy[index]["image_features"], dataset[index]["image_features"])

@@ -3,7 +3,7 @@
 import os
 import threading
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,7 @@ from .modeling.captioning import Caption, generate_captions
 from .modeling.entities import Entities
 from .modeling.options import REQUEST_KEYWORDS, check_options, requests_for_image
 from .processing.images import is_single_image, is_undecoded, iterate
-from .processing.processor import PromptCaptionProcessor
+from .processing.processor import PromptCaptionProcessor, pixel_bytes, stack_images
 from .runtime.devices import checked_device
 from .text.names import is_said
 
@@ -29,24 +29,42 @@ Captions = list[dict[str, Any]]
 _CALL_KEYWORDS = (*REQUEST_KEYWORDS, "max_new_tokens", "generate_kwargs", "timeout", "batch_size", "num_workers")
 
 
-class _Counted(Iterator[Captions]):
-    """Results that are made on demand, with a length for progress bars."""
+class _Repeatable(Iterator[Captions]):
+    """A data set's results, made on demand and anew for each loop over them."""
 
-    def __init__(self, results: Iterator[Captions], length: int) -> None:
-        self._results, self._length = results, length
+    def __init__(self, start: Callable[[], Iterator[Captions]]) -> None:
+        self._start = start
+        self._begun: Iterator[Captions] | None = None  # By `next`. A loop goes on from there.
+
+    def __iter__(self) -> Iterator[Captions]:
+        begun, self._begun = self._begun, None
+        return begun or self._start()
 
     def __next__(self) -> Captions:
-        return next(self._results)
+        self._begun = self._begun or self._start()
+        try:
+            return next(self._begun)
+        except StopIteration:
+            self._begun = None
+            raise
+
+
+class _Counted(_Repeatable):
+    """With a length, for progress bars."""
+
+    def __init__(self, start: Callable[[], Iterator[Captions]], length: int) -> None:
+        super().__init__(start)
+        self._length = length
 
     def __len__(self) -> int:
         return self._length
 
 
-def _with_own_seed(request: Request, pixels: Mapping[str, torch.Tensor]) -> Request:
+def _with_own_seed(request: Request, pixels: Mapping[str, Any]) -> Request:
     """With one seed for all, every image's captions would take the same turns."""
     if request.seed is None:
         return request
-    seed = zlib.crc32(next(iter(pixels.values())).numpy().tobytes() + f"{request.seed} {request.style}".encode())
+    seed = zlib.crc32(pixel_bytes(next(iter(pixels.values()))[0]) + f"{request.seed} {request.style}".encode())
     return replace(request, seed=seed)
 
 
@@ -116,16 +134,16 @@ class PromptCaptionPipeline(Pipeline):
         check_count("num_workers", num_workers, 0)
         loading, running, _ = self._sanitize_parameters(**kwargs)
 
-        single = is_single_image(inputs)
-        results = self._stream(
-            [inputs] if single else inputs, batch_size, num_workers, self._preprocess_params | loading, running
-        )
+        single, loading = is_single_image(inputs), self._preprocess_params | loading
+        start = partial(self._stream, [inputs] if single else inputs, batch_size, num_workers, loading, running)
         if single:
-            (captions,) = results
+            (captions,) = start()
             return captions
         if isinstance(inputs, torch.utils.data.Dataset) and isinstance(inputs, Sized):
-            return _Counted(results, len(inputs))
-        return results if isinstance(inputs, Iterator | torch.utils.data.Dataset) else list(results)
+            return _Counted(start, len(inputs))
+        if isinstance(inputs, torch.utils.data.Dataset):
+            return _Repeatable(start)
+        return start() if isinstance(inputs, Iterator) else list(start())
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := sorted(kwargs.keys() - set(_CALL_KEYWORDS)):
@@ -178,7 +196,7 @@ class PromptCaptionPipeline(Pipeline):
         ]
         settings = override(defaults["settings"], given.get("settings", {}))
         aids = settings.pop("decoding_aids", True)
-        pixels = {name: torch.cat([item["pixels"][name] for item in batch]) for name in batch[0]["pixels"]}
+        pixels = {name: stack_images([item["pixels"][name][0] for item in batch]) for name in batch[0]["pixels"]}
         with self._lock:
             captions = generate_captions(self.model, requests, pixels, settings, aids)
         return [[one for one in captions if one.request.image == image] for image in range(len(batch))]

@@ -1,18 +1,40 @@
 """The `image-to-text` task for checkpoints that are not ours, as transformers 4 had it."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
-from transformers import AutoImageProcessor, AutoProcessor, AutoTokenizer, Pipeline
+import transformers
+from transformers import (
+    AutoImageProcessor,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    AutoTokenizer,
+    BatchFeature,
+    Pipeline,
+)
 
 from .checks import check_text
+from .hub.frozen import FrozenSource
 from .modeling.options import REQUEST_KEYWORDS
+from .processing.chat_format import ChatFormat
 from .processing.images import is_single_image, iterate, load_image
 
-_CHAT = ("idefics3", "smolvlm")
+_ANSWER_ONLY = ("idefics3", "smolvlm")
 _QUESTION = "Describe this image in one sentence."
 _MAX_NEW_TOKENS = 256  # As in transformers 4.
+_HUB_OPTIONS: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()  # Not on the model, which may be saved.
+
+
+def load_plain_model(name: str, architectures: Sequence[str], **kwargs: Any) -> Any:
+    """Load it as `pipeline` would, and keep the revision and the token, which `pipeline` does not hand to us."""
+    kinds = [kind for one in architectures if (kind := getattr(transformers, one, None))]
+    kwargs.pop("code_revision", None)
+    model = (kinds or [AutoModelForImageTextToText])[0].from_pretrained(name, **kwargs)
+    _HUB_OPTIONS[model] = {key: kwargs[key] for key in ("revision", "token", "cache_dir") if key in kwargs}
+    return model
 
 
 class PlainCaptionPipeline(Pipeline):
@@ -25,19 +47,24 @@ class PlainCaptionPipeline(Pipeline):
             raise ValueError(f"image-to-text needs a captioning model, but this is a {type(model).__name__}.")
         if kwargs.pop("framework", None) not in (None, "pt"):
             raise ValueError("This pipeline runs on PyTorch only: framework must be 'pt'.")
-        offline = kwargs.pop("local_files_only", False)
+        hub = {"local_files_only": kwargs.pop("local_files_only", False)} | _HUB_OPTIONS.get(model, {})
 
         def part(loader: Any, given: Any) -> Any:
             if given is not None and not isinstance(given, str | os.PathLike):
                 return given
             if not (given or model.name_or_path):
                 raise ValueError("The model was not loaded by name, so pass its tokenizer= and image_processor= too.")
-            revision = None if given else getattr(model.config, "_commit_hash", None)
-            return loader.from_pretrained(given or model.name_or_path, revision=revision, local_files_only=offline)
+            return loader.from_pretrained(given or model.name_or_path, **hub | ({"revision": None} if given else {}))
 
         processor, extractor = kwargs.pop("processor", None), kwargs.pop("feature_extractor", None)
-        self._chat = model.config.model_type in _CHAT
-        processor = part(AutoProcessor, processor) if self._chat or processor is not None else None
+        # Such a model reads its image at tokens in its text, which only its processor can write.
+        self._chat = model.config.model_type != "blip-2" and getattr(model.config, "image_token_id", None) is not None
+        if self._chat and processor is None and model.name_or_path:
+            revision = hub.get("revision")
+            download = {key: value for key, value in hub.items() if key != "revision"}
+            processor = FrozenSource("backbone", model.name_or_path, revision, None, download).processor()
+        elif self._chat or processor is not None or model.config.model_type == "blip-2":
+            processor = part(AutoProcessor, processor) if processor or model.name_or_path or self._chat else None
         for name, loader, other in (
             ("tokenizer", AutoTokenizer, None),
             ("image_processor", AutoImageProcessor, extractor),
@@ -84,10 +111,12 @@ class PlainCaptionPipeline(Pipeline):
     def preprocess(self, input_: Any, prompt: str = "", timeout: float | None = None) -> dict[str, Any]:
         image, kind = load_image(input_, timeout=timeout), self.model.config.model_type
         if self._chat:
-            turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt or _QUESTION}]}
-            is_whole = str(self.processor.image_token) in prompt
-            text = prompt if is_whole else self.processor.apply_chat_template([turn], add_generation_prompt=True)
-            return dict(self.processor(text=text, images=[image], return_tensors="pt").to(self.model.dtype))
+            return self._chat_inputs(image, prompt)
+        if prompt and kind == "blip-2" and self.processor is not None:
+            return dict(self.processor(images=image, text=prompt, return_tensors="pt").to(self.model.dtype))
+        if kind == "pix2struct":
+            header = {"header_text": prompt} if prompt else {}
+            return dict(self.image_processor(images=image, return_tensors="pt", **header).to(self.model.dtype))
         inputs = dict(self.image_processor(images=image, return_tensors="pt").to(self.model.dtype))
         if prompt and kind == "git":
             ids = self.tokenizer.encode(prompt, add_special_tokens=False)
@@ -98,13 +127,29 @@ class PlainCaptionPipeline(Pipeline):
             inputs |= self.tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
         return inputs
 
+    def _chat_inputs(self, image: Any, prompt: str) -> dict[str, Any]:
+        """A prompt that has the image's token is given as it is, and comes back before the answer."""
+        processor = self.processor
+        is_whole = any(str(getattr(processor, name, None) or "\0") in prompt for name in ("image_token", "boi_token"))
+        if is_whole:
+            inputs = processor(text=prompt, images=[image], return_tensors="pt")
+        else:
+            inputs = BatchFeature(
+                ChatFormat(processor, None)(image, prompt or _QUESTION * bool(processor.chat_template))
+            )
+            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+        inputs.pop("labels", None)
+        echoes = (is_whole or not processor.chat_template) and self.model.config.model_type not in _ANSWER_ONLY
+        return dict(inputs.to(self.model.dtype)) | {"skipped": 0 if echoes else inputs["input_ids"].shape[1]}
+
     def _forward(self, inputs: dict[str, Any], **settings: Any) -> torch.Tensor:
+        skipped = inputs.pop("skipped", 0)
         own = self.model.generation_config if self.model.can_generate() else None
         has_limit = getattr(own, "max_new_tokens", None) or getattr(own, "max_length", None)
         if not has_limit and not settings.keys() & {"max_new_tokens", "max_length", "generation_config"}:
             settings["max_new_tokens"] = _MAX_NEW_TOKENS
         tokens: torch.Tensor = self.model.generate(**inputs, **settings)
-        return tokens[:, inputs["input_ids"].shape[1] :] if self._chat else tokens
+        return tokens[:, skipped:]
 
     def postprocess(self, model_outputs: torch.Tensor) -> list[dict[str, str]]:
         texts = self.tokenizer.batch_decode(model_outputs, skip_special_tokens=True)

@@ -3,13 +3,13 @@
 import logging
 from typing import Any
 
-from transformers import AutoConfig, AutoModel, AutoProcessor, pipelines
+from transformers import AutoConfig, AutoModel, AutoProcessor, PreTrainedConfig, pipelines
 
-from .hub.checkpoint import default_checkpoint
+from .hub.checkpoint import DOWNLOAD_KEYS, default_checkpoint
 from .modeling.config import PromptCaptionConfig
 from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline
-from .plain_pipeline import PlainCaptionPipeline
+from .plain_pipeline import PlainCaptionPipeline, load_plain_model
 from .processing.processor import PromptCaptionProcessor
 
 TASK = "image-to-text"
@@ -23,6 +23,18 @@ class ImageToTextPipeline(PromptCaptionPipeline):
         return (PromptCaptionPipeline if is_ours else PlainCaptionPipeline)(model, **kwargs)
 
 
+class CaptioningModel:
+    """What `pipeline` loads the model with."""
+
+    @staticmethod
+    def from_pretrained(name: str, **kwargs: Any) -> Any:
+        hub = {key: kwargs[key] for key in kwargs.keys() & {"revision", "subfolder", *DOWNLOAD_KEYS}}
+        config, _ = PreTrainedConfig.get_config_dict(name, **hub)
+        if config.get("model_type", PromptCaptionConfig.model_type) == PromptCaptionConfig.model_type:
+            return PromptCaptionModel.from_pretrained(name, **kwargs)
+        return load_plain_model(name, config.get("architectures") or (), **kwargs)
+
+
 def register() -> None:
     AutoConfig.register(PromptCaptionConfig.model_type, PromptCaptionConfig, exist_ok=True)
     AutoModel.register(PromptCaptionConfig, PromptCaptionModel, exist_ok=True)
@@ -32,7 +44,7 @@ def register() -> None:
     pipelines.PIPELINE_REGISTRY.register_pipeline(
         TASK,
         pipeline_class=ImageToTextPipeline,
-        pt_model=PromptCaptionModel,
+        pt_model=CaptioningModel,
         default={"model": (default_checkpoint(), "main")},
         type="multimodal",
     )

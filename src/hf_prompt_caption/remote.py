@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from . import versions  # noqa: F401  First, since the other imports may fail on an old transformers.
 from .modeling.config import PromptCaptionConfig
 from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline

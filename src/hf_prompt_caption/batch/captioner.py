@@ -41,9 +41,15 @@ class Captioner:
                 except (OSError, ValueError) as error:
                     outcomes.append(Outcome(photo, problem=str(error)))
                     continue
+                pipeline = self._pipeline
+                try:
+                    prepared = pipeline.preprocess({"image": image, **photo.options})
+                except ValueError as error:  # A backbone's own processor may refuse a shape.
+                    outcomes.append(Outcome(photo, problem=f"Cannot caption {photo.location}: {error}"))
+                    continue
                 readable.append(len(outcomes))
                 outcomes.append(Outcome(photo, (), _thumbnail(image) if thumbnails else None))
-                yield self._pipeline.preprocess({"image": image, **photo.options})
+                yield prepared
 
         if prepared := list(inputs()):
             for place, captions in zip(readable, self._pipeline.forward(prepared), strict=True):

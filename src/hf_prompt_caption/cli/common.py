@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from datetime import timedelta
 from typing import Any
 
 from accelerate import PartialState
@@ -10,6 +11,8 @@ from accelerate import PartialState
 from ..runtime.devices import best_device
 
 DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
+# The others wait while the first process lists a folder or downloads a model. If it dies, the launcher stops them.
+_PATIENCE = timedelta(days=7)
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +39,7 @@ def launched_processes(args: argparse.Namespace) -> PartialState | None:
     """The processes of an `accelerate launch`, if there are several."""
     if int(os.environ.get("WORLD_SIZE", 1)) < 2:
         return None
-    return PartialState(cpu=best_device(device_argument(args)).type == "cpu")
+    return PartialState(cpu=best_device(device_argument(args)).type == "cpu", timeout=_PATIENCE)
 
 
 def named_value(text: str) -> tuple[str, str]:

@@ -7,7 +7,8 @@ from typing import Any
 from huggingface_hub.utils import validate_repo_id
 
 from ..data.records import read_document
-from ..hub.checkpoint import check_replaceable, open_named_checkpoint
+from ..hub.atomic import check_replaceable
+from ..hub.checkpoint import open_named_checkpoint
 from ..modeling.loading import read_config
 from ..modeling.model import PromptCaptionModel
 from ..modeling.options import check_options

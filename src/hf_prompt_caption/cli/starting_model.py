@@ -33,7 +33,7 @@ def _setting(text: str) -> list[Any]:
 def add_arguments(group: Any) -> None:
     start, add = group.add_mutually_exclusive_group(), group.add_argument
     start.add_argument("--model", help="a bundled name, a folder or a Hub repo id (default: default)")
-    start.add_argument("--backbone", metavar="ID", help="start a new model on a SmolVLM, a BLIP or a language model")
+    start.add_argument("--backbone", metavar="ID", help="start a new model on a vision-language or a language model")
     add("--dual-encoder", metavar="ID", help="of a new model; 'none' for no retrieval")
     add("--image-size", type=int, metavar="PIXELS", help="of a new model")
     add("--entity-template", metavar="TEXT", help=f"of a new model: text with one {{}}, or {', '.join(TEMPLATES)}")

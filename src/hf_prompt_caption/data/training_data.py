@@ -4,7 +4,8 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -105,11 +106,21 @@ def _from_hub(name: str, split: str | None) -> Any:
     if not re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", name) or _DATA_SUFFIXES.search(name):
         raise FileNotFoundError(f"No such file or folder: {name}")
     repo, _, subset = name.partition(":")
+    with _loading(name):
+        files = datasets.load_dataset_builder(repo, subset or None).config.data_files
+    chosen = str(choose_split([*map(str, files)], split or "train?", name))
+    with _loading(name):
+        # `split=` alone downloads every split. The checks would miss the others.
+        only = {"data_files": {chosen: list(files[chosen])}, "verification_mode": "no_checks"}
+        return datasets.load_dataset(repo, subset or None, split=chosen, **only)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
     try:
-        splits = datasets.load_dataset(repo, subset or None)
+        yield
     except Exception as error:  # The Hub client's and datasets' errors share no base class.
         raise OSError(f"{name} is not a file, a folder or a Hub data set that can be loaded. ({error})") from error
-    return splits[choose_split(splits, split or "train?", name)]
 
 
 def _records(source: Source, first: int) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.functional import pad
 
-from .decoder import Decoder, Prompt
+from .decoder import Prompt, SharingDecoder
 
 _HOPE = 3  # A beam is kept while this many more tokens, at no cost, would make it good enough.
 
@@ -33,7 +33,7 @@ class _Step(NamedTuple):
     tokens: torch.Tensor
 
 
-def search_candidates(decoder: Decoder, searches: Sequence[Search]) -> list[list[Candidate]]:
+def search_candidates(decoder: SharingDecoder, searches: Sequence[Search]) -> list[list[Candidate]]:
     """Each row's captions, from the best. The searches take their steps together, in one pass of the decoder."""
     found: list[list[list[Candidate]]] = [[[] for _ in search.prompts] for search in searches]
     rules = [decoder.rules(search.prompts, **search.settings) for search in searches]

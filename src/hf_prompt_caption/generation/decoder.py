@@ -27,19 +27,29 @@ class Branches(Protocol):
     def extend(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor: ...
 
 
-class Decoder(Protocol):
+class SharingDecoder(Protocol):
+    """A decoder whose beams can share one copy of their prompt."""
+
     end_token_id: int
-
-    @property
-    def token_index(self) -> TokenIndex: ...
-
-    @property
-    def device(self) -> torch.device: ...
-
-    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
-        """The new tokens of each prompt, by transformers' `generate`."""
 
     def rules(self, prompts: Sequence[Prompt], **settings: Any) -> tuple[Any, Any]:
         """The logits processors and stopping criteria that `generate` would apply."""
 
     def branches(self, prompts: Sequence[Prompt]) -> Branches: ...
+
+
+class Decoder(Protocol):
+    @property
+    def token_index(self) -> TokenIndex: ...
+
+    @property
+    def end_token_ids(self) -> list[int]: ...
+
+    @property
+    def device(self) -> torch.device: ...
+
+    @property
+    def sharing(self) -> SharingDecoder | None: ...
+
+    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
+        """The new tokens of each prompt, by transformers' `generate`."""

@@ -42,19 +42,30 @@ def search_captions(
     for first, search in searches.items():
         if not kinds[first][1]:
             with _seeded(seeds[first], decoder.device):
-                captions.update(zip(members[first], _generate(decoder, search), strict=True))
+                captions.update(zip(members[first], _generate(decoder, search.prompts, search.settings), strict=True))
     for firsts in _passes({first: search for first, search in searches.items() if kinds[first][1]}):
-        found = iter(search_candidates(decoder, [searches[first] for first in firsts]))
+        found = _candidates(decoder, [searches[first] for first in firsts])
         for first in firsts:
             for row, index in enumerate(members[first]):
-                captions[index] = _choose(decoder, searches[first], row, [one.tokens for one in next(found)])
+                captions[index] = _choose(decoder, searches[first], row, next(found))
     return [[prompt.opening + tokens for tokens in captions[i]] for i, prompt in enumerate(prompts)]
 
 
-def _generate(decoder: Decoder, search: Search) -> list[list[list[int]]]:
-    end, tokens = decoder.end_token_id, decoder.generate(search.prompts, **search.settings)
-    rows = tokens.unflatten(0, (len(search.prompts), -1)).tolist()
-    return [[ids[: ids.index(end) + 1] if end in ids else ids for ids in row] for row in rows]
+def _candidates(decoder: Decoder, searches: list[Search]) -> Iterator[list[list[int]]]:
+    """For each prompt, every caption that its beams find, from the likeliest."""
+    if decoder.sharing is not None:
+        yield from ([one.tokens for one in own] for own in search_candidates(decoder.sharing, searches))
+        return
+    for prompts, settings, _ in searches:
+        yield from _generate(decoder, prompts, {**settings, "num_return_sequences": settings["num_beams"]})
+
+
+def _generate(decoder: Decoder, prompts: Sequence[Prompt], settings: Mapping[str, Any]) -> list[list[list[int]]]:
+    def until_end(ids: list[int]) -> list[int]:
+        return ids[: min((ids.index(end) + 1 for end in decoder.end_token_ids if end in ids), default=len(ids))]
+
+    tokens = decoder.generate(prompts, **settings).unflatten(0, (len(prompts), -1))
+    return [[*map(until_end, row)] for row in tokens.tolist()]
 
 
 def _passes(searches: Mapping[int, Search]) -> list[list[int]]:
@@ -108,7 +119,7 @@ def _aids(decoder: Decoder, requests: list[Request], openings: list[list[int]]) 
         aids.append(VoiceSteering(index, decodings, [request.subject or "" for request in requests]))
     if any(request.entities and request.decoding.entity_bonus for request in requests):
         names = [request.entities or () for request in requests]
-        aids.append(EntitySteering(index, decodings, openings, names, decoder.end_token_id))
+        aids.append(EntitySteering(index, decodings, openings, names, *decoder.end_token_ids))
     return aids
 
 
@@ -117,7 +128,7 @@ def _choose(decoder: Decoder, search: Search, row: int, found: list[list[int]]) 
 
     def rank(tokens: list[int]) -> tuple[bool, bool]:
         text = decoder.token_index.decode(search.prompts[row].opening + tokens)
-        broken = tokens[-1] != decoder.end_token_id or ends_in_mid_phrase(text) or repeats_itself(text)
+        broken = tokens[-1] not in decoder.end_token_ids or ends_in_mid_phrase(text) or repeats_itself(text)
         return broken, not search.fits(row, tokens)
 
     if not found:

@@ -8,6 +8,8 @@ from typing import Any
 
 from huggingface_hub import ModelCardData
 
+from ..versions import LEAST_TRANSFORMERS
+
 CARD_FILE = "README.md"
 Styles = Mapping[str, Mapping[str, Any]]  # What each style's `style.json` holds.
 
@@ -19,12 +21,13 @@ photo may not support. Read captions before you publish them, above all those of
 """
 
 
-def model_card(repo_id: str, frozen: Sequence[str], whole: bool, styles: Styles, license: str | None) -> str:
-    """`frozen` names the backbone and any dual encoder, and `whole` says whether the repo holds them."""
+def model_card(repo_id: str, config: Any, styles: Styles, license: str | None) -> str:
+    frozen = [*filter(None, [config.backbone, config.dual_encoder])]
+    whole, relation = len(config.included) == len(frozen), "finetune" if config.fine_tuned else "adapter"
     where = "They are included, and keep" if whole else "Those not included are downloaded on first use. They keep"
     drafts = {style["decoding"]["draft_style"] for style in styles.values()}
     shown = [*styles, *(name for name in styles if name not in drafts)][-1]
-    return f"""{_header(frozen, license, library_name="transformers", pipeline_tag="image-to-text")}
+    return f"""{_header(frozen[0], relation, license, library_name="transformers", pipeline_tag="image-to-text")}
 
 # {_text(repo_id)}
 
@@ -38,14 +41,15 @@ captioner = pipeline("image-to-text", model={json.dumps(repo_id)}, trust_remote_
 captioner("photo.jpg")
 ```
 
-It needs Python 3.11, torch, transformers 5, peft and Pillow. The rest of its code is in this repo.
+It needs Python 3.11, torch, transformers {LEAST_TRANSFORMERS} or newer, peft and Pillow.
+The rest of its code is in this repo.
 
 {_styles_section(styles)}
 {_LIMITS}"""
 
 
 def style_card(repo_id: str, backbone: str, styles: Styles, license: str | None) -> str:
-    return f"""{_header([backbone], license, library_name="peft")}
+    return f"""{_header(backbone, "adapter", license, library_name="peft")}
 
 # {_text(repo_id)}
 
@@ -64,9 +68,10 @@ captioner("photo.jpg", style=name)
 {_LIMITS}"""
 
 
-def _header(frozen: Sequence[str], license: str | None, **fields: Any) -> str:
-    repos = [name for name in frozen if not os.path.isabs(name)]
-    data = ModelCardData(base_model=repos or None, license=license, tags=["prompt-caption"], **fields)
+def _header(backbone: str, relation: str, license: str | None, **fields: Any) -> str:
+    # The backbone alone: the Hub reads two base models as a merge of them.
+    fields |= {} if os.path.isabs(backbone) else {"base_model": backbone, "base_model_relation": relation}
+    data = ModelCardData(license=license, tags=["prompt-caption"], **fields)
     return f"---\n{data.to_yaml()}\n---"
 
 

@@ -1,9 +1,7 @@
-"""Finding, reading and writing the files of a thin checkpoint."""
+"""Finding and reading the files of a thin checkpoint."""
 
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load
 
 FORMAT_VERSION = 2
-PROCESSOR_FORMAT_VERSION = 1
+PROCESSOR_FORMAT_VERSION = 2
 STYLE_FORMAT_VERSION = 3
 CONFIG_FILE = "config.json"
 PROCESSOR_FILE = "processor_config.json"
@@ -27,7 +25,7 @@ FROZEN_ROLES = ("backbone", "dual_encoder")  # A checkpoint that includes one ha
 OWN_FOLDERS = (STYLES_FOLDER, *FROZEN_ROLES)
 
 _BUNDLED = Path(__file__).resolve().parent.parent / "checkpoints"
-_CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", f"*{STYLES_FOLDER}/*.safetensors", "*model*.safetensors")
+_CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", f"*{STYLES_FOLDER}/*.safetensors", "*model*.safetensors")
 DOWNLOAD_KEYS = frozenset({"cache_dir", "token", "local_files_only", "force_download"})
 # transformers' Auto classes and `pipeline` add these for their own bookkeeping.
 _AUTO_CLASS_KEYS = "_from_auto _from_pipeline _commit_hash name_or_path adapter_kwargs trust_remote_code code_revision"
@@ -125,45 +123,3 @@ def read_matrix(path: Path, name: str) -> torch.Tensor:
     if matrix.ndim != 2 or not matrix.isfinite().all():
         raise damaged(path, f"does not hold a matrix of finite numbers as {name!r}")
     return matrix.float()
-
-
-def check_replaceable(folder: str | os.PathLike[str], overwrite: bool) -> None:
-    target = Path(folder).expanduser()
-    if target.exists() and not target.is_dir():
-        raise NotADirectoryError(f"{target} is a file. Name a folder.")
-    if not overwrite and target.is_dir() and any(target.iterdir()):
-        raise FileExistsError(
-            f"{target} is not empty. Choose another folder, or allow it with --overwrite (overwrite=)."
-        )
-
-
-def _parts(folder: Path) -> set[Path]:
-    """The folders, within a checkpoint, that its config lists."""
-    try:
-        config = read_json(folder / CONFIG_FILE)
-    except OSError:
-        return set()
-    listed = [(STYLES_FOLDER, config.get("styles")), ("", config.get("included"))]
-    own = [*folder.glob(f"{STYLES_FOLDER}/*"), *(folder / role for role in FROZEN_ROLES)]
-    names = {Path(parent, str(name)) for parent, names in listed if isinstance(names, list) for name in names}
-    return {path.relative_to(folder) for path in own if path.is_dir() and not path.is_symlink()} & names
-
-
-@contextmanager
-def writing(folder: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch folder whose files move into `folder` once all are written, so a failed save loses nothing."""
-    target = Path(folder).expanduser()
-    target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target, prefix=".saving-") as scratch:
-        yield Path(scratch)
-        files = [path for path in Path(scratch).rglob("*") if path.is_file()]
-        config = Path(scratch, CONFIG_FILE)
-        # A style that was left out must not stay behind in a folder that is about to be shared.
-        outdated = _parts(target) - _parts(Path(scratch)) if config.exists() else set()
-        # The config names the other files, so it goes last.
-        for path in sorted(files, key=lambda path: path == config):
-            destination = target / path.relative_to(scratch)
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(destination)
-        for part in outdated:
-            shutil.rmtree(target / part)

@@ -1,16 +1,27 @@
 """Loading the frozen models and tokenizers that a thin checkpoint refers to."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from logging import LogRecord
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from transformers import AutoConfig, AutoTokenizer, ImageProcessingMixin, PreTrainedTokenizerFast
+from transformers import (
+    PROCESSOR_MAPPING,
+    AutoConfig,
+    AutoProcessor,
+    AutoTokenizer,
+    ImageProcessingMixin,
+    PreTrainedTokenizerFast,
+)
 from transformers.utils import cached_file, is_protobuf_available, is_sentencepiece_available, logging
+from transformers.utils.hub import resolve_revision
+
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 def _hide_bar(factory: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -44,6 +55,7 @@ class FrozenSource:
     revision: str | None = None
     path: str | os.PathLike[str] | None = None
     download: dict[str, Any] = field(default_factory=dict)
+    asked: str | None = None  # The branch or tag that was named, once `revision` is its commit.
 
     def _load(self, loader: Callable[..., Any], **kwargs: Any) -> Any:
         location = self.name if self.path is None else os.path.expanduser(self.path)
@@ -60,6 +72,14 @@ class FrozenSource:
                 f"folder that holds {self.name} with `{self.role}_path` (--{self.role.replace('_', '-')}-path)."
             ) from error
 
+    def pinned(self) -> Self:
+        """With the commit that the revision now stands for, so that later loads get the same weights."""
+        if self.path is not None or _COMMIT.fullmatch(self.revision or ""):
+            return self
+        options = {key: value for key, value in self.download.items() if key != "force_download"}
+        found = resolve_revision(os.path.expanduser(self.name), self.revision, **options)
+        return replace(self, revision=getattr(found, "resolved", self.revision), asked=self.revision)
+
     def config(self) -> Any:
         return self._load(AutoConfig.from_pretrained, trust_remote_code=False)
 
@@ -70,14 +90,30 @@ class FrozenSource:
         # Users' text stays text: "<end_of_utterance>" in a caption or an entity is not a control token.
         return self._load(loader.from_pretrained, split_special_tokens=True, trust_remote_code=False)
 
+    def processor(self) -> Any:
+        """The model's own processor, without any part for videos, which would need torchvision."""
+        kind = PROCESSOR_MAPPING.get(type(self.config()), None)
+        if kind is None or "video_processor" not in kind.get_attributes():
+            return self._load(AutoProcessor.from_pretrained, trust_remote_code=False)
+        parts = [name for name in kind.get_attributes() if name != "video_processor"]
+        for_photos: Any = type(kind.__name__, (kind,), {"get_attributes": classmethod(lambda _: parts)})
+        processor = self._load(for_photos.from_pretrained, trust_remote_code=False)
+        processor.__class__ = kind  # So that it can be pickled.
+        return processor
+
     def copy_to(self, folder: Path, weights: bool) -> None:
         """Copy the model's files as they were published, with or without its weights."""
         published = Path(self._load(cached_file, filename="config.json")).parent
         folder.mkdir()
         for path in published.iterdir():
             is_weights = path.name.endswith((".safetensors", ".safetensors.index.json"))
-            if weights if is_weights else path.suffix in (".json", ".txt", ".model"):
+            if weights if is_weights else path.suffix in (".json", ".txt", ".model", ".jinja"):
                 shutil.copyfile(path, folder / path.name)
+        if weights and not any(folder.glob("*.safetensors")):
+            raise OSError(
+                f"Cannot include {self.name}: its safetensors weights are only in a pull request. "
+                f"Name that as the revision, such as {self.role}_revision='refs/pr/1', or leave the frozen models out."
+            )
 
     def image_settings(self, size: int, crop: bool) -> dict[str, Any]:
         """How the processor must prepare this model's pixels, for squares of `size`."""
@@ -90,10 +126,21 @@ class FrozenSource:
             "std": published["image_std"],
         }
 
+    def _with_weights(self) -> Self:
+        """transformers takes safetensors from a repo's conversion pull request only if it is asked for `main`."""
+        if self.path is not None or self.revision is None or os.path.isdir(self.name):
+            return self
+        names = ("model.safetensors.index.json", "model.safetensors")
+        if any(self._load(cached_file, filename=name, _raise_exceptions_for_missing_entries=False) for name in names):
+            return self
+        main = replace(self, revision=None)
+        return main if main.pinned().revision == self.revision else self
+
     def model(self, model_class: Any, **placement: Any) -> Any:
-        model, report = self._load(
-            model_class.from_pretrained, output_loading_info=True, use_safetensors=True, **placement
-        )
+        options = {"output_loading_info": True, "use_safetensors": True, **placement}
+        if os.name == "nt" and self.path is not None:  # Windows cannot replace a mapped file, as a save in place must.
+            options["disable_mmap"] = True
+        model, report = self._with_weights()._load(model_class.from_pretrained, **options)
         if missing := sorted(report["missing_keys"]):
             raise OSError(
                 f"{self.path or self.name} lacks {len(missing)} weights, such as {missing[0]}, which would be left "

@@ -40,7 +40,7 @@ def generate_captions(
         _use_drafts(model, searched, prompts, entities)
     found = search_captions(model.backbone, searched, prompts, settings, aids)
     return [
-        Caption(request, named, tokens, tokens[-1] != model.backbone.end_token_id)
+        Caption(request, named, tokens, tokens[-1] not in model.backbone.end_token_ids)
         for request, named, sequences in zip(requests, entities, found, strict=True)
         for tokens in sequences
     ]

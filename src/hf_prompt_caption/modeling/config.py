@@ -24,8 +24,9 @@ class PromptCaptionConfig(PreTrainedConfig):
     Args:
         backbone: Repo id or folder of the model that sees the image and writes the caption.
         dual_encoder: Repo id or folder of the SigLIP or CLIP model that retrieves entities, or `None` for no retrieval.
-        backbone_revision, dual_encoder_revision: Their Hub revisions.
-        image_size: Side in pixels of the square that the backbone sees. `None` is the backbone's own.
+        backbone_revision, dual_encoder_revision: Their Hub revisions. A model records the commits that it loaded.
+        image_size: Side in pixels of the square that SmolVLM or BLIP sees; for other backbones, the most that a
+            photo's longer side may have. `None` is the backbone's own.
         entity_top_k, entity_threshold, entity_temperature, entity_template: Defaults for retrieval.
         entity_min_similarity: The cosine with the image below which no name is retrieved. `None` is a value
             that suits the dual encoder's type.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..hub import checkpoint as files
+from ..hub.atomic import check_replaceable, writing
 from ..hub.cards import CARD_FILE, Styles, model_card, style_card
 from ..hub.remote_code import add_code
 from ..hub.style_files import STYLE_FILE
@@ -40,8 +41,8 @@ class ExportMixin:
         overwrite: bool = False,
     ) -> None:
         """Write a checkpoint with its code and a model card, which loads with `trust_remote_code` and no install."""
-        files.check_replaceable(folder, overwrite)
-        with files.writing(folder) as scratch:
+        check_replaceable(folder, overwrite)
+        with writing(folder) as scratch:
             self._export(scratch, Path(folder).resolve().name, styles, with_backbones, license, metrics)
 
     def push_to_hub(
@@ -80,7 +81,7 @@ class ExportMixin:
         included = [role for role, source in frozen.items() if with_backbones or os.path.isabs(source)]
         config = write_checkpoint(self, folder, list(described), included)
         add_code(folder)
-        card = model_card(name, list(frozen.values()), len(config.included) == len(frozen), described, license)
+        card = model_card(name, config, described, license)
         (folder / CARD_FILE).write_text(card, encoding="utf-8")
 
     def _described(self, names: Sequence[str], metrics: Metrics | None) -> Styles:
@@ -96,8 +97,8 @@ class ExportMixin:
     def save_style(self, name: str, folder: _Path, *, license: str | None = None, overwrite: bool = False) -> None:
         """Write one style as a folder that `load_style`, and stock PEFT, can read."""
         self.style_bank[name]  # Refuses an unknown name before a folder is made.
-        files.check_replaceable(folder, overwrite)
-        with files.writing(folder) as scratch:
+        check_replaceable(folder, overwrite)
+        with writing(folder) as scratch:
             self._write_style(scratch, name, Path(folder).resolve().name, license)
 
     def push_style(self, name: str, repo_id: str, *, license: str | None = None, **hub_options: Any) -> Any:

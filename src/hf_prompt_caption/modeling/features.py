@@ -14,11 +14,17 @@ _KEYS = ("pixel_values", "entity_pixel_values", "image_features", "image_embeds"
 def gather_images(*given: Any) -> dict[str, Any]:
     """The model's image arguments, in the order of `_KEYS`, by name and without those that are None."""
     images = {key: value for key, value in zip(_KEYS, given, strict=False) if value is not None}
-    if not all(isinstance(value, torch.Tensor) for key, value in images.items() if key != "stand_ins"):
+    if not all(isinstance(value, torch.Tensor) or _are_dicts(key, value) for key, value in images.items()):
         raise TypeError("The model takes tensors. Unpack the processor's output: **processor(images=...).")
     if not images or (images.keys() & set(_KEYS[:2]) if "image_features" in images else "image_embeds" in images):
         raise ValueError("Pass either the processor's pixels or the output of encode_images.")
     return images
+
+
+def _are_dicts(key: str, value: Any) -> bool:
+    """Where a backbone's own processor gives each photo its own shapes, a batch is a list of dicts of tensors."""
+    is_list = isinstance(value, list | tuple) and bool(value)
+    return is_list and (key == "stand_ins" or all(isinstance(entry, Mapping) for entry in value))
 
 
 def count_images(images: Mapping[str, Any]) -> int:

@@ -18,6 +18,7 @@ from .config import PromptCaptionConfig
 from .entities import ENTITY_KEYWORDS, EntitySettings
 from .lora import add_lora
 from .options import check_options
+from .saving import sample_weights
 from .styles import Style, attach_style, check_style_name
 
 
@@ -56,6 +57,8 @@ def load_checkpoint(model_class: Any, source: str | os.PathLike[str], kwargs: di
     model = model_class(config, **download, **kwargs)
     model.config.update({key: getattr(stored, key) for key in ("lora_rank", "fine_tuned", "shared_weights_id")})
     model.config.included = tuple(included)
+    if stored.fine_tuned and "backbone" in included:
+        model.backbone.as_loaded = sample_weights(model.backbone)
     if stored.lora_rank is not None:
         add_lora(model.backbone, stored.lora_rank)
     read_backbone_weights(folder, model.backbone)
@@ -65,7 +68,8 @@ def load_checkpoint(model_class: Any, source: str | os.PathLike[str], kwargs: di
         model.retriever.names, model.retriever.vectors = names, vectors
     with files.reading(folder / files.PROCESSOR_FILE):
         images = {name: processor_settings["images"][name] for name in model.processor_settings["images"]}
-    model.processor_settings |= processor_settings | {"images": images}
+    revision = {"backbone_revision": model.config.backbone_revision} if config.backbone == stored.backbone else {}
+    model.processor_settings |= processor_settings | revision | {"images": images}
     for name, (style, prompt) in styles.items():
         attach_style(model, name, style, prompt)
     model.config.default_style = config.default_style or model.config.default_style

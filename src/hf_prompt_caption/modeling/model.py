@@ -15,6 +15,7 @@ from transformers.utils import ModelOutput
 from ..checks import check_count, check_text
 from ..generation.decoding import Decoding, check_generate_kwargs
 from ..hub import checkpoint as files
+from ..hub.atomic import writing
 from ..hub.frozen import FrozenSource
 from ..hub.remote_code import CONFIG_ENTRIES, IS_REMOTE, add_code
 from ..processing.vocabulary import Vocabulary, read_vocabulary
@@ -75,7 +76,9 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
         if dual_encoder_path is not None and config.dual_encoder is None:
             raise ValueError("dual_encoder_path was given, but this model has no dual encoder.")
         config = copy.deepcopy(config)
-        if not config.styles:  # A new model: its checkpoints must find these folders from any working directory.
+        if (
+            is_new := not config.styles
+        ):  # A new model: its checkpoints must find these folders from any working directory.
             for key in ("backbone", "dual_encoder"):
                 if os.path.isdir(name := getattr(config, key) or ""):
                     setattr(config, key, os.path.abspath(name))
@@ -90,15 +93,18 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
 
         download = {key: kwargs.pop(key) for key in files.DOWNLOAD_KEYS & kwargs.keys()}
         device_map = device_map if device is None else checked_device(device)
-        source = FrozenSource("backbone", config.backbone, config.backbone_revision, backbone_path, download)
-        self.backbone = load_backbone(source, config.image_size, **placement(source.role, dtype, device_map), **kwargs)
+        source = FrozenSource("backbone", config.backbone, config.backbone_revision, backbone_path, download).pinned()
+        options = placement(source.role, dtype, device_map) | kwargs
+        self.backbone = load_backbone(source, config.image_size, is_new, **options)
+        config.backbone_revision = source.revision
         images = {"pixel_values": self.backbone.image_settings}
         self.retriever = None
         if config.dual_encoder is not None:
             revision = config.dual_encoder_revision
-            source = FrozenSource("dual_encoder", config.dual_encoder, revision, dual_encoder_path, download)
+            source = FrozenSource("dual_encoder", config.dual_encoder, revision, dual_encoder_path, download).pinned()
             options = placement(source.role, dtype, device_map) | kwargs
             self.retriever = EntityRetriever(source, config.vocabulary_templates, **options)
+            config.dual_encoder_revision = source.revision
             images["entity_pixel_values"] = self.retriever.image_settings
         self.backbone.connect(config, self.retriever.width if self.retriever else None)
         frozen = [part.model for part in (self.backbone, self.retriever) if part is not None]
@@ -109,7 +115,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
             config.image_size = self.backbone.image_settings["size"]
         self.processor_settings: dict[str, Any] = {
             "processor_class": "PromptCaptionProcessor",
-            "format_version": files.PROCESSOR_FORMAT_VERSION,
+            "format_version": files.PROCESSOR_FORMAT_VERSION if self.backbone.chat_format else 1,
             "backbone": config.backbone,
             "backbone_revision": config.backbone_revision,
             "caption_start": self.backbone.caption_start,
@@ -143,7 +149,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
         if not safe_serialization:
             raise ValueError("Checkpoints hold only safetensors, so safe_serialization cannot be False.")
         if is_main_process:
-            with files.writing(save_directory) as folder:
+            with writing(save_directory) as folder:
                 write_checkpoint(self, folder, self.styles, self.config.included)
                 if IS_REMOTE:  # There may be no package to load it with.
                     add_code(folder)
@@ -186,6 +192,8 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
             parent = copy.deepcopy(self._styles[init_from])
             style.training, style.decoding.never_of_people = parent.training, parent.decoding.never_of_people
             style.decoding.draft_style = parent.decoding.draft_style
+            if suppressed := parent.decoding.generate_kwargs.get("suppress_tokens"):
+                style.decoding.generate_kwargs.setdefault("suppress_tokens", suppressed)
         else:
             length = 16 if length is None else length
             check_count("length", length, 1)
@@ -200,18 +208,18 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
 
     @torch.no_grad()
     def encode_images(
-        self, pixel_values: torch.Tensor | None = None, entity_pixel_values: torch.Tensor | None = None
-    ) -> dict[str, torch.Tensor]:
+        self, pixel_values: Any = None, entity_pixel_values: torch.Tensor | None = None
+    ) -> dict[str, Any]:
         """Run the frozen encoders. `generate` and `forward` take the result in place of the pixels."""
         return encode(self, pixel_values, entity_pixel_values)
 
     def forward(
         self,
-        pixel_values: torch.Tensor | None = None,
+        pixel_values: Any = None,
         entity_pixel_values: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
         *,
-        image_features: torch.Tensor | None = None,
+        image_features: Any = None,
         image_embeds: torch.Tensor | None = None,
         stand_ins: Sequence[Any] | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
@@ -243,10 +251,10 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
     @torch.no_grad()
     def generate(
         self,
-        pixel_values: torch.Tensor | None = None,
+        pixel_values: Any = None,
         entity_pixel_values: torch.Tensor | None = None,
         *,
-        image_features: torch.Tensor | None = None,
+        image_features: Any = None,
         image_embeds: torch.Tensor | None = None,
         style: str | Sequence[str] | None = None,
         entities: Sequence[str] | Sequence[Sequence[str] | None] | None = None,

@@ -46,6 +46,9 @@ class EntityRetriever(nn.Module):
         self.vectors = torch.empty(0, self.width)
         self._custom: dict[tuple[str, ...], torch.Tensor] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_custom": {}}  # So that `Dataset.map` finds its cache again.
+
     @torch.no_grad()
     def embed_images(self, pixel_values: torch.Tensor) -> torch.Tensor:
         features = self.model.get_image_features(pixel_values=pixel_values.to(self.model.device, self.model.dtype))

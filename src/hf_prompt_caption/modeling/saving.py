@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from ..hub import checkpoint as files
 from ..hub.frozen import FrozenSource, quietly
 from ..hub.style_files import write_style
+from ..runtime.weights import sample
 from .config import PromptCaptionConfig
 from .lora import without_lora
 from .styles import StyleBank
@@ -19,6 +20,17 @@ from .styles import StyleBank
 
 def frozen_sources(model: Any) -> dict[str, FrozenSource]:
     return {part.source.role: part.source for part in (model.backbone, model.retriever) if part is not None}
+
+
+def sample_weights(backbone: Any) -> dict[str, torch.Tensor]:
+    weights = without_lora(backbone.model.named_parameters())
+    return {name: sample(weight) for name, weight in weights.items() if not weight.is_meta}
+
+
+def _has_changed(backbone: Any) -> bool:
+    """Whether it was trained since it was loaded. If it was only cast, its own files are the more exact."""
+    loaded, now = backbone.as_loaded, sample_weights(backbone)
+    return loaded is None or not all(torch.equal(one.to(now[name].dtype), now[name]) for name, one in loaded.items())
 
 
 def write_checkpoint(model: Any, folder: Path, styles: Sequence[str], included: Iterable[str]) -> PromptCaptionConfig:
@@ -31,7 +43,7 @@ def write_checkpoint(model: Any, folder: Path, styles: Sequence[str], included: 
     if config.default_style not in styles:
         config.default_style = next(iter(styles), None)
     for role in config.included:
-        trained = role == "backbone" and config.fine_tuned
+        trained = role == "backbone" and config.fine_tuned and _has_changed(model.backbone)
         frozen_sources(model)[role].copy_to(folder / role, weights=not trained)
         if trained:
             with quietly():

@@ -115,9 +115,16 @@ def fingerprint(config: Any) -> dict[str, Any]:
     return frozen | ({"shared_weights": config.shared_weights_id} if config.shared_weights_id else {})
 
 
+def _was_learned_on(model: Any, style: Style) -> bool:
+    """Where either side has no commit on record, the backbone's name must do."""
+    ours, theirs = fingerprint(model.config), dict(style.fingerprint or {})
+    revision, stored = ours.pop("revision"), theirs.pop("revision", None)
+    return ours == theirs and (revision is None or stored in (None, revision, model.backbone.source.asked))
+
+
 def attach_style(model: Any, name: str, style: Style, prompt: torch.Tensor | None) -> None:
     if prompt is not None:
-        if style.fingerprint != fingerprint(model.config) or prompt.shape[1] != model.backbone.width:
+        if not _was_learned_on(model, style) or prompt.shape[1] != model.backbone.width:
             raise ValueError(
                 f"The style {name!r} was learned on {style.fingerprint} with vectors of width {prompt.shape[1]}, "
                 f"but this model is {fingerprint(model.config)} with width {model.backbone.width}. "

@@ -7,11 +7,14 @@ from typing import Any, Self
 import torch
 from transformers import BatchFeature, CLIPImageProcessorPil, ProcessorMixin
 
-from ..hub.checkpoint import CONFIG_FILE, PROCESSOR_FILE, open_checkpoint, read_json, reading, write_json, writing
+from ..hub.atomic import writing
+from ..hub.checkpoint import CONFIG_FILE, PROCESSOR_FILE, open_checkpoint, read_json, reading, write_json
 from ..hub.frozen import FrozenSource
 from ..hub.remote_code import read_processor_settings
 from ..hub.upload import push
+from ..text.sentences import as_sentence
 from ..text.spacing import read_tokens
+from .chat_format import ChatFormat
 from .images import is_single_image, iterate, load_image
 
 IGNORED = -100
@@ -31,6 +34,17 @@ def image_processor(size: int, crop: bool, resample: int, mean: list[float], std
     )
 
 
+def stack_images(entries: Sequence[Any]) -> Any:
+    """One batch of images' pixels or features: a tensor, or a list if each image is a dict of its own shapes."""
+    return torch.stack(list(entries)) if isinstance(entries[0], torch.Tensor) else list(entries)
+
+
+def pixel_bytes(entry: Any) -> bytes:
+    """The content of one image's entry in a batch of pixels."""
+    tensors = [entry] if isinstance(entry, torch.Tensor) else [entry[key] for key in sorted(entry)]
+    return b"".join(tensor.numpy().tobytes() for tensor in tensors)
+
+
 def pad_labels(rows: Sequence[Sequence[Sequence[int]]]) -> torch.Tensor:
     """Stack each image's tokenised captions as (images, captions, tokens)."""
     shape = (len(rows), max(map(len, rows)), max(len(ids) for row in rows for ids in row))
@@ -44,15 +58,16 @@ def pad_labels(rows: Sequence[Sequence[Sequence[int]]]) -> torch.Tensor:
 class PromptCaptionProcessor(ProcessorMixin):
     """Prepares inputs for `PromptCaptionModel`. Build it with `from_pretrained` or `from_model`."""
 
-    def __init__(self, tokenizer: Any, settings: dict[str, Any]) -> None:
+    def __init__(self, tokenizer: Any, settings: dict[str, Any], chat_format: ChatFormat | None = None) -> None:
         super().__init__(tokenizer)
-        self.settings = settings
-        self._images = {name: image_processor(**image) for name, image in settings["images"].items()}
+        self.settings, self._chat_format = settings, chat_format
+        squares = {name: image for name, image in settings["images"].items() if "own_processor" not in image}
+        self._images = {name: image_processor(**image) for name, image in squares.items()}
 
     @classmethod
     def from_model(cls, model: Any) -> Self:
         """Make the processor that suits a loaded model."""
-        return cls(model.backbone.tokenizer, model.processor_settings)
+        return cls(model.backbone.tokenizer, model.processor_settings, model.backbone.chat_format)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
@@ -66,8 +81,12 @@ class PromptCaptionProcessor(ProcessorMixin):
         if backbone_path is None and "backbone" in config.get("included", ()):
             backbone_path = folder / "backbone"
         with reading(folder / PROCESSOR_FILE):
-            name, revision = settings["backbone"], settings["backbone_revision"]
-            return cls(FrozenSource("backbone", name, revision, backbone_path, download).tokenizer(), settings)
+            source = FrozenSource(
+                "backbone", settings["backbone"], settings["backbone_revision"], backbone_path, download
+            )
+            own = settings["images"].get("pixel_values", {})
+            chat_format = ChatFormat(source.processor(), own["size"]) if "own_processor" in own else None
+            return cls(source.tokenizer(), settings, chat_format)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str]) -> list[str]:
         """Write `processor_config.json`. The tokenizer is referred to, not copied."""
@@ -93,12 +112,14 @@ class PromptCaptionProcessor(ProcessorMixin):
             raise ValueError(f"The model takes PyTorch tensors: return_tensors must be 'pt', not {return_tensors!r}.")
         if padding not in (True, "longest"):
             raise ValueError(f"Captions are always padded to the longest, so padding cannot be {padding!r}.")
-        data = {}
+        data: dict[str, Any] = {}
         if images is not None:
             sources = [images] if is_single_image(images) else iterate(images)
             loaded = [load_image(source, timeout=timeout) for source in sources]
             if not loaded:
                 raise ValueError("`images` is empty. Pass at least one image.")
+            if self._chat_format is not None:
+                data["pixel_values"] = [*map(self._chat_format, loaded)]
             for name, prepare in self._images.items():
                 data[name] = prepare(loaded, return_tensors="pt")["pixel_values"]
         if text is not None:
@@ -114,7 +135,10 @@ class PromptCaptionProcessor(ProcessorMixin):
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any) -> str:
         """Turn one row of `model.generate` into its caption."""
-        return read_tokens(self.tokenizer, token_ids, skip_special_tokens, **kwargs).strip()
+        text = read_tokens(self.tokenizer, token_ids, skip_special_tokens, **kwargs).strip()
+        if self.settings.get("sentence_case") and skip_special_tokens:
+            return as_sentence(text, ended=self.settings["end_token_id"] in token_ids)
+        return text
 
     def batch_decode(self, sequences: Any, skip_special_tokens: bool = True, **kwargs: Any) -> list[str]:
         """Turn the output of `model.generate` into captions."""

@@ -61,5 +61,6 @@ def best_device(name: str | int | torch.device | None) -> torch.device:
 
 def cast_weights(module: nn.Module, dtype: torch.dtype) -> None:
     # `module.to(dtype)` would also round the rotary frequencies, which loading in that dtype keeps in float32.
-    for parameter in module.parameters():
-        parameter.data = parameter.data.to(dtype)
+    for name, parameter in module.named_parameters():
+        if ".lora_" not in name:  # It stays in float32, so that it can train and is saved whole.
+            parameter.data = parameter.data.to(dtype)

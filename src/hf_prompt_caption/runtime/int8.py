@@ -28,6 +28,8 @@ def int8_loading(given: dict[str, Any]) -> dict[str, Any]:
     """The arguments that load a model so that it can be quantised."""
     if not kernels.HAS_ONEDNN:
         raise ValueError("int8 needs an x86 processor with AVX2, and a PyTorch built with oneDNN.")
+    if not kernels.multiplies(lambda inputs, weight, bias: Int8Linear(weight, bias)(inputs)):
+        raise ValueError(f"int8 does not work with PyTorch {torch.__version__}. Use dtype='float32', or PyTorch 2.13.")
     for place in (given.get("device"), given.get("device_map")):
         if place not in (None, "cpu") and (isinstance(place, dict) or checked_device(place).type != "cpu"):
             raise ValueError(f"int8 runs on the CPU only, not on {place}. Pass device='cpu' (--device cpu).")

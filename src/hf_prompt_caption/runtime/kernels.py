@@ -3,6 +3,8 @@
 PyTorch's default for float32 is MKL, which on an AMD processor reaches under half of oneDNN's rate.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import nn
 from transformers import Conv1D
@@ -37,8 +39,18 @@ class _Conv1D(Conv1D):
         return onednn_linear(x, self.weight.T, self.bias) if _applies(x, self.weight) else super().forward(x)
 
 
+def multiplies(layer: Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]) -> bool:
+    """Whether `layer(inputs, weight, bias)` works. PyTorch's oneDNN operators are private, and so may change."""
+    inputs, weight, bias = (torch.arange(float(n), device="cpu") for n in (8, 12, 3))
+    inputs, weight = inputs.view(2, 4), weight.view(3, 4)
+    try:
+        return HAS_ONEDNN and torch.allclose(layer(inputs, weight, bias), inputs @ weight.T + bias, rtol=0.05)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
 def use_onednn(model: nn.Module) -> None:
-    for layer in model.modules() if HAS_ONEDNN else ():
+    for layer in model.modules() if multiplies(onednn_linear) else ():
         if not isinstance(layer, nn.Linear | Conv1D) or layer.weight.numel() < LEAST_WEIGHTS:
             continue
         if type(layer) is nn.Linear:

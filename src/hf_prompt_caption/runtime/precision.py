@@ -32,6 +32,11 @@ class Runtime:
         if self.is_int8:
             raise ValueError(f"{action} needs the model's exact weights. Load it again without dtype='int8'.")
 
+    def train_in_float32(self) -> None:
+        """Steps of full fine-tuning would be rounded away in half precision, and so would their result."""
+        self._automatic_dtype = None
+        cast_weights(self.models[0], torch.float32)
+
     def suit_device(self) -> None:
         """After a move, switch to the new device's default precision, unless the user has chosen one."""
         if self._automatic_dtype == self.dtype and not self.placed:

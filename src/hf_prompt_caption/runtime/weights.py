@@ -16,10 +16,14 @@ def set_weights(weights: Mapping[str, torch.Tensor], stored: Mapping[str, torch.
         weight.copy_(stored[name])
 
 
+def sample(weight: torch.Tensor) -> torch.Tensor:
+    flat = weight.detach().flatten()
+    return flat[:: len(flat) // _SAMPLES_PER_WEIGHT + 1].to("cpu", copy=True)
+
+
 def digest(weights: Iterable[torch.Tensor], start: str) -> str:
     """A name for a set of weights, from a sample of each."""
     hashed = hashlib.sha256(start.encode())
     for weight in weights:
-        flat = weight.detach().flatten()
-        hashed.update(flat[:: len(flat) // _SAMPLES_PER_WEIGHT + 1].float().numpy(force=True).tobytes())
+        hashed.update(sample(weight).float().numpy().tobytes())
     return hashed.hexdigest()[:16]

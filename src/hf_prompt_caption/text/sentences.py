@@ -29,3 +29,9 @@ def repeats_itself(text: str) -> bool:
     words = split_words(text)
     runs = [tuple(words[i : i + _REPEATED_WORDS]) for i in range(len(words) - _REPEATED_WORDS + 1)]
     return len(set(runs)) < len(runs)
+
+
+def as_sentence(text: str, ended: bool) -> str:
+    """With a capital and, unless it was cut off, a full stop."""
+    text = text[:1].upper() + text[1:]
+    return f"{text.rstrip(',;: ')}." if ended and text and not text.endswith((".", "!", "?")) else text

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..modeling.model import PromptCaptionModel
-from ..processing.processor import PromptCaptionProcessor, caption_labels, pad_labels
+from ..processing.processor import PromptCaptionProcessor, caption_labels, pad_labels, stack_images
 from ..text.names import NameFinder
 from .arguments import PromptCaptionTrainingArguments
 from .feature_cache import Encoded, FeatureCache, encode_photos
@@ -42,11 +42,13 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         """Encode the photos, and drop the samples of those that cannot be read. `taught` is the training set."""
         rows = {sample.subject: sample.row for sample in self.samples if sample.row.photo is not None}
         encoded = encode_photos(list(rows.values()), model, self._processor, cache, args)
-        self._photos: dict[Hashable, Encoded] = dict(zip(rows, encoded, strict=True))
+        photos: dict[Hashable, Encoded] = dict(zip(rows, encoded, strict=True))
         for sample in {id(sample.row): sample for sample in self.samples}.values():
-            if problem := self._photos.get(sample.subject, Encoded()).problem:
+            if problem := photos.get(sample.subject, Encoded()).problem:
                 sample.source.tally.lose(f"{sample.row.name}: {problem[1]}", problem[0], sample.row.records)
-        self.samples = [one for one in self.samples if not self._photos.get(one.subject, Encoded()).problem]
+        self.samples = [one for one in self.samples if not photos.get(one.subject, Encoded()).problem]
+        # By position, since a subject may be an object's address, which a spawned worker does not share.
+        self._photos = [photos.get(sample.subject, Encoded()) for sample in self.samples]
         self.cache = cache if all(one.key or one.problem for one in encoded) else None
 
         marks = model.backbone.unlearned_marks if args.tune == "prompts" else ""
@@ -81,7 +83,7 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         elif sample.row.photo is None:
             item["stand_in"], entities = self._voices[sample.style].stand_in(sample.captions[0], chance)
         else:
-            key, entities, _ = self._photos[sample.subject]
+            key, entities, _ = self._photos[draw.sample]
             if self.cache and key:
                 item["image_features"] = self.cache.read(key)["image_features"]
             else:
@@ -96,7 +98,7 @@ def collate(items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     batch: dict[str, Any] = {key: [item[key] for item in items] for key in ("entities", "style")}
     for key in ("image_features", "pixel_values", "entity_pixel_values"):
         if tensors := [item[key] for item in items if key in item]:
-            batch[key] = torch.stack(tensors)
+            batch[key] = stack_images(tensors)
     if any("stand_in" in item for item in items):
         batch["stand_ins"] = [item.get("stand_in") for item in items]
     return batch | {"labels": pad_labels([item["labels"] or [[]] for item in items])}

@@ -6,7 +6,7 @@ import shutil
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from accelerate.utils import gather_object
@@ -19,11 +19,17 @@ from ..data.training_data import Row
 from ..modeling.entities import EntitySettings
 from ..modeling.lora import without_lora
 from ..modeling.model import PromptCaptionModel
-from ..processing.processor import PromptCaptionProcessor
+from ..processing.processor import PromptCaptionProcessor, pixel_bytes
 from ..runtime.weights import digest
 from .arguments import PromptCaptionTrainingArguments
 
 _SPARE_BYTES = 2**28  # For checkpoints.
+
+
+def _flat(features: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+    """An entry that is a dict of tensors has their names after a slash."""
+    inner = {f"{name}/{key}": one[key] for name, one in features.items() if isinstance(one, Mapping) for key in one}
+    return inner | {name: one for name, one in features.items() if not isinstance(one, Mapping)}
 
 
 class FeatureCache:
@@ -45,34 +51,43 @@ class FeatureCache:
         self.folder.mkdir(parents=True, exist_ok=True)
 
     @staticmethod
-    def key(pixels: Mapping[str, torch.Tensor]) -> str:
+    def key(pixels: Mapping[str, Any]) -> str:
         hashed = hashlib.sha256()
         for name in sorted(pixels):
-            hashed.update(pixels[name].numpy().tobytes())
+            hashed.update(pixel_bytes(pixels[name][0]))
         return hashed.hexdigest()[:32]
 
     def fetch(
-        self, model: PromptCaptionModel, pixels: Mapping[str, torch.Tensor], to_come: int = 1
-    ) -> tuple[str | None, dict[str, torch.Tensor]]:
+        self, model: PromptCaptionModel, pixels: Mapping[str, Any], to_come: int = 1
+    ) -> tuple[str | None, dict[str, Any]]:
         """One photo's key and features. They are not stored, and have no key, if `to_come` like them would not fit."""
         key = self.key(pixels)
         try:
             return key, self.read(key)
         except (FileNotFoundError, SafetensorError):
-            features = {name: batch[0].cpu() for name, batch in model.encode_images(**pixels).items()}
-        if to_come * sum(one.nbytes for one in features.values()) + _SPARE_BYTES > shutil.disk_usage(self.folder).free:
+            features = {name: batch[0] for name, batch in model.encode_images(**pixels).items()}
+        if (
+            to_come * sum(one.nbytes for one in _flat(features).values()) + _SPARE_BYTES
+            > shutil.disk_usage(self.folder).free
+        ):
             return None, features
         self.write(key, features)
         return key, features
 
-    def read(self, key: str) -> dict[str, torch.Tensor]:
-        return load((self.folder / f"{key}.safetensors").read_bytes())
+    def read(self, key: str) -> dict[str, Any]:
+        features: dict[str, Any] = {}
+        for name, tensor in load((self.folder / f"{key}.safetensors").read_bytes()).items():
+            outer, _, inner = name.partition("/")
+            features[outer] = features.get(outer, {}) | {inner: tensor} if inner else tensor
+        return features
 
-    def write(self, key: str, features: Mapping[str, torch.Tensor]) -> None:
+    def write(self, key: str, features: Mapping[str, Any]) -> None:
         # Renamed into place, so that another process never reads half a file.
         partial = self.folder / f"{uuid.uuid4().hex}.partial"
         try:
-            partial.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in features.items()}))
+            partial.write_bytes(
+                save({name: tensor.cpu().contiguous().clone() for name, tensor in _flat(features).items()})
+            )
             partial.replace(self.folder / f"{key}.safetensors")
         finally:
             partial.unlink(missing_ok=True)

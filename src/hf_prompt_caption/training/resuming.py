@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..hub.checkpoint import check_replaceable, read_json, write_json
+from ..hub.atomic import check_replaceable
+from ..hub.checkpoint import read_json, write_json
 
 _UNFINISHED = "unfinished"
 _RUN_FILE = "run.json"

@@ -10,7 +10,7 @@ from transformers import Trainer, TrainerCallback
 from transformers.trainer_utils import EvalLoopOutput
 
 from ..data.training_data import TrainingData
-from ..hub.checkpoint import writing
+from ..hub.atomic import writing
 from ..modeling.model import PromptCaptionModel
 from ..modeling.saving import write_checkpoint
 from ..processing.images import load_image
@@ -195,6 +195,9 @@ class PromptCaptionTrainer(Trainer):
         metrics = {"loss": losses.overall, "rows": losses.rows}
         metrics |= {f"{style}_loss": loss for style, loss in losses.by_style.items() if len(losses.by_style) > 1}
         return EvalLoopOutput(None, None, {f"{metric_key_prefix}_{k}": v for k, v in metrics.items()}, losses.rows)
+
+    def floating_point_ops(self, inputs: dict[str, Any]) -> int:
+        return 0  # Trainer's estimate takes each pixel for a token, and fails on photos of several shapes.
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         own, optimizer = self.optimizer is None, super().create_optimizer(*args, **kwargs)

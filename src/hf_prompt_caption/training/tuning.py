@@ -13,7 +13,6 @@ from ..modeling.loading import read_backbone_weights, read_style
 from ..modeling.lora import add_lora, lora_weights
 from ..modeling.model import PromptCaptionModel
 from ..modeling.styles import detach_style, fingerprint
-from ..runtime.devices import cast_weights
 from ..runtime.weights import digest, set_weights
 from .arguments import PromptCaptionTrainingArguments
 
@@ -38,8 +37,13 @@ class Tuning:
             add_lora(model.backbone, config.lora_rank, args.seed)
         if args.lora_rank not in (None, config.lora_rank):
             raise ValueError(f"This model already has a LoRA, of rank {config.lora_rank}.")
-        if args.tune == "full":  # Steps this small would be rounded away in half precision.
-            cast_weights(model.backbone.model, torch.float32)
+        if args.tune == "full":
+            model.runtime.train_in_float32()
+        for weight in (*self.shared, *model.style_bank.parameters()):  # The user may have cast the whole model.
+            weight.data = weight.data.float()
+        # Unscaled, the gradients that pass through a float16 backbone underflow.
+        if model.backbone.model.dtype == torch.float16 and args.mixed_precision == "no" and args.device.type != "cpu":
+            args.fp16, args.mixed_precision = True, "fp16"
 
     @property
     def _backbone(self) -> dict[str, nn.Parameter]:

@@ -27,11 +27,11 @@ class EntitySteering(LogitsProcessor):
         decodings: Sequence[DecodingAids],
         openings: Sequence[list[int]],
         names: Sequence[Sequence[str]],
-        end_token_id: int,
+        *end_token_ids: int,
     ) -> None:
         self._index, self._decodings, self._openings = index, decodings, openings
         self._names = [{name: index.encode(name) for name in row} for row in names]
-        self._stops, self._end = index.spelling([".", " .", '."', "!"]), end_token_id
+        self._stops, self._ends = index.spelling([".", " .", '."', "!"]), end_token_ids
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         scores, length = scores.clone(), input_ids.shape[1]
@@ -49,5 +49,5 @@ class EntitySteering(LogitsProcessor):
             scores[sequence] -= earned
             scores[sequence, list(gains)] += scores.new_tensor(list(gains.values()))
             if not (said and said[-1] in self._stops):
-                scores[sequence, [*self._stops, self._end]] -= _ENDING_WEIGHT * whole
+                scores[sequence, [*self._stops, *self._ends]] -= _ENDING_WEIGHT * whole
         return scores

@@ -1,15 +1,17 @@
 """The interface that every backbone family implements."""
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
 from torch import nn
 
-from ...generation.decoder import Branches, Prompt
+from ...generation.decoder import Prompt, SharingDecoder
 from ...hub.frozen import FrozenSource
+from ...processing.chat_format import ChatFormat
 from ...processing.tokens import TokenIndex
 from ...runtime.weights import set_weights
 
@@ -21,7 +23,6 @@ class Backbone(nn.Module, ABC):
     in `caption_logits` and `generate`.
     """
 
-    model_types: ClassVar[Collection[str]]
     needs_photos: ClassVar[bool] = False  # Whether it cannot learn from sentences alone.
     reads_vectors: ClassVar[bool] = False  # Whether it sees through the dual encoder, to which a sentence is a photo.
     unlearned_marks: ClassVar[str] = ""  # Punctuation that it never writes, and that no prompt can teach it.
@@ -33,11 +34,19 @@ class Backbone(nn.Module, ABC):
     image_settings: dict[str, Any] | None  # For the processor; None if only the dual encoder sees the pixels.
     caption_start: str  # What a caption is tokenised after, such as a space.
     end_token_id: int
+    other_end_ids: Sequence[int] = ()  # They end a caption too, but are never taught.
     pad_token_id: int
+    max_positions: int | None = None
+    as_loaded: Mapping[str, torch.Tensor] | None = None  # Samples of a fine-tuned checkpoint's weights.
+    chat_format: ChatFormat | None = None  # If the photos go through its own processor.
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
         super().__init__()
         self.source = source
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without what is worked out on first use, so that `Dataset.map` finds its cache again.
+        return {key: value for key, value in super().__getstate__().items() if key != "token_index"}
 
     def connect(self, config: Any, vector_width: int | None) -> None:
         """Add any parts that depend on the dual encoder, and write their settings into the model's `config`."""
@@ -55,11 +64,21 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor: ...
 
-    @abstractmethod
-    def rules(self, prompts: Sequence[Prompt], **settings: Any) -> tuple[Any, Any]: ...
+    @property
+    def sharing(self) -> SharingDecoder | None:
+        """Itself, if its beams and a photo's captions can share one pass over their prefix."""
+        return None
 
-    @abstractmethod
-    def branches(self, prompts: Sequence[Prompt]) -> Branches: ...
+    def generation_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        tokenizer = {"tokenizer": self.tokenizer} if settings.get("stop_strings") else {}
+        return {"eos_token_id": self.end_token_ids, "pad_token_id": self.pad_token_id, **settings, **tokenizer}
+
+    def check_length(self, prompt: int, to_come: int) -> None:
+        if self.max_positions and prompt + to_come > self.max_positions:
+            raise ValueError(
+                f"The prompts take {prompt} tokens and the caption up to {to_come}, but this backbone reads at most "
+                f"{self.max_positions}. Shorten the prompts, or lower max_new_tokens."
+            )
 
     def stand_in(self, sentence: Any) -> Any:
         """The features that take a photo's place, from a sentence's words or, if it `reads_vectors`, its vector."""
@@ -89,7 +108,11 @@ class Backbone(nn.Module, ABC):
 
     @property
     def device(self) -> torch.device:
-        return torch.device(self.model.device)
+        return torch.device("cpu" if self.model.device.type == "meta" else self.model.device)
+
+    @property
+    def end_token_ids(self) -> list[int]:
+        return [self.end_token_id, *self.other_end_ids]
 
     @property
     def width(self) -> int:
@@ -103,6 +126,28 @@ class Backbone(nn.Module, ABC):
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
     def embed(self, token_ids: Sequence[int] | torch.Tensor) -> torch.Tensor:
-        ids = torch.as_tensor(token_ids, dtype=torch.long, device=self.model.device)
+        ids = torch.as_tensor(token_ids, dtype=torch.long, device=self.device)
         embeds: torch.Tensor = self.model.get_input_embeddings()(ids)
-        return embeds
+        return embeds.to(self.device)
+
+
+def captions_of(prompts: Sequence[Any], labels: torch.Tensor) -> tuple[list[Any], list[list[int]]]:
+    """A row for each caption. A prompt with none keeps an empty one, so that every process has a loss to give."""
+    groups = [[*filter(None, ([i for i in ids if i >= 0] for ids in own))] or [[]] for own in labels.tolist()]
+    return [prompt for prompt, own in zip(prompts, groups, strict=True) for _ in own], [
+        i for own in groups for i in own
+    ]
+
+
+def predicting_logits(
+    run: Callable[[dict[str, Any]], Any], model: Any, mask: torch.Tensor, captions: Sequence[list[int]]
+) -> torch.Tensor:
+    """The logits for each caption's tokens, from a pass over rows that end with all but their caption's last token."""
+    ends = mask.sum(-1).tolist()
+    pairs = [(row, end - back) for row, end in enumerate(ends) for back in range(len(captions[row]), 0, -1)]
+    # Logits for the visual tokens too would take gigabytes.
+    can_skip = "logits_to_keep" in inspect.signature(model.forward).parameters
+    kept = sorted({place for _, place in pairs}) or [0] if can_skip else list(range(mask.shape[1]))
+    logits: torch.Tensor = run({"logits_to_keep": torch.tensor(kept)} if can_skip else {}).logits
+    columns = {place: column for column, place in enumerate(kept)}
+    return logits[[row for row, _ in pairs], [columns[place] for _, place in pairs]]

@@ -7,7 +7,7 @@ import torch
 from transformers import BlipForConditionalGeneration, DynamicCache, EncoderDecoderCache, GenerationMixin
 from transformers.models.blip.modeling_blip_text import BlipTextLMHeadModel
 
-from ...generation.decoder import Prompt
+from ...generation.decoder import Prompt, SharingDecoder
 from ...hub.frozen import FrozenSource
 from .causal import CausalBackbone
 
@@ -38,8 +38,12 @@ class BlipBackbone(CausalBackbone):
         self._start, self.end_token_id, self.pad_token_id = text.bos_token_id, text.sep_token_id, text.pad_token_id
         self.max_positions = text.max_position_embeddings
 
+    @property
+    def sharing(self) -> SharingDecoder:
+        return self
+
     def encode(self, pixel_values: Any, image_embeds: Any) -> torch.Tensor:
-        pixels = pixel_values.to(self.model.device, self.model.dtype)
+        pixels = pixel_values.to(self.device, self.model.dtype)
         states: torch.Tensor = self.model.vision_model(pixels, interpolate_pos_encoding=True).last_hidden_state
         return states
 
@@ -51,7 +55,7 @@ class BlipBackbone(CausalBackbone):
         return prefixes
 
     def context(self, prompts: Sequence[Prompt]) -> torch.Tensor:
-        return torch.stack([prompt.image_features for prompt in prompts]).to(self.model.device, self.model.dtype)
+        return torch.stack([prompt.image_features for prompt in prompts]).to(self.device, self.model.dtype)
 
     def new_cache(self) -> Any:
         config = self.model.text_decoder.config

@@ -8,13 +8,22 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from ...generation.decoder import Prompt
-from .base import Backbone
-from .shared_prefix import BranchingDecoder, pack_captions, pad_left, positions
+from ...generation.decoder import Prompt, SharingDecoder
+from .base import Backbone, captions_of, predicting_logits
+from .shared_prefix import BranchingDecoder, pack_captions, pad_rows, positions
+
+# Plain attention in every layer, and logits that are the output layer's own. Each is tested against its own `forward`.
+PLAIN_DECODERS = frozenset("gemma gpt2 gpt_neox llama mistral olmo olmo2 opt phi qwen2 qwen3 smollm3 stablelm".split())
 
 
 class CausalBackbone(Backbone):
-    max_positions: int | None = None
+    @property
+    def sharing(self) -> SharingDecoder | None:
+        text = self.model.config.get_text_config()
+        # Other kernels read a mask as padding. transformers has no public name for the kernel in use.
+        takes_any_mask = text._attn_implementation in ("eager", "sdpa")
+        plain = text.model_type in PLAIN_DECODERS and not getattr(text, "sliding_window", None)
+        return self if plain and takes_any_mask else None
 
     @abstractmethod
     def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
@@ -39,8 +48,10 @@ class CausalBackbone(Backbone):
         return self.model.generate(inputs_embeds=embeds, **settings)
 
     def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
-        # An image's captions are packed behind one prefix as a tree, so that whatever they share runs once.
         prefixes = self._opened(prompts, labels.shape[-1])
+        if self.sharing is None:
+            return self._plain_logits(*captions_of(prefixes, labels))
+        # An image's captions are packed behind one prefix as a tree, so that whatever they share runs once.
         trees = [
             pack_captions(len(prefix), [caption[caption >= 0].tolist() for caption in captions])
             for prefix, captions in zip(prefixes, labels, strict=True)
@@ -56,10 +67,16 @@ class CausalBackbone(Backbone):
         states = self.states(packed, self.context(prompts), **inputs)
         return self.logits(torch.cat([state[tree.predictors] for state, tree in zip(states, trees, strict=True)]))
 
+    def _plain_logits(self, prefixes: Sequence[torch.Tensor], captions: Sequence[list[int]]) -> torch.Tensor:
+        rows = [torch.cat([prefix, self.embed(own[:-1])]) for prefix, own in zip(prefixes, captions, strict=True)]
+        embeds, mask = pad_rows(rows, "right")
+        inputs = {"inputs_embeds": embeds, "attention_mask": mask, "use_cache": False}
+        return predicting_logits(lambda kept: self.model(**inputs, **kept), self.model, mask, captions)
+
     def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
-        embeds, mask = pad_left(self._opened(prompts, settings["max_new_tokens"]))
+        embeds, mask = pad_rows(self._opened(prompts, settings["max_new_tokens"]))
         copies, context = max(settings["num_beams"], settings["num_return_sequences"]), self.context(prompts)
-        if copies > 1 and embeds.shape[1] > 1 and not settings.get("cache_implementation"):
+        if self.sharing and copies > 1 and embeds.shape[1] > 1 and not settings.get("cache_implementation"):
             # transformers would run the prefix once per beam. Run all but its last position once, and copy that.
             cache = settings["cache"] = self.new_cache()
             inputs = {"attention_mask": mask[:, :-1], "position_ids": positions(mask)[:, :-1], "use_cache": True}
@@ -73,7 +90,7 @@ class CausalBackbone(Backbone):
         def made(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
             return logits_processor, stopping_criteria
 
-        embeds, mask = pad_left(self._opened(prompts, settings["max_new_tokens"]))
+        embeds, mask = pad_rows(self._opened(prompts, settings["max_new_tokens"]))
         return tuple(self._generate(embeds, mask, None, custom_generate=made, **settings))
 
     def branches(self, prompts: Sequence[Prompt]) -> BranchingDecoder:
@@ -82,15 +99,8 @@ class CausalBackbone(Backbone):
     def _opened(self, prompts: Sequence[Prompt], to_come: int) -> list[torch.Tensor]:
         pairs = zip(self.prefixes(prompts), prompts, strict=True)
         opened = [torch.cat([prefix, self.embed(prompt.opening)]) for prefix, prompt in pairs]
-        if self.max_positions and (longest := max(map(len, opened))) + to_come > self.max_positions:
-            raise ValueError(
-                f"The prompts take {longest} tokens and the caption up to {to_come}, but this backbone reads at most "
-                f"{self.max_positions}. Shorten the prompts, or lower max_new_tokens."
-            )
+        self.check_length(max(map(len, opened)), to_come)
         return opened
 
     def _generate(self, embeds: torch.Tensor, mask: torch.Tensor, context: torch.Tensor | None, **settings: Any) -> Any:
-        if settings.get("stop_strings"):
-            settings["tokenizer"] = self.tokenizer
-        settings = {"eos_token_id": self.end_token_id, "pad_token_id": self.pad_token_id, **settings}
-        return self.continue_embeds(embeds, context, attention_mask=mask, **settings)
+        return self.continue_embeds(embeds, context, attention_mask=mask, **self.generation_settings(settings))

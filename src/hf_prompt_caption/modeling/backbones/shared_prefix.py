@@ -8,12 +8,12 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 
-def pad_left(prefixes: Sequence[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+def pad_rows(prefixes: Sequence[torch.Tensor], side: str = "left") -> tuple[torch.Tensor, torch.Tensor]:
     """The prefixes as one batch, and its attention mask."""
     ones = [torch.ones(len(prefix), dtype=torch.long, device=prefix.device) for prefix in prefixes]
     return (
-        pad_sequence(list(prefixes), batch_first=True, padding_side="left"),
-        pad_sequence(ones, batch_first=True, padding_side="left"),
+        pad_sequence(list(prefixes), batch_first=True, padding_side=side),
+        pad_sequence(ones, batch_first=True, padding_side=side),
     )
 
 
@@ -60,15 +60,15 @@ class BranchingDecoder:
         if shared:
             self._run(prefixes[0][None, :shared], None, None)
             self._cache.batch_repeat_interleave(len(prefixes))
-        embeds, mask = pad_left([prefix[shared:] for prefix in prefixes])
+        embeds, mask = pad_rows([prefix[shared:] for prefix in prefixes])
         mask = pad(mask, (shared, 0), value=1)
         self._visible = mask.bool()[:, None]  # (rows, branches, cached positions)
         self._position = mask.sum(-1, keepdim=True)
         states = self._run(embeds, mask, positions(mask)[:, shared:])
-        self.first_logits = decoder.logits(states[:, -1:])
+        self.first_logits = decoder.logits(states[:, -1:]).to(embeds.device)
 
     def keep_rows(self, rows: torch.Tensor) -> None:
-        self._cache.batch_select_indices(rows)
+        self._cache.batch_select_indices(rows.cpu())  # Its layers may be on several devices.
         self._visible, self._position = self._visible[rows], self._position[rows]
         self._context = None if self._context is None else self._context[rows]
 
@@ -82,7 +82,7 @@ class BranchingDecoder:
         mask = embeds.new_zeros(self._visible.shape).masked_fill(~self._visible, torch.finfo(embeds.dtype).min)
         states = self._run(embeds, mask[:, None], self._position.expand(-1, branches))
         self._position = self._position + 1
-        return self._decoder.logits(states)
+        return self._decoder.logits(states).to(embeds.device)
 
     def _run(self, embeds: torch.Tensor, mask: torch.Tensor | None, places: torch.Tensor | None) -> torch.Tensor:
         inputs = {"attention_mask": mask, "position_ids": places, "cache": self._cache, "use_cache": True}

@@ -10,6 +10,15 @@ from ...generation.decoder import Prompt
 from ...hub.frozen import FrozenSource
 from .causal import CausalBackbone
 
+_CONTROL_TOKENS = ["<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>"]
+
+
+def is_smolvlm(source: FrozenSource, config: Any) -> bool:
+    """Other models of its architecture, such as Idefics3, have another chat format."""
+    return (
+        config.model_type in ("idefics3", "smolvlm") and set(_CONTROL_TOKENS) <= source.tokenizer().get_vocab().keys()
+    )
+
 
 class SmolVLMBackbone(CausalBackbone):
     """The input is the style's vectors and then SmolVLM's own chat format, so stock PEFT runs a style unchanged.
@@ -17,7 +26,6 @@ class SmolVLMBackbone(CausalBackbone):
     The user's turn holds the image, the hard prompt and a manual style's text.
     """
 
-    model_types = ("idefics3", "smolvlm")
     lora_targets = r".*text_model\..*\.[qkvo]_proj"
     caption_start = " "
 
@@ -31,16 +39,14 @@ class SmolVLMBackbone(CausalBackbone):
         self.tokenizer = source.tokenizer()
         self.image_settings = source.image_settings(image_size or native, crop=False)
 
-        start, self._border, tile, self.end_token_id = self.tokenizer.convert_tokens_to_ids(
-            ["<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>"]
-        )
+        start, self._border, tile, self.end_token_id = self.tokenizer.convert_tokens_to_ids(_CONTROL_TOKENS)
         self.pad_token_id = self.tokenizer.pad_token_id
         self._before_image = [start, *self.tokenize("User:"), self._border, tile]
         self._after_question = [self.end_token_id, *self.tokenize("\nAssistant:")]
 
     def encode(self, pixel_values: Any, image_embeds: Any) -> torch.Tensor:
         # Not `get_image_features`, which drops an image of uniform mid-grey as padding.
-        inner, pixels = self.model.base_model, pixel_values.to(self.model.device, self.model.dtype)
+        inner, pixels = self.model.base_model, pixel_values.to(self.device, self.model.dtype)
         # One image keeps a CPU busy. More would only take memory.
         batches = pixels.split(1) if pixels.is_cpu else [pixels]
         return torch.cat([inner.connector(inner.vision_model(pixel_values=own).last_hidden_state) for own in batches])

@@ -57,7 +57,7 @@ class TextOnlyBackbone(CausalBackbone):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             self.projector = Projector(settings, self.bridge.width, self.width)
-        self.projector.requires_grad_(False).to(self.model.device)
+        self.projector.requires_grad_(False).to(self.device)
 
     def encode(self, pixel_values: Any, image_embeds: Any) -> torch.Tensor:
         return self.bridge.from_images(image_embeds.cpu()).to(image_embeds.device)

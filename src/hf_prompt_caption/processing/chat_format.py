@@ -1,0 +1,50 @@
+"""A photo and a question as a checkpoint's own processor and chat template write them."""
+
+import re
+from typing import Any
+
+import torch
+from PIL import Image, ImageOps
+
+_ANSWER = "Zebra"
+# A backbone works these out for a whole batch.
+_LEFT_OUT = ("attention_mask", "position_ids", "labels")
+
+
+class ChatFormat:
+    """With no chat template, as in PaliGemma and BLIP-2, the question simply follows the image."""
+
+    def __init__(self, processor: Any, size: int | None) -> None:
+        """`size` is the most pixels that a photo's longer side may have."""
+        self._processor, self._size = processor, size
+        added = processor.tokenizer.added_tokens_decoder.values()
+        controls = {one.content for one in added if one.special} | {str(getattr(processor, "image_token", "<image>"))}
+        self._control = re.compile("|".join(f"{re.escape(one[0])}(?={re.escape(one[1:])})" for one in sorted(controls)))
+
+    def __call__(self, image: Image.Image, question: str = "") -> dict[str, torch.Tensor]:
+        """The model's inputs for one photo, as a batch of one."""
+        if self._size and max(image.size) > self._size:
+            image = ImageOps.contain(image, (self._size, self._size), Image.Resampling.LANCZOS)
+        # Users' text stays text: a space after its first character keeps "<image>" from being a control token.
+        text, start = self._text(self._control.sub(r"\g<0> ", question)), self._processor.tokenizer.bos_token
+        options = {"add_special_tokens": False} if start and text.startswith(start) else {}
+        inputs = self._processor(images=[image], text=[text], return_tensors="pt", **options)
+        return {key: one for key, one in inputs.items() if isinstance(one, torch.Tensor) and key not in _LEFT_OUT}
+
+    def around_answer(self) -> tuple[str, int | None]:
+        """What the template puts before an answer's first word, and the control token that closes it, if any."""
+        if not self._processor.chat_template:
+            return "", None
+        before, _, after = self._text("", _ANSWER).rpartition(_ANSWER)
+        tokenizer = self._processor.tokenizer
+        added = {number for number, one in tokenizer.added_tokens_decoder.items() if one.special}
+        ends = [number for number in tokenizer.encode(after, add_special_tokens=False) if number in added]
+        return " " * (before.endswith(" ") and not self._text("").endswith(" ")), next(iter(ends), None)
+
+    def _text(self, question: str, answer: str | None = None) -> str:
+        if not self._processor.chat_template:
+            adds_its_own = hasattr(self._processor, "num_query_tokens")
+            return question if adds_its_own else f"{self._processor.image_token}{question}"
+        turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}]
+        turns += [] if answer is None else [{"role": "assistant", "content": [{"type": "text", "text": answer}]}]
+        return str(self._processor.apply_chat_template(turns, add_generation_prompt=answer is None, tokenize=False))

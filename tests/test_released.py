@@ -1,0 +1,73 @@
+"""What released versions stored opens whole, and gives the captions that it gave."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from outside import run_outside
+from transformers import pipeline
+
+from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
+from hf_prompt_caption.cli.main import main
+
+RELEASED = Path(__file__).parent / "released"
+FROZEN = {"backbone_path": RELEASED / "backbone", "dual_encoder_path": RELEASED / "dual_encoder"}
+PHOTOS = sorted((RELEASED / "photos").iterdir())
+CHECKPOINTS = ["config-1-style-1", "config-1-style-2", "config-2-style-3"]
+
+
+def check_captions(model, name):
+    captioner = pipeline("image-to-text", model=model, device="cpu")
+    ours = [*captioner(PHOTOS[:2], style=model.styles), captioner(PHOTOS[2], style="negative", entities=["violin"])]
+    every_style, named = json.loads((RELEASED / f"{name}.json").read_bytes())
+    for results, stored in zip(ours, [*every_style, named], strict=True):
+        for result, expected in zip(results, stored, strict=True):
+            expected["entity_scores"] = pytest.approx(expected["entity_scores"], abs=2e-3)
+            assert {key: result[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_a_checkpoint_captions_as_it_did_and_again_once_saved(name, tmp_path):
+    check_captions(model := PromptCaptionModel.from_pretrained(RELEASED / name, **FROZEN), name)
+    model.save_pretrained(tmp_path)
+    check_captions(again := PromptCaptionModel.from_pretrained(tmp_path, **FROZEN), name)
+    assert [again.style_bank[style] for style in again.styles] == [model.style_bank[style] for style in model.styles]
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS[:2])
+def test_its_styles_load_on_a_new_model(name):
+    retrieval = {"entity_min_similarity": -1.0, "entity_threshold": 0.0}
+    model = PromptCaptionModel(
+        PromptCaptionConfig(backbone="team/backbone", dual_encoder="team/encoder", **retrieval), **FROZEN
+    )
+    model.set_vocabulary(RELEASED / name / "vocabulary.txt")
+    for style in ("factual", "negative", "manual"):
+        model.load_style(RELEASED / name, subfolder=f"styles/{style}")
+    check_captions(model, name)
+
+
+def test_an_export_opens_in_the_package_with_or_without_its_own_code(tmp_path):
+    shutil.unpack_archive(RELEASED / "export.zip", tmp_path / "export")
+    check_captions(PromptCaptionModel.from_pretrained(tmp_path / "export", **FROZEN), CHECKPOINTS[2])
+    program = """
+import hf_prompt_caption, transformers
+frozen = {"backbone_path": sys.argv[1], "dual_encoder_path": sys.argv[2]}
+captioner = transformers.pipeline("image-to-text", model="export", trust_remote_code=True, model_kwargs=frozen)
+print(json.dumps(captioner(sys.argv[3])[0]["generated_text"]))
+"""
+    caption = run_outside(program, *FROZEN.values(), PHOTOS[0], home=tmp_path / "home", with_package=True)
+    assert caption == json.loads((RELEASED / f"{CHECKPOINTS[2]}.json").read_bytes())[0][0][0]["generated_text"]
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv", "json", "jsonl", "html"])
+def test_a_result_file_is_finished_as_it_would_have_been(kind, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "released"))
+    flags = f"--model {CHECKPOINTS[2]} --backbone-path backbone --dual-encoder-path dual_encoder --device cpu".split()
+    begun, finished = (Path("results", folder, f"captions.{kind}") for folder in ("begun", "finished"))
+    assert main(["caption", "photos", *flags, "--style", "factual", "--style", "negative", "--output", str(begun)]) == 0
+    assert "1 captioned, 2 already done" in capsys.readouterr().err
+    # Scores and thumbnails may differ in their last digits between processors.
+    rounded = [re.sub(r"base64,[^\"]*|(?<=\d\.\d\d)\d+", "", path.read_text("utf-8")) for path in (begun, finished)]
+    assert rounded[0] == rounded[1]
