@@ -16,7 +16,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-FIND_SAMPLE = "import os, skimage; print(os.path.join(skimage.data_dir, 'coffee.png'))"
+EVERYTHING = "installed"
+# Not what training, evaluation, the demo or the tests need.
+FOR_CAPTIONING = "accelerate filelock peft pillow pillow-heif protobuf sentencepiece torch transformers".split()
+FIND_SAMPLE = """
+from importlib.metadata import distribution
+print(distribution("scikit-image").locate_file("skimage/data/coffee.png"))
+"""
 
 
 def python(*arguments: str, cwd: Path | None = None) -> None:
@@ -24,23 +30,26 @@ def python(*arguments: str, cwd: Path | None = None) -> None:
         sys.exit(status)
 
 
-def install() -> None:
-    wanted = b"".join((ROOT / name).read_bytes() for name in ("setup.py", "constraints.txt"))
-    stamp = VENV / "installed"
-    if stamp.exists() and stamp.read_bytes() == wanted:
+def install(name: str, *commands: list[str]) -> None:
+    """Run pip, unless it has been run under this name, or for everything, since the requirements changed."""
+    wanted = b"".join((ROOT / file).read_bytes() for file in ("setup.py", "constraints.txt"))
+    if any(stamp.exists() and stamp.read_bytes() == wanted for stamp in (VENV / name, VENV / EVERYTHING)):
         return
     print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr)
     venv.create(VENV, with_pip=True)
-    python("-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", ".[dev]", cwd=ROOT)
-    stamp.write_bytes(wanted)
+    for arguments in commands:
+        python("-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", *arguments, cwd=ROOT)
+    (VENV / name).write_bytes(wanted)
 
 
 def caption(arguments: list[str]) -> None:
+    install("installed-for-captioning", ["--no-warn-conflicts", *FOR_CAPTIONING], ["--no-deps", "--editable", "."])
     # Every option takes one value, so an argument that follows no option is a photo.
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
     if all(
         word.startswith("-") or before.startswith("--") for before, word in zip(["", *words][:-1], words, strict=True)
     ):
+        install("installed-for-sample", ["--no-deps", "--no-warn-conflicts", "scikit-image"])
         sample = subprocess.check_output([str(PYTHON), "-c", FIND_SAMPLE], text=True).strip()
         arguments = [sample, *(arguments or ["--style", "factual", "--style", "negative"])]
     python("-m", "hf_prompt_caption", "caption", *arguments)
@@ -64,5 +73,6 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("hf_prompt_caption needs Python 3.11 or newer.")
-    install()
+    if sys.argv[1] != "caption":
+        install(EVERYTHING, ["--editable", ".[dev]"])
     commands[sys.argv[1]](sys.argv[2:])

@@ -1,4 +1,9 @@
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
+from outside import run_outside
 
 from hf_prompt_caption.cli.main import main
 
@@ -70,3 +75,23 @@ def test_styles(run):
     status, out, _ = run("styles")
     assert (status, [line.split()[0] for line in out.splitlines()]) == (0, ["factual", "negative", "manual"])
     assert "default, learned, 4 vectors" in out
+
+
+def test_captioning_installs_and_imports_nothing_for_training_or_evaluation(pristine_checkpoint, photo_files, tmp_path):
+    script, commands = runpy.run_path(str(Path(__file__).parent.parent / "run.py")), []
+    names = script["caption"].__globals__
+    names.update(VENV=tmp_path, venv=SimpleNamespace(create=lambda *_, **__: None))
+    names["python"] = lambda *arguments, **_: commands.append(arguments)
+    for _ in range(2):
+        script["caption"](["photo.jpg"])
+    packages, project, *runs = commands
+    assert "transformers" in packages and not {"datasets", "gradio", ".[dev]"} & set(packages)
+    assert project[-3:] == ("--no-deps", "--editable", ".")
+    assert runs == [("-m", "hf_prompt_caption", "caption", "photo.jpg")] * 2
+
+    program = """
+sys.modules.update(dict.fromkeys(["datasets", "evaluate", "sacrebleu", "sentencex", "gradio", "pandas", "pyarrow"]))
+from hf_prompt_caption.cli.main import main
+print(main(["caption", sys.argv[1], "--model", sys.argv[2], "--output", "out.csv"]))
+"""
+    assert run_outside(program, photo_files[0], pristine_checkpoint, home=tmp_path / "home", with_package=True) == 0

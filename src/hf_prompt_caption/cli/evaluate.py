@@ -4,7 +4,6 @@ import argparse
 import json
 from typing import Any
 
-from ..evaluation.report import evaluate_captions
 from ..runtime.devices import best_device
 from .common import DONE, add_device_arguments, device_argument, launched_processes, report
 
@@ -51,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ..evaluation.report import evaluate_captions  # Here, so that captioning needs none of its packages.
+
     options = {key: value for key, value in vars(args).items() if key not in ("run", "json")}
     device = best_device(device_argument(args))
     processes = launched_processes(args)

@@ -1,6 +1,6 @@
 """Running the frozen models' linear layers through oneDNN, PyTorch's other x86 kernel library.
 
-PyTorch's default for float32 is MKL, which on an AMD processor reaches under half of oneDNN's rate.
+PyTorch's default for float32 is MKL, which on an AMD processor with AVX-512 reaches under half of oneDNN's rate.
 """
 
 from collections.abc import Callable
