@@ -38,7 +38,43 @@ def say(captioner, photos):
 def test_edits(say):
     replace = {"dog": "ohwx dog", "ohwx": "no", "hot dog": r"snack\1"}
     result = say("Dog and dog, a hot dog, dogma, a dog's dog-sled.", replace=replace, prefix="tag", suffix=" #x")
-    assert result["generated_text"] == r"tag ohwx dog and ohwx dog, a snack\1, dogma, a ohwx dog's dog-sled. #x"
+    assert result["generated_text"] == r"tag ohwx dog and ohwx dog, a snack\1, dogma, an ohwx dog's dog-sled. #x"
+
+
+@pytest.mark.parametrize(
+    ("caption", "replace", "expected"),
+    [
+        ("A man with a man's hat.", {"man": "ohwx man"}, "An ohwx man with an ohwx man's hat."),
+        ("An owl and an elk.", {"owl": "sks owl", "elk": "unicorn"}, "A sks owl and a unicorn."),
+        ("A car for a day.", {"car": "SUV", "day": "hour"}, "An SUV for an hour."),
+        ("A sign.", {"sign": '"open" sign'}, 'An "open" sign.'),
+        ("Vitamin A pills.", {"pills": "oil"}, "Vitamin A oil."),
+        ("A large dog.", {"large": ""}, "A dog."),
+        ("A large, old elephant.", {"large": ""}, "An old elephant."),
+        ("An old large dog.", {"old": "", "large": " "}, "A dog."),
+        ("Large dogs run fast.", {"large": "", "fast": ""}, "Dogs run."),
+        ("A large man.", {"large": "", "man": "ohwx man"}, "An ohwx man."),
+    ],
+)
+def test_articles_spaces_and_capitals_follow_a_replacement(caption, replace, expected):
+    assert Wording(replace=replace).edit(caption) == expected
+
+
+@given(
+    st.lists(st.sampled_from(["dog", "red", "owl", "on", "red,"]), min_size=1), st.sampled_from(["", "ohwx", "big cat"])
+)
+def test_a_replacement_leaves_no_stray_space_and_keeps_the_other_words(words, new):
+    text = Wording(replace={"red": new}).edit(f"The {' '.join(words)} here.")
+    assert "  " not in text and " ," not in text and "\0" not in text
+    assert split_words(text) == split_words(f"The {' '.join(words)} here".replace("red", new))
+
+
+def test_a_prefix_alone_is_not_a_caption(say, caption, photo_files, monkeypatch):
+    assert say("Incomprehensibilities.", prefix="ohwx, ", max_chars=16)["generated_text"] == ""
+    monkeypatch.setattr(Wording, "shorten", lambda *_: "")
+    status, printed, notes = caption(photo_files[0], "--prefix", "ohwx, ", "--max-chars", 16)
+    assert (status, printed) == (2, "")
+    assert "came out empty" in notes
 
 
 @pytest.mark.parametrize("narrowing", [False, True])

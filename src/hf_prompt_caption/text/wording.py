@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Self
 
 from ..checks import check_count
 from .names import clean_names
+from .replacing import replace_words
 from .sentences import RUN, split_words
 from .shortening import shorter_captions
 
@@ -72,17 +73,9 @@ class Wording:
         return next((text for text in options if self.fits(text) and not self.is_banned(text)), "")
 
     def edit(self, caption: str) -> str:
-        if self.replace:
-            targets = list(self.replace.values())
-            caption = self._replaced.sub(lambda found: targets[int(str(found.lastgroup)[1:])], caption)
-        return _join(self.prefix, caption, self.suffix)
-
-    @cached_property
-    def _replaced(self) -> re.Pattern[str]:
-        # In one pass, so that a replacement is not replaced again, and the longest first.
-        words = sorted(enumerate(self.replace), key=lambda item: -len(item[1]))
-        options = "|".join(f"(?P<w{number}>{re.escape(word)})" for number, word in words)
-        return re.compile(rf"(?<!\w)(?<!\w-)(?:{options})(?!-?\w)", re.IGNORECASE)
+        """An empty caption stays empty, so that a prefix alone is never taken for one."""
+        caption = replace_words(caption, self.replace) if self.replace else caption
+        return _join(self.prefix, caption, self.suffix) if caption.strip() else ""
 
 
 WORDING_KEYWORDS = tuple(one.name for one in fields(Wording))
