@@ -8,6 +8,7 @@ import tiny
 import tiny_chat
 import torch
 import transformers as tf
+from datasets.fingerprint import Hasher
 from outside import run_outside
 from torch.nn.utils.rnn import pad_sequence
 
@@ -16,6 +17,7 @@ from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.hub.frozen import FrozenSource
 from hf_prompt_caption.modeling.backbones import PaliGemmaBackbone
 from hf_prompt_caption.modeling.backbones.image_text import ImageTextBackbone
+from hf_prompt_caption.runtime import devices, precision
 
 PHOTOS = [tiny.photo(0, (90, 32)), tiny.photo(1, (36, 70))]
 ENTITIES = [["dog", "kayak"], []]
@@ -96,10 +98,38 @@ def test_the_loss_is_its_own(folder):
     )
 
 
-def test_a_caption_is_taught_as_the_chat_template_writes_it(folders):
-    for family, answer in ((tiny_chat.llava, " A cat.</s>"), (tiny_chat.qwen3_vl, "A cat.<|im_end|>")):
-        _, processor = build(folders[family])
-        assert processor.tokenizer.decode(processor(text="A cat.")["labels"][0, 0]) == answer
+def test_a_caption_is_taught_and_steered_as_the_chat_template_writes_it(folders):
+    llava, qwen = (build(folders[family]) for family in (tiny_chat.llava, tiny_chat.qwen3_vl))
+    taught = [
+        own.tokenizer.convert_ids_to_tokens(own(text="A cat")["labels"][0, 0].tolist()) for _, own in (llava, qwen)
+    ]
+    assert ["".join(tokens) for tokens in taught] == ["▁A▁cat</s>", "AĠcat<|im_end|>"]
+    assert llava[1].tokenizer.convert_ids_to_tokens(llava[0].backbone.token_index.encode("photo")) == ["▁photo"]
+
+
+def test_running_changes_neither_its_pickle_nor_its_captions(folder):
+    captioner = tf.pipeline("image-to-text", model=build(folder)[0])
+    before, results = Hasher.hash(captioner), captioner(PHOTOS)
+    assert Hasher.hash(captioner) == before
+    assert pickle.loads(pickle.dumps(captioner))(PHOTOS) == captioner(PHOTOS) == results
+
+
+def test_samples_differ_though_its_own_settings_are_greedy(folders):
+    model, processor = build(folders[tiny_chat.qwen2_5_vl])
+    model.backbone.model.generation_config.update(do_sample=True, top_k=1, top_p=0.001, temperature=1e-6)
+    torch.manual_seed(0)
+    assert len(model.generate(**processor(images=PHOTOS[0]), do_sample=True, num_return_sequences=4).unique(dim=0)) > 1
+
+
+@pytest.mark.parametrize(("family", "dtype"), [(tiny_chat.blip2, torch.float16), (tiny_chat.gemma3, torch.float32)])
+def test_on_a_card_without_bfloat16_what_overflows_stays_float32(folders, monkeypatch, family, dtype):
+    moved = build(folders[family])[0]
+    for module in (devices, precision):
+        monkeypatch.setattr(module, "default_dtype", lambda device: torch.float16)
+    models = [tf.pipeline("image-to-text", model=model).model for model in (moved, build(folders[family])[0])]
+    assert [model.runtime.dtype for model in models] == [dtype] * 2
+    assert len({tuple(one.dtype for one in model.parameters()) for model in models}) == 1
+    assert len(tf.pipeline("image-to-text", model=moved, dtype=dtype)(PHOTOS)) == 2
 
 
 def test_a_mixed_batch_equals_one_by_one_and_training_sees_what_generation_does(folder):

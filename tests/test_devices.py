@@ -129,6 +129,8 @@ def test_a_fine_tuned_backbone_is_rewritten_only_if_it_was_trained(make_trainer,
         model.add_style(f"new{len(options)}")
         model.save_pretrained(tmp_path / "full")
         assert (model.dtype, weights.read_bytes() == stored) == (torch.bfloat16, True)
+    model.float().save_pretrained(tmp_path / "full")
+    assert weights.read_bytes() == stored
     with torch.no_grad():  # As a user's own training loop would.
         model.backbone.model.lm_head.weight.add_(1)
     model.save_pretrained(tmp_path / "further")

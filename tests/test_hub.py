@@ -39,6 +39,10 @@ for revision in (None, "old"):  # What earlier releases recorded.
     style["fingerprint"]["revision"] = revision
     json.dump(style, open("thin/styles/mine/style.json", "w"))
     attempt(f"style of {revision}", lambda: model.load_style("thin", f"of-{revision}", subfolder="styles/mine"))
+config = json.load(open("thin/config.json"))
+json.dump(config | {"backbone_revision": "old"}, open("thin/config.json", "w"))
+load("thin").save_pretrained("thin")
+found["saved again"] = load("thin").config.backbone_revision
 
 converted = utils.cached_file("team/pickled", "model.safetensors", revision="converted")
 modeling_utils.auto_conversion = lambda *args, **kwargs: (converted, "converted", False)
@@ -89,6 +93,7 @@ def test_the_hub_is_used_as_asked(visit):
     assert (found["recorded"], found["reloaded"]) == (commits, True)
     assert "was learned on" in found["other weights"]
     assert (found["style of None"], found["style of old"]) == ("of-None", "of-old")
+    assert found["saved again"] == commits[1]
     # Weights that are only in a conversion's pull request load, but are not silently left out of an export.
     assert "only in a pull request" in found["conversion"]
     assert not list((work / "out").iterdir())

@@ -1,9 +1,11 @@
 """Tiny random image-text-to-text checkpoints, each with its own processor and a chat template in its family's form."""
 
+import string
+
 import tiny
 import torch
 import transformers as tf
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 LARGE = {"initializer_range": 0.25}
 VISION = tiny.VISION | LARGE
@@ -27,11 +29,15 @@ def template(frame, image):
     return frame.replace("CONTENT", CONTENT.replace("IMAGE", repr(image)))
 
 
-def tokenizer(others=(), add_start=False, **named):
+def tokenizer(others=(), add_start=False, as_llama=False, **named):
     special = ["<pad>", "<s>", "</s>", "<|im_start|>", "<|im_end|>", *others, *named.values()]
     core = Tokenizer(models.BPE())
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
+    if as_llama:  # It puts a space before any text that it is given.
+        core.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+        core.pre_tokenizer, alphabet = pre_tokenizers.Split("▁", "merged_with_next"), list(string.printable)
+        core.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.Fuse(), decoders.Strip(" ", 1)])
     trainer = trainers.BpeTrainer(special_tokens=special, initial_alphabet=alphabet, show_progress=False)
     core.train_from_iterator([tiny.TEXT, "user\nassistant\nmodel\nUSER: ASSISTANT:"], trainer)
     if add_start:
@@ -53,12 +59,12 @@ def without_videos(kind, *parts, **settings):
     return for_photos(*parts, **settings)
 
 
-def llava(language_model="llama", **more):
-    words = tokenizer(add_start=True, image_token="<image>")
+def llava():
+    words = tokenizer(add_start=True, as_llama=True, image_token="<image>")
     pixels = tf.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=32)
     counts = {"patch_size": 8, "num_additional_image_tokens": 1, "vision_feature_select_strategy": "default"}
     vision = VISION | {"model_type": "clip_vision_model"}
-    config = tf.LlavaConfig(vision_config=vision, text_config=text(words, language_model, **more), image_token_index=5)
+    config = tf.LlavaConfig(vision_config=vision, text_config=text(words, "llama"), image_token_index=5)
     return config, tf.LlavaProcessor(pixels, words, chat_template=template(VICUNA, "<image>\n"), **counts)
 
 
@@ -137,13 +143,13 @@ def internvl():
     return config, without_videos(tf.InternVLProcessor, pixels, words, image_seq_length=4, chat_template=chat)
 
 
-def blip2(language_model=None):
+def blip2():
     words = tokenizer(["<image>"], add_start=True)
     opt = text(words, "opt", ffn_dim=48, word_embed_proj_dim=32, init_std=0.25)
     config = tf.Blip2Config(
         vision_config=VISION,
         qformer_config=tiny.LAYERS | LARGE | {"encoder_hidden_size": 32},
-        text_config=language_model or opt,
+        text_config=opt,
         num_query_tokens=4,
         image_token_index=5,
     )

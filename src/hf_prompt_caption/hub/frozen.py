@@ -130,7 +130,7 @@ class FrozenSource:
         """transformers takes safetensors from a repo's conversion pull request only if it is asked for `main`."""
         if self.path is not None or self.revision is None or os.path.isdir(self.name):
             return self
-        names = ("model.safetensors.index.json", "model.safetensors")
+        names = ("model.safetensors", "model.safetensors.index.json")
         if any(self._load(cached_file, filename=name, _raise_exceptions_for_missing_entries=False) for name in names):
             return self
         main = replace(self, revision=None)

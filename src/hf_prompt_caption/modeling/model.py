@@ -19,7 +19,7 @@ from ..hub.atomic import writing
 from ..hub.frozen import FrozenSource
 from ..hub.remote_code import CONFIG_ENTRIES, IS_REMOTE, add_code
 from ..processing.vocabulary import Vocabulary, read_vocabulary
-from ..runtime.devices import checked_device, placement
+from ..runtime.devices import checked_device, placement, safe_dtype
 from ..runtime.precision import Runtime
 from .backbones import load_backbone
 from .captioning import build_prompts, generate_captions
@@ -95,6 +95,8 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
         device_map = device_map if device is None else checked_device(device)
         source = FrozenSource("backbone", config.backbone, config.backbone_revision, backbone_path, download).pinned()
         options = placement(source.role, dtype, device_map) | kwargs
+        if dtype in (None, "auto") and options["dtype"] == torch.float16:
+            options["dtype"] = safe_dtype(torch.float16, source.config())
         self.backbone = load_backbone(source, config.image_size, is_new, **options)
         config.backbone_revision = source.revision
         images = {"pixel_values": self.backbone.image_settings}

@@ -30,7 +30,10 @@ def sample_weights(backbone: Any) -> dict[str, torch.Tensor]:
 def _has_changed(backbone: Any) -> bool:
     """Whether it was trained since it was loaded. If it was only cast, its own files are the more exact."""
     loaded, now = backbone.as_loaded, sample_weights(backbone)
-    return loaded is None or not all(torch.equal(one.to(now[name].dtype), now[name]) for name, one in loaded.items())
+    return loaded is None or not any(
+        all(torch.equal(one.to(dtype).to(now[name].dtype), now[name]) for name, one in loaded.items())
+        for dtype in (torch.float64, torch.bfloat16, torch.float16)  # It may have been cast, and cast back.
+    )
 
 
 def write_checkpoint(model: Any, folder: Path, styles: Sequence[str], included: Iterable[str]) -> PromptCaptionConfig:

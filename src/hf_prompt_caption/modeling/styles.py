@@ -130,6 +130,8 @@ def attach_style(model: Any, name: str, style: Style, prompt: torch.Tensor | Non
                 f"but this model is {fingerprint(model.config)} with width {model.backbone.width}. "
                 "Load it with the backbone it was made for (`backbone_path` names a local copy), or train it again."
             )
+        if (learned_on := style.fingerprint or {}).get("revision") and model.config.backbone_revision:
+            learned_on["revision"] = model.config.backbone_revision  # A tag becomes its commit, as in the config.
         prompt = prompt.to("cpu" if model.device.type == "meta" else model.device)
     model.style_bank.add(name, style, prompt)
     model.config.styles = tuple(model.style_bank.names)

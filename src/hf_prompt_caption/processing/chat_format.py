@@ -31,15 +31,15 @@ class ChatFormat:
         inputs = self._processor(images=[image], text=[text], return_tensors="pt", **options)
         return {key: one for key, one in inputs.items() if isinstance(one, torch.Tensor) and key not in _LEFT_OUT}
 
-    def around_answer(self) -> tuple[str, int | None]:
-        """What the template puts before an answer's first word, and the control token that closes it, if any."""
+    def around_answer(self) -> tuple[bool, int | None]:
+        """Whether the template puts a space before an answer, and the control token that closes it, if any."""
         if not self._processor.chat_template:
-            return "", None
+            return False, None
         before, _, after = self._text("", _ANSWER).rpartition(_ANSWER)
         tokenizer = self._processor.tokenizer
         added = {number for number, one in tokenizer.added_tokens_decoder.items() if one.special}
         ends = [number for number in tokenizer.encode(after, add_special_tokens=False) if number in added]
-        return " " * (before.endswith(" ") and not self._text("").endswith(" ")), next(iter(ends), None)
+        return before.endswith(" ") and not self._text("").endswith(" "), next(iter(ends), None)
 
     def _text(self, question: str, answer: str | None = None) -> str:
         if not self._processor.chat_template:

@@ -11,9 +11,14 @@ from ..text.sentences import RUN
 from ..text.spacing import read_tokens
 
 
+def word_start(tokenizer: Any) -> str:
+    """What to put before a word so that it is tokenised as in mid-sentence. Llama's tokenizer adds a space itself."""
+    return "" if " " in tokenizer.decode(tokenizer.encode("a", add_special_tokens=False) * 2).strip() else " "
+
+
 class TokenIndex:
     def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
+        self._tokenizer, self._space = tokenizer, word_start(tokenizer)
         self._ids: dict[str, list[int]] = defaultdict(list)
         # After another token, since only there does every kind of tokenizer show whether a token starts a word.
         before = tokenizer.encode("a", add_special_tokens=False)
@@ -45,7 +50,7 @@ class TokenIndex:
 
     def encode(self, words: str) -> list[int]:
         """The tokens of `words` in mid-sentence."""
-        return list(self._tokenizer.encode(f" {words}", add_special_tokens=False))
+        return list(self._tokenizer.encode(self._space + words, add_special_tokens=False))
 
     def decode(self, ids: Sequence[int]) -> str:
         return read_tokens(self._tokenizer, ids)

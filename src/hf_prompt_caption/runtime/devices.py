@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import nn
 
 _PARTS = ("backbone", "dual_encoder")
 
@@ -59,8 +58,20 @@ def best_device(name: str | int | torch.device | None) -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def cast_weights(module: nn.Module, dtype: torch.dtype) -> None:
-    # `module.to(dtype)` would also round the rotary frequencies, which loading in that dtype keeps in float32.
-    for name, parameter in module.named_parameters():
-        if ".lora_" not in name:  # It stays in float32, so that it can train and is saved whole.
-            parameter.data = parameter.data.to(dtype)
+def weights_dtype(model: Any) -> torch.dtype:
+    """`model.dtype` is that of its first weight, which BLIP-2 keeps in float32."""
+    dtype: torch.dtype = model.get_input_embeddings().weight.dtype
+    return dtype
+
+
+def safe_dtype(dtype: torch.dtype, config: Any) -> torch.dtype:
+    """Gemma 3's activations overflow float16."""
+    return torch.float32 if dtype == torch.float16 and config.model_type.startswith("gemma3") else dtype
+
+
+def cast_weights(model: Any, dtype: torch.dtype) -> None:
+    # A LoRA stays in float32, so that it can train and is saved whole. So does what loading in float16 would keep.
+    kept = {"lora_A", "lora_B", *((dtype == torch.float16 and getattr(model, "_keep_in_fp32_modules", None)) or ())}
+    # `model.to(dtype)` would also round the rotary frequencies, which loading in that dtype keeps in float32.
+    for name, parameter in model.named_parameters():
+        parameter.data = parameter.data.to(torch.float32 if kept & set(name.split(".")) else dtype)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .devices import cast_weights, default_dtype
+from .devices import cast_weights, default_dtype, safe_dtype, weights_dtype
 from .int8 import quantize
 from .kernels import use_onednn
 
@@ -15,13 +15,13 @@ class Runtime:
 
     def __init__(self, models: Sequence[Any], automatic: bool, placed: bool) -> None:
         self.models, self.placed, self.is_int8 = models, placed, False
-        self._automatic_dtype = models[0].dtype if automatic else None
+        self._automatic_dtype = weights_dtype(models[0]) if automatic else None
         for model in models:
             use_onednn(model)
 
     @property
     def dtype(self) -> torch.dtype:
-        return torch.int8 if self.is_int8 else self.models[0].dtype
+        return torch.int8 if self.is_int8 else weights_dtype(self.models[0])
 
     def use_int8(self) -> None:
         self.is_int8 = True
@@ -40,6 +40,6 @@ class Runtime:
     def suit_device(self) -> None:
         """After a move, switch to the new device's default precision, unless the user has chosen one."""
         if self._automatic_dtype == self.dtype and not self.placed:
-            self._automatic_dtype = default_dtype(self.models[0].device)
+            self._automatic_dtype = safe_dtype(default_dtype(self.models[0].device), self.models[0].config)
             for model in self.models:
                 cast_weights(model, self._automatic_dtype)

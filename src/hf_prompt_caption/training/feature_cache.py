@@ -45,7 +45,7 @@ class FeatureCache:
         frozen = [without_lora(part.named_parameters()) for part in model.runtime.models]
         tensors, settings = ({}, "") if sentences else model.backbone.encoding_state()
         parts = frozen[-1:] if sentences else [*frozen, tensors]
-        name = digest((weight for weights in parts for weight in weights.values()), f"{model.dtype}{settings}")
+        name = digest((weight for weights in parts for weight in weights.values()), f"{model.runtime.dtype}{settings}")
         base = Path(root).expanduser() if root else Path(HF_HOME, "prompt_caption", "features")
         self.folder = base / name
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -42,7 +42,7 @@ class Tuning:
         for weight in (*self.shared, *model.style_bank.parameters()):  # The user may have cast the whole model.
             weight.data = weight.data.float()
         # Unscaled, the gradients that pass through a float16 backbone underflow.
-        if model.backbone.model.dtype == torch.float16 and args.mixed_precision == "no" and args.device.type != "cpu":
+        if model.runtime.dtype == torch.float16 and args.mixed_precision == "no" and args.device.type != "cpu":
             args.fp16, args.mixed_precision = True, "fp16"
 
     @property

@@ -15,6 +15,9 @@ from ...processing.chat_format import ChatFormat
 from ...processing.tokens import TokenIndex
 from ...runtime.weights import set_weights
 
+# transformers' defaults. A checkpoint's own may amount to greedy search, as Qwen2.5-VL's do, and give equal samples.
+_SAMPLING = {"temperature": 1.0, "top_k": 50, "top_p": 1.0}
+
 
 class Backbone(nn.Module, ABC):
     """An image encoder and a decoder. It owns its preprocessing, prompt format, positions and logits.
@@ -71,7 +74,8 @@ class Backbone(nn.Module, ABC):
 
     def generation_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         tokenizer = {"tokenizer": self.tokenizer} if settings.get("stop_strings") else {}
-        return {"eos_token_id": self.end_token_ids, "pad_token_id": self.pad_token_id, **settings, **tokenizer}
+        ends = {"eos_token_id": self.end_token_ids, "pad_token_id": self.pad_token_id}
+        return {**ends, **(_SAMPLING if settings.get("do_sample") else {}), **settings, **tokenizer}
 
     def check_length(self, prompt: int, to_come: int) -> None:
         if self.max_positions and prompt + to_come > self.max_positions:

@@ -17,6 +17,8 @@ from transformers import AutoModelForImageTextToText, LogitsProcessorList
 from ...generation.decoder import Prompt
 from ...hub.frozen import FrozenSource
 from ...processing.chat_format import ChatFormat
+from ...processing.tokens import word_start
+from ...runtime.devices import weights_dtype
 from .base import Backbone, captions_of, predicting_logits
 from .encoder_outputs import joined_output, named_tensors
 
@@ -54,7 +56,8 @@ class ImageTextBackbone(Backbone):
         self.image_settings = {"own_processor": True, "size": image_size}
         self.model = source.model(AutoModelForImageTextToText, config=config, **placement)
         self.tokenizer = source.tokenizer()
-        self.caption_start, closing = self.chat_format.around_answer()
+        spaced, closing = self.chat_format.around_answer()
+        self.caption_start = word_start(self.tokenizer) * spaced
         own = self._generator.generation_config.eos_token_id
         ends = [one for one in (closing, *(own if isinstance(own, list) else [own])) if one is not None]
         self.end_token_id, *self.other_end_ids = dict.fromkeys(ends or [self.tokenizer.eos_token_id])
@@ -67,6 +70,14 @@ class ImageTextBackbone(Backbone):
         self._tails: dict[str, Tensors] = {}
 
     def __getstate__(self) -> dict[str, Any]:
+        # Running leaves these behind. They would change `Dataset.map`'s fingerprint, and the hooks cannot be pickled.
+        for module in self.model.modules():
+            vars(module).pop("_output_capturing_hooks_installed", None)  # transformers installs them again if needed.
+            hooks = vars(module)["_forward_hooks"]
+            for key in [key for key, hook in hooks.items() if getattr(hook, "__name__", "") == "output_capturing_hook"]:
+                del hooks[key]
+            if hasattr(module, "rope_deltas"):
+                module.rope_deltas = None
         return super().__getstate__() | {"_tails": {}}
 
     @property
@@ -90,7 +101,10 @@ class ImageTextBackbone(Backbone):
         return {f"input.{key}": one for key, one in kept.items()} | named_tensors(output)
 
     def stand_in(self, sentence: str) -> Tensors:
-        blank, words = self.chat_format(_BLANK), torch.tensor([self.tokenize(f" {sentence}")], dtype=torch.long)
+        blank, words = (
+            self.chat_format(_BLANK),
+            torch.tensor([self.tokenize(word_start(self.tokenizer) + sentence)], dtype=torch.long),
+        )
         start = self._placeholders(blank)[0]
         return {
             f"input.{key}": torch.cat([one[:, :start], words if key == "input_ids" else words * 0], dim=1)
@@ -98,7 +112,7 @@ class ImageTextBackbone(Backbone):
         }
 
     def on_device(self, tensors: Mapping[str, torch.Tensor]) -> Tensors:
-        dtype = self.model.dtype
+        dtype = weights_dtype(self.model)
         return {key: one.to(self.device, dtype if one.is_floating_point() else None) for key, one in tensors.items()}
 
     def _placeholders(self, inputs: Mapping[str, torch.Tensor]) -> list[int]:
@@ -183,7 +197,7 @@ class Blip2Backbone(ImageTextBackbone):
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
         super().__init__(source, config, image_size, **placement)
-        self.caption_start, self.max_positions = " ", config.text_config.max_position_embeddings
+        self.caption_start, self.max_positions = word_start(self.tokenizer), config.text_config.max_position_embeddings
 
     @property
     def _generator(self) -> Any:

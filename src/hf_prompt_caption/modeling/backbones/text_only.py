@@ -12,6 +12,7 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPIN
 
 from ...generation.decoder import Prompt
 from ...hub.frozen import FrozenSource
+from ...processing.tokens import word_start
 from .bridge import Bridge
 from .causal import CausalBackbone
 from .projector import Projector, ProjectorSettings
@@ -30,7 +31,6 @@ class TextOnlyBackbone(CausalBackbone):
 
     no_entities = ("something",)
     reads_vectors = True
-    caption_start = " "
 
     projector: Projector
     bridge: Bridge
@@ -41,7 +41,7 @@ class TextOnlyBackbone(CausalBackbone):
             raise ValueError(f"{source.name} sees no pixels, so it takes no image_size. The dual encoder has its own.")
         self.model = source.model(AutoModelForCausalLM, config=config, **placement)
         self.tokenizer = source.tokenizer()
-        self.image_settings = None
+        self.image_settings, self.caption_start = None, word_start(self.tokenizer)
         self.end_token_id, pad = self.tokenizer.eos_token_id, self.tokenizer.pad_token_id
         self.pad_token_id = self.end_token_id if pad is None else pad
         self.max_positions = getattr(config, "max_position_embeddings", None)
