@@ -68,6 +68,10 @@ class Sources:
             captions.append(long and long + of_length(own, 10, 15)[:1])
         return self._rows(captions)
 
+    def referenced(self) -> Rows:
+        """Each photo with all its captions, as references for `RewardTrainer`."""
+        return self._rows([photo["captions"] for photo in self._photos])
+
     def unused(self, start: int, stop: int) -> Rows:
         """Photos that the other stages do not have, with all their captions as references for `RewardTrainer`."""
         return [{"image": photo["image"], "captions": photo["captions"]} for photo in self._unused[start:stop]]

@@ -139,7 +139,12 @@ def comparison_table(rows: Sequence[tuple[str, str, str | None]]) -> str:
 
 def page() -> str:
     ours, readings = {style: read(style) for style in STYLES}, read("readings")
-    systems = [("**`factual`**", ours["factual"]), *((PEERS[name], own) for name, own in read("peers").items())]
+    concap = read("concap")
+    systems = [
+        ("**`default`**", ours["factual"]),
+        ("**`concap`**", concap["factual"]),
+        *((PEERS[name], own) for name, own in read("peers").items()),
+    ]
     systems.sort(key=lambda system: -system[1]["cider"])
     plain, named = read("text-no-writing"), read("entities")
     variety = [
@@ -149,6 +154,7 @@ def page() -> str:
     return Template((ROOT / "recipes" / "data" / "results_template.md").read_text(encoding="utf-8")).substitute(
         styles=figures_table("Style", ((f"`{style}`", own) for style, own in ours.items()), list(HEADINGS)),
         peers=figures_table("System", systems, ("photos", "cider", "bleu_4", "rouge_l", "chair_s")),
+        concap=figures_table("Style", ((f"`{style}`", own) for style, own in concap.items()), list(HEADINGS)[:-1]),
         in_words=in_words_table(),
         variety=table(["Voice", "Commonest style word", "Commonest rare phrase"], variety),
         readings=table(

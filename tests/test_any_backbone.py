@@ -1,6 +1,7 @@
 """Image-text-to-text models as backbones, each against its own processor, `forward` and `generate`."""
 
 import pickle
+import shutil
 from functools import partial
 
 import pytest
@@ -271,3 +272,12 @@ def test_an_untested_type_that_would_train_on_a_wrong_loss_is_refused(folders, m
         build(folders[tiny_chat.paligemma])
     monkeypatch.setattr(ImageTextBackbone, "model_types", ())
     assert build(folders[tiny_chat.gemma3])[0].styles == ["manual", "learned"]
+
+
+def test_a_backbone_with_idle_generation_settings_can_be_saved_in_full(folders, tmp_path):
+    folder = shutil.copytree(folders[tiny_chat.llava], tmp_path / "published")
+    (folder / "generation_config.json").write_text('{"temperature": 0.5, "eos_token_id": 2}')
+    model, _ = build(folder)
+    model.config.fine_tuned = True
+    model.save_pretrained(tmp_path / "saved")
+    assert PromptCaptionModel.from_pretrained(tmp_path / "saved").backbone.model.generation_config.temperature == 0.5

@@ -24,7 +24,7 @@ from hf_prompt_caption.runtime import precision
 from hf_prompt_caption.training.tuning import Tuning
 
 SECOND_HALF = re.compile(
-    r"(.*\.)?(lm_head|cls|(text_model|language_model|encoder|transformer|decoder)\.(layers?|h)\.1)"
+    r"(.*\.)?(lm_head|cls|(text|language)_model\.norm|(text_model|language_model|encoder|transformer|decoder)\.(layers?|h)\.1)"
 )
 
 
@@ -51,7 +51,9 @@ def spread(model, devices):
             hook = AlignDevicesHook(execution_device=torch.device("cuda", int(module in later)))
             hook.init_hook = lambda module: module
             add_hook_to_module(module, hook)
-    add_hook_to_module(whole, AlignDevicesHook(io_same_device=True))
+    root = AlignDevicesHook(execution_device=torch.device("cuda:0"), io_same_device=True)
+    root.init_hook = lambda module: module
+    add_hook_to_module(whole, root)
 
 
 def work(model, photos):
@@ -61,7 +63,9 @@ def work(model, photos):
     results = [captioner(photos, style=model.styles, batch_size=2, **options) for options in ({}, steered)]
     results += [captioner(photos, generate_kwargs={"num_beams": 2, "early_stopping": True}, batch_size=2)]
     results += [captioner(photos, generate_kwargs={"num_beams": 1}, prompt="A")]
-    return results, model(**processor(images=photos, text=["A dog.", "A red cat."]), style=model.styles[1]).loss.item()
+    loss = model(**processor(images=photos, text=["A dog.", "A red cat."]), style=model.styles[1]).loss
+    assert loss.device == model.device  # Trainer insists.
+    return results, loss.item()
 
 
 def check_on_gpus(model, devices):

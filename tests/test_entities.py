@@ -117,3 +117,9 @@ def test_vocabulary_limits():
 def test_names_survive_being_stored_one_a_line(names):
     vocabulary = read_vocabulary([*names, "dog"])
     assert read_vocabulary("\n".join(vocabulary).splitlines()) == vocabulary
+
+
+def test_an_empty_template_leaves_the_hard_prompt_out(model, processor, photos):
+    batch = processor(images=photos[0], text="A dog.")
+    losses = [model(**batch, entities=names, entity_template="").loss for names in ([], ["dog"])]
+    assert losses[0] == losses[1] != model(**batch, entities=["dog"]).loss

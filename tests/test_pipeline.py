@@ -8,6 +8,7 @@ import datasets
 import numpy as np
 import pytest
 import torch
+from outside import run_outside
 from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
@@ -183,12 +184,18 @@ def test_a_data_sets_results_can_be_read_again(captioner, photos):
     assert [next(results), *results] == expected
 
 
-def test_mapping_twice_uses_the_cache(pristine_checkpoint, photo_files):
+def test_mapping_twice_uses_the_cache(pristine_checkpoint, photo_files, tmp_path):
     def fingerprint(captioner):
         data = datasets.Dataset.from_dict({"path": [str(photo_files[0])]})
         return data.map(lambda row: captioner(row["path"], style="negative", vocabulary=["cat", "fox"])[0])._fingerprint
 
     one, other = (pipeline("image-to-text", model=pristine_checkpoint) for _ in range(2))
     assert fingerprint(one) == fingerprint(one) == fingerprint(other)
+    program = """
+import datasets, hf_prompt_caption, transformers
+print(json.dumps(datasets.fingerprint.Hasher.hash(transformers.pipeline("image-to-text", model=sys.argv[1]))))
+"""
+    next_run = run_outside(program, pristine_checkpoint, home=tmp_path / "home", with_package=True)
+    assert next_run == datasets.fingerprint.Hasher.hash(one)
     other.model.style_bank.prompt("negative").data.add_(1)
     assert fingerprint(other) != fingerprint(one)

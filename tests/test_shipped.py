@@ -1,5 +1,6 @@
 """The shipped weights on real photos. The first run downloads the frozen models."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -16,11 +17,14 @@ from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 from hf_prompt_caption import bundled
+from hf_prompt_caption.modeling.styles import detach_style
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
 
 pytestmark = pytest.mark.shipped
 
 PHOTOS = Path(skimage.data_dir)
+RELEASED = Path(__file__).parent / "released"
+STORED = json.loads((RELEASED / "shipped.json").read_bytes())
 SUBJECTS = {
     "chelsea.png": "cat",
     "coffee.png": "coffee",
@@ -98,6 +102,7 @@ def test_each_style_does_what_it_says(shipped):
     ImageDraw.Draw(signed).rectangle((10, 230, 190, 290), fill="white")
     ImageDraw.Draw(signed).text((25, 238), "WALNUT", fill="black", font_size=36)
     captions = {result["style"]: result["generated_text"] for result in shipped(photo, style=shipped.model.styles)}
+    assert captions == STORED["default"]
     assert len(captions["short"].split()) < len(captions["medium"].split()) < len(captions["long"].split())
     for voice in ("positive", "negative", "romantic", "humorous"):
         words = shipped.model.style_bank[voice].decoding.style_words
@@ -119,6 +124,31 @@ def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
     captioner = pipeline("image-to-text", model=bundled(name), device="cpu", dtype=dtype)
     for photo, subject in list(SUBJECTS.items())[: 1 if name == "default" else 2]:
         assert re.fullmatch(rf"[A-Z].*\b{subject}\b.*\.", captioner(PHOTOS / photo)[0]["generated_text"])
+    if dtype == "auto":
+        results = captioner(PHOTOS / "chelsea.png", style=captioner.model.styles)
+        assert {result["style"]: result["generated_text"] for result in results} == STORED[name]
+
+
+def test_a_style_of_the_first_released_default_captions_as_it_did(shipped):
+    name = shipped.model.load_style(RELEASED / "default-style", "first")
+    try:
+        (result,) = shipped(PHOTOS / "coffee.png", style=name)
+    finally:
+        detach_style(shipped.model, name)
+    assert result["generated_text"] == json.loads((RELEASED / "default-style.json").read_bytes())
+
+
+def test_concap_writes_sentences_of_each_length():
+    concap = pipeline("image-to-text", model=bundled("concap"), device="cpu")
+    assert concap.model.styles == ["factual", "short", "medium", "long", "positive", "negative"]
+    captions = {
+        one["style"]: one["generated_text"] for one in concap(PHOTOS / "chelsea.png", style=concap.model.styles)
+    }
+    assert all(re.fullmatch(r"[A-Z][^.#]*\bcat\b[^.#]*\.", text) for text in captions.values()), captions
+    assert len(captions["short"].split()) < 10 <= len(captions["medium"].split()) < 16 <= len(captions["long"].split())
+    made_up = concap.model.backbone.tokenize("arafed")
+    for style in captions:
+        assert made_up[0] in concap.model.style_bank[style].decoding.generate_kwargs["suppress_tokens"]
 
 
 def test_the_fast_styles_do_what_they_say():

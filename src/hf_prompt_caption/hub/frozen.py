@@ -24,6 +24,13 @@ from transformers.utils.hub import resolve_revision
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 
+class _SaltedHash(int):
+    """It differs in every process, so it is pickled as 0. Otherwise `Dataset.map` would never find its cache."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, ()
+
+
 def _hide_bar(factory: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return factory(*args, **{**kwargs, "disable": True})
 
@@ -146,4 +153,7 @@ class FrozenSource:
                 f"{self.path or self.name} lacks {len(missing)} weights, such as {missing[0]}, which would be left "
                 "random. Download it again, or name a complete copy."
             )
+        for part in model.modules():
+            if "_original_object_hash" in (own := vars(getattr(part, "generation_config", part))):
+                own["_original_object_hash"] = _SaltedHash(own["_original_object_hash"])
         return model.requires_grad_(False).eval()

@@ -46,8 +46,10 @@ class EntitySettings:
         )
         require(
             "entity_template",
-            isinstance(template, str) and template.count("{}") == 1 and len(template) <= MAX_TEMPLATE_LENGTH,
-            f"text of up to {MAX_TEMPLATE_LENGTH} characters with one {{}} where the names go",
+            isinstance(template, str)
+            and template.count("{}") == bool(template)
+            and len(template) <= MAX_TEMPLATE_LENGTH,
+            f"text of up to {MAX_TEMPLATE_LENGTH} characters with one {{}} where the names go, or '' for none",
         )
 
     def select(self, similarity: torch.Tensor, names: Sequence[str], default_floor: float) -> Entities:

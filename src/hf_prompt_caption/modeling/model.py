@@ -245,7 +245,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
             raise ValueError(f"Got {len(requests)} images but labels for {len(labels)}.")
         labels = labels[:, None] if labels.ndim == 2 else labels
         prompts, _ = build_prompts(self, requests, encode_for(self, requests, images))
-        logits = self.backbone.caption_logits(prompts, labels).float()
+        logits = self.backbone.caption_logits(prompts, labels).to(self.backbone.device, torch.float32)
         targets = labels[labels >= 0].to(logits.device)
         count = len(targets) if num_items_in_batch is None else num_items_in_batch
         return PromptCaptionOutput(loss=cross_entropy(logits, targets, reduction="sum") / max(count, 1), logits=logits)

@@ -152,6 +152,7 @@ def predicting_logits(
     # Logits for the visual tokens too would take gigabytes.
     can_skip = "logits_to_keep" in inspect.signature(model.forward).parameters
     kept = sorted({place for _, place in pairs}) or [0] if can_skip else list(range(mask.shape[1]))
-    logits: torch.Tensor = run({"logits_to_keep": torch.tensor(kept)} if can_skip else {}).logits
+    # As a list: a model that is spread over GPUs would move a tensor to the first, away from its last layer.
+    logits: torch.Tensor = run({"logits_to_keep": kept} if can_skip else {}).logits
     columns = {place: column for column, place in enumerate(kept)}
     return logits[[row for row, _ in pairs], [columns[place] for _, place in pairs]]

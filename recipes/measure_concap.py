@@ -1,0 +1,33 @@
+"""Score the `concap` checkpoint's styles on the COCO test photos, and write them to `results`.
+
+    python recipes/measure_concap.py DATA_FOLDER
+
+Captions that are already in `results/captions` are kept. Delete a style's file to caption it anew.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from measure import BATCH, PHOTOS, caption_all, save
+from photos import RESULTS, read_jsonl, read_photos, write_jsonl
+
+from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
+
+
+def figures(data: Path, model: PromptCaptionModel, style: str) -> dict[str, Any]:
+    photos = read_photos(data / "coco" / "test")[: None if style == "factual" else PHOTOS]
+    rows = read_jsonl(path) if (path := RESULTS / "captions" / f"concap-{style}.jsonl").exists() else []
+    while batch := photos[len(rows) : len(rows) + BATCH]:
+        texts = caption_all(model, batch, style=style)
+        rows += [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(batch, texts, strict=True)]
+        write_jsonl(path, rows)
+    words = data / "style_words.json"
+    return evaluate_captions(photos, predictions=rows, style=style, style_words=words, clip_score=False)[style]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    folder, concap = parser.parse_args().data, PromptCaptionModel.from_pretrained(bundled("concap"))
+    save("concap", {style: figures(folder, concap, style) for style in concap.styles})
