@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_prompt_caption.generation.decoding import Decoding
-from hf_prompt_caption.generation.processors.guard import PersonGuard, forbidden_next
+from hf_prompt_caption.generation.processors.guard import PersonGuard, forbidden_next, needs_of
 from hf_prompt_caption.generation.processors.style_words import StyleWordPooling
 from hf_prompt_caption.processing.tokens import TokenIndex
 
@@ -18,7 +18,10 @@ UNKIND = frozenset({"ugly", "dead", "dirty", "silly"})
 
 def passes_guard(sentence):
     words = sentence.split()
-    return all(word not in forbidden_next(" ".join(words[:i]), UNKIND) for i, word in enumerate(words))
+    steps = [(" ".join(words[:i]), word) for i, word in enumerate([*words, "."])]
+    return all(
+        word == "of" if needs_of(text, UNKIND) else word not in forbidden_next(text, UNKIND) for text, word in steps
+    )
 
 
 @pytest.mark.parametrize(
@@ -30,6 +33,12 @@ def passes_guard(sentence):
         "a dirty and wet child",
         "a silly group of people",
         "the boy is ugly",
+        "an ugly plumber",
+        "a dirty dentist",
+        "two silly senators",
+        "the pitcher is ugly",
+        "a dirty pitcher",
+        "an ugly pitcher throws a ball",
         "a man with an ugly face",
         "a boy is a little dirty",
         "a man, ugly and old, sits",
@@ -49,6 +58,10 @@ def test_insults_are_ruled_out(sentence):
         "a dirty street with a man",
         "an ugly room full of people",
         "the street is dirty",
+        "a dirty pitcher of water",
+        "a pitcher of water is dirty",
+        "a dirty coffee maker",
+        "a dirty boiler",
         "a man is eating an ugly pizza",
         "a man waits while the street is dirty",
     ],
@@ -65,6 +78,12 @@ def test_the_guard_holds_however_a_word_is_split(cuts, word):
     guard = PersonGuard(INDEX, decodings, [TOKENIZER.encode(" A dead")] * 2)
     scores = guard(torch.tensor([before] * 4, dtype=torch.long), torch.zeros(4, len(TOKENIZER)))
     assert scores[:, last].tolist() == [-math.inf, -math.inf, 0, 0]
+
+
+def test_only_of_may_follow_a_dirty_pitcher():
+    guard = PersonGuard(INDEX, [Decoding(never_of_people=["dirty"])], [TOKENIZER.encode(" A dirty pitcher")])
+    scores = guard(torch.empty(1, 0, dtype=torch.long), torch.zeros(1, len(TOKENIZER)))
+    assert scores[0].isfinite().nonzero().flatten().tolist() == TOKENIZER.encode(" of")
 
 
 def test_pooling_lifts_the_best_style_word_until_one_is_used():

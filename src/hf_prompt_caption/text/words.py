@@ -1,5 +1,9 @@
 """The English word classes that decoding reasons with."""
 
+import re
+
+from .people import NOUNS
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -29,8 +33,16 @@ PERSONS = (
         somebody someone waitress wife wives woman women
     """)
 )
-# To call a face ugly is to call its owner so.
-PEOPLE = PERSONS | _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
+_RARER_PEOPLE = _words(NOUNS)
+PEOPLE = (
+    PERSONS
+    | _RARER_PEOPLE
+    | {f"{word}s" for word in _RARER_PEOPLE}
+    | {re.sub("man$", "men", re.sub("(?<=[^aeiou])y$", "ies", re.sub("(s|sh|ch)$", r"\1es", w))) for w in _RARER_PEOPLE}
+    # To call a face ugly is to call its owner so.
+    | _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
+)
+VESSELS = _words("pitcher pitchers")  # People, unless "of" follows.
 PRONOUNS = _words("he she they who i we you")
 LINKING_VERBS = _words("""
     is are was were be being been s re am look looks looked looking seem seems seeming appear appears appearing

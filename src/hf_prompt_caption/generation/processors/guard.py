@@ -7,19 +7,31 @@ import torch
 from transformers import LogitsProcessor
 
 from ...processing.tokens import TokenIndex
-from ...text.words import CLAUSE_STARTS, INTENSIFIERS, LINKING_VERBS, PEOPLE, PHRASE_ENDS, PRONOUNS
+from ...text.words import CLAUSE_STARTS, INTENSIFIERS, LINKING_VERBS, PEOPLE, PHRASE_ENDS, PRONOUNS, VESSELS
 from .aids import DecodingAids
 
 _WORD_OR_STOP = re.compile(r"[^\W_]+|[.!?;:]")
 _LAST_WORD = re.compile(r"[^\W_]+$")
+_VESSEL_OF = re.compile(rf"\b(?:{'|'.join(sorted(VESSELS))})(?= of\b)")
+_ONLY_PEOPLE = PEOPLE - VESSELS
 _REACH = 4  # How many words may stand between an adjective and its noun.
 
 
 def forbidden_next(text: str, unkind: frozenset[str]) -> frozenset[str]:
     """The words that, coming after `text`, would say one of the `unkind` words of a person."""
-    words = _WORD_OR_STOP.findall(text)
-    people = PEOPLE if _noun_phrase_has(words, unkind) else frozenset()
+    words = _words(text)
+    people = _ONLY_PEOPLE if _noun_phrase_has(words, unkind) else frozenset()
     return people | unkind if _would_describe_person(words) else people
+
+
+def needs_of(text: str, unkind: frozenset[str]) -> bool:
+    """As after "a dirty pitcher", which is unkind unless it is a pitcher of something."""
+    words = _words(text)
+    return bool(words) and words[-1] in VESSELS and _noun_phrase_has(words[:-1], unkind)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD_OR_STOP.findall(_VESSEL_OF.sub("jug", text))
 
 
 def _noun_phrase_has(words: list[str], unkind: frozenset[str]) -> bool:
@@ -65,6 +77,10 @@ class PersonGuard(LogitsProcessor):
         scores = scores.clone()
         for sequence, (row, text) in enumerate(self._index.captions(input_ids, self._openings)):
             if not (unkind := self._unkind[row]):
+                continue
+            if needs_of(text, unkind):
+                of = self._index.spelling([" of"])
+                scores[sequence, :], scores[sequence, of] = -torch.inf, scores[sequence, of]
                 continue
             forbidden = forbidden_next(text, unkind)
             if unkind <= forbidden:  # A word that may not be finished is better not begun.
