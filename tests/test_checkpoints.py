@@ -105,8 +105,8 @@ def test_a_backbone_with_missing_weights_is_refused(checkpoint, backbone_folder,
 
 @pytest.mark.parametrize("name", ["config.json", "processor_config.json", "styles/factual/style.json"])
 def test_a_newer_format_asks_for_an_upgrade(checkpoint, name):
-    edit(checkpoint / name, format_version=4)
-    with pytest.raises(ValueError, match=r"format version 4.*Upgrade hf_prompt_caption"):
+    edit(checkpoint / name, format_version=5)
+    with pytest.raises(ValueError, match=r"format version 5.*Upgrade hf_prompt_caption"):
         pipeline("image-to-text", model=checkpoint)
 
 
@@ -124,13 +124,14 @@ def test_a_version_1_style_opens_whole_and_decodes_as_it_did(checkpoint, tmp_pat
     saved = json.loads((tmp_path / "again/styles/negative/style.json").read_text())
     stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False, "preferred_words": None}
     stored["decoding"] |= {"voice_words": {}, "voice_budget": 0, "draft_style": None}
+    stored["decoding"] |= {"whole_draft": False, "second_tries": False, "sure_entity": None}
     assert {key: saved[key] for key in stored} == stored
 
 
 def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captioner, photos):
     def as_released(path, version, later_keys):
         stored = json.loads(path.read_text())
-        for key in ("voice_words", "voice_budget", "draft_style"):
+        for key in ("voice_words", "voice_budget", "draft_style", "whole_draft", "second_tries", "sure_entity"):
             stored.get("decoding", {}).pop(key, None)
         path.write_text(
             json.dumps({k: v for k, v in stored.items() if k not in later_keys} | {"format_version": version})
@@ -140,7 +141,7 @@ def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captio
         checkpoint / "config.json", 1, ["lora_rank", "fine_tuned", "shared_weights_id", "included", "projector"]
     )
     for path in checkpoint.glob("styles/*/style.json"):
-        as_released(path, 2, ["name"])
+        as_released(path, 2, ["name", "cues", "cue_encoder", "lora"])
     old, styles = pipeline("image-to-text", model=checkpoint), captioner.model.styles
     assert old(photos, style=styles) == captioner(photos, style=styles)
     assert [old.model.style_bank[name] for name in styles] == [captioner.model.style_bank[name] for name in styles]

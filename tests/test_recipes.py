@@ -28,7 +28,7 @@ def test_the_bundled_checkpoints_are_under_40_megabytes_together():
 def test_the_shipped_styles_are_the_recipes():
     assert list(read_config(Path(bundled())).styles) == list(RECIPE["styles"])
     for name, recipe in RECIPE["styles"].items():
-        style, prompt = read_style(Path(bundled()), name)
+        style, (prompt, _, _) = read_style(Path(bundled()), name)
         assert len(prompt) == 16
         assert style.decoding.never_of_people == RECIPE["never_of_people"]
         assert style.decoding.generate_kwargs.items() >= recipe["generate_kwargs"].items()

@@ -11,8 +11,8 @@ from hf_prompt_caption.generation.decoder import Prompt
 from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.generation.processors.named_entities import EntitySteering
 from hf_prompt_caption.generation.search import _choose
-from hf_prompt_caption.modeling.captioning import build_prompts
 from hf_prompt_caption.modeling.options import requests_for_rows
+from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.processing.tokens import TokenIndex
 from hf_prompt_caption.text.sentences import split_words
 
@@ -34,7 +34,7 @@ def encoded(model, processor, photos):
 
 def conditions(model, encoded):
     options = {"style": ["factual", "negative", "manual", "factual"]}
-    return build_prompts(model, requests_for_rows(model.config, 4, options), encoded)[0]
+    return [row.prompt for row in build_rows(model, requests_for_rows(model.config, 4, options), encoded, ())]
 
 
 def group(rows, settings):

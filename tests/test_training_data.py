@@ -90,8 +90,16 @@ def test_a_dataset_parquet_and_a_hub_id(folder, monkeypatch):
     assert_pairs(read_training_data(dataset, "the data"))
     dataset.to_parquet(folder / "pairs.parquet")
     assert_pairs(read(folder / "pairs.parquet"))
-    hub = {("team/photos", "small"): datasets.DatasetDict(test=dataset.select([0]), train=dataset)}
-    monkeypatch.setattr(datasets, "load_dataset", lambda *name: hub[name])
+    (repo := folder / "repo").mkdir()
+    dataset.to_parquet(repo / "train.parquet")
+    (repo / "test.parquet").write_text("A split that is not asked for is never read.")
+    for function in ("load_dataset", "load_dataset_builder"):
+        real, hub = getattr(datasets, function), {("team/photos", "small"): str(repo)}
+        monkeypatch.setattr(
+            datasets,
+            function,
+            lambda *name, real=real, hub=hub, **own: real(hub[name], cache_dir=folder / "cache", **own),
+        )
     assert_pairs(read_training_data("team/photos:small", "the data"))
 
 

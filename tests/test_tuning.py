@@ -104,7 +104,7 @@ def test_shared_weights_are_trained_saved_and_outdate_other_styles(
     ]
     assert changed and all(".lora_" in name or "projector" in name for name in changed) == (tune == "lora")
     assert all(name in changed for name in before if "projector" in name)
-    if model.backbone.projector is None:
+    if not model.backbone.reads_vectors:
         assert any("vision_model" in name for name in changed) == (tune == "full") != (tmp_path / "cache").exists()
     assert "dropped: factual, negative" in capsys.readouterr().err
 
@@ -122,7 +122,7 @@ def test_shared_weights_are_trained_saved_and_outdate_other_styles(
     assert (again.model.styles, again(photos)) == (["manual", "mine", "other"], saved(photos))
 
 
-@pytest.mark.parametrize("tune", ["lora", "full"])
+@pytest.mark.parametrize("tune", ["style-lora", "lora", "full"])
 @pytest.mark.families
 def test_shared_weights_resume(make_trainer, rows, tmp_path, tune):
     settings = {"tune": tune, "backbone_learning_rate": 0.01, "save_steps": 3}
@@ -133,7 +133,7 @@ def test_shared_weights_resume(make_trainer, rows, tmp_path, tune):
     assert resumed.model.config.shared_weights_id == unbroken.model.config.shared_weights_id
 
 
-@pytest.mark.parametrize("tune", ["prompts", "lora", "full"])
+@pytest.mark.parametrize("tune", ["prompts", "style-lora", "lora", "full"])
 def test_checkpointing_recomputes_and_changes_nothing(make_trainer, rows, watch, tune):
     results = []
     for checkpointing in (False, True):
@@ -182,7 +182,7 @@ def test_concaps_preset_has_no_entities_and_no_guard(model, rows, photos, tmp_pa
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"tune": "all"}, "prompts or lora or full"),
+        ({"tune": "all"}, "prompts or style-lora or lora or full"),
         ({"lora_rank": 4}, "no effect without tune='lora'"),
         ({"prompt_length": 0}, "at least 1"),
         ({"style_weights": {"other": 2}}, "weight for 'other'"),

@@ -13,12 +13,13 @@ from transformers import TrainerCallback
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
 from hf_prompt_caption.cli.main import main
 
-TUNES = ("prompts", "lora", "full")
+TUNES = ("prompts", "style-lora", "lora", "full")
 
 
 def train_and_evaluate(checkpoint, photos, folder):
     """23 rows in steps of 4, so that the last step is uneven, and `rare` is absent from all steps but one."""
     rows = [{"image": tiny.photo(seed), "caption": "A dog" + " and a cat" * seed} for seed in range(10)]
+    rows[3]["rejected"] = "A tree"
     data, report = {"mine": rows, "rare": rows[:1], "pirate": tiny.SENTENCES[:12]}, {}
     for tune in TUNES:
         arguments = PromptCaptionTrainingArguments(
@@ -28,7 +29,7 @@ def train_and_evaluate(checkpoint, photos, folder):
             global_batch_size=4,
             per_device_train_batch_size=1 if tune == "prompts" else 4,
             per_device_eval_batch_size=3,
-            activation_checkpointing=tune == "full",
+            activation_checkpointing=tune in ("full", "style-lora"),
             optim="adamw_torch" if tune == "prompts" else "sgd",  # Adam magnifies the rounding of a zero gradient.
             backbone_learning_rate=0.02,
             weight_decay=0.05,

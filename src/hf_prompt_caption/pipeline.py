@@ -71,8 +71,8 @@ def _with_own_seed(request: Request, pixels: Mapping[str, Any]) -> Request:
 class PromptCaptionPipeline(Pipeline):
     """Captions images in a chosen style.
 
-    One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`, and
-    `missing_entities` if any were named.
+    One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`,
+    `missing_entities` if any were named, and `cues` if the style has any.
     A collection of images gives a list of such lists; a generator or a torch data set gives an iterator of them.
     """
 
@@ -212,7 +212,9 @@ class PromptCaptionPipeline(Pipeline):
         caption = request.wording.shorten(self.processor.decode(tokens), cut_off)
         text = request.wording.edit(caption)
         result = {"generated_text": text, "style": request.style}
-        lists = {"entities": list(entities.names), "entity_scores": list(entities.scores)}
+        lists: dict[str, Any] = {"entities": list(entities.names), "entity_scores": list(entities.scores)}
+        if self.model.style_bank[request.style].cues:
+            lists["cues"] = list(request.cues or ())
         if request.entities:
             lists["missing_entities"] = [name for name in entities.names if not is_said(name, f"{caption}\n{text}")]
         return result | lists

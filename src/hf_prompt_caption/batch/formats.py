@@ -70,7 +70,7 @@ class Metadata(JsonLines):
     """`datasets` takes a column's type from the first rows, so lists that may all be empty there are left out."""
 
     def write(self, rows: Sequence[Row], thumbnail: Image.Image | None, first: bool) -> str:
-        lists = ("entities", "entity_scores", "missing_entities")
+        lists = ("entities", "entity_scores", "missing_entities", "cues")
         kept = [{"text" if key == "caption" else key: row[key] for key in row if key not in lists} for row in rows]
         return super().write(kept, thumbnail, first)
 

@@ -17,6 +17,7 @@ from .formats import CocoResults, Entry, Format, JsonLines, Metadata, Row, Table
 from .inputs import Inputs, is_url
 from .ledger import Ledger, Photo
 from .outputs import Output, replace_file
+from .settings import EARLIER_MODEL
 
 RECORD_FORMAT_VERSION = 1
 _FORMATS: dict[str, Callable[[Sequence[str]], Format]] = {
@@ -33,7 +34,9 @@ class ResultFile(Output):
     """The file itself says what is done. A hidden record beside it has the settings, and what names are relative to."""
 
     def __init__(self, path: str, inputs: Inputs, settings: dict[str, Any], overwrite: bool, ledger: Ledger) -> None:
-        self.path, self._settings, self._ledger = Path(os.path.abspath(os.path.expanduser(path))), settings, ledger
+        self.path, self._ledger = Path(os.path.abspath(os.path.expanduser(path))), ledger
+        self._settings, self.retrained = dict(settings), False
+        self._earlier_model = self._settings.pop(EARLIER_MODEL, None)
         kind = Metadata if self.path.name == "metadata.jsonl" else _FORMATS.get(self.path.suffix.lower())
         if kind is None or self.path.is_dir():
             raise ValueError(f"The output must be a file whose name ends in {', '.join(_FORMATS)}, not {path}.")
@@ -76,7 +79,8 @@ class ResultFile(Output):
         changes = [key for key in {**settings, **stored} if stored.get(key) != settings.get(key)]
         if self._overwrite and (changes or not record.get("overwriting")):
             return False
-        if changes:
+        self.retrained = changes == ["model"] and stored.get("model", "") == self._earlier_model
+        if changes and not self.retrained:
             told = "; ".join(f"{key} was {stored.get(key)!r:.80}, and is {settings.get(key)!r:.80}" for key in changes)
             raise ValueError(f"{self.path} was made with other settings: {told}. {_CHOICES}")
         if (root := Path(os.path.normpath(self.path.parent / str(record.get("root", "."))))).is_dir():

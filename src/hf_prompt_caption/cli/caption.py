@@ -102,6 +102,8 @@ def run(args: argparse.Namespace) -> int:
             plan.make(args.photos, args.output, sidecar, settings, check_row, images=args.images, **chosen)
             for path in (one.path for one in plan.outputs if isinstance(one, ResultFile) and one.unverified):
                 report(f"keeping the captions in {path}, though there is no record of the settings that made them")
+            for path in (one.path for one in plan.outputs if isinstance(one, ResultFile) and one.retrained):
+                report(f"keeping the captions in {path}, though their styles have been retrained since")
             totals = lead(plan, captioner, args.batch_size, processes, report)
     except sqlite3.Error as error:
         raise OSError(f"Cannot keep the list of photos in the temporary folder: {error}.") from error

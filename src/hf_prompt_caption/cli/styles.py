@@ -19,8 +19,9 @@ def run(args: argparse.Namespace) -> int:
     config = read_config(folder)
     model = PromptCaptionModel.from_pretrained(folder, device="cpu") if args.nearest_words else None
     for name in config.styles:
-        style, prompt = read_style(folder, name)
+        style, (prompt, lora, _) = read_style(folder, name)
         kind = f"manual: {style.text!r}" if prompt is None else f"learned, {len(prompt)} vectors"
+        kind += ", a LoRA" * (lora is not None) + f", {len(style.cues)} cues" * bool(style.cues)
         default = "default, " if name == config.default_style else ""
         print(f"{name:<{max(map(len, config.styles))}}  {style.description} ({default}{kind})")
         if model is not None and prompt is not None:

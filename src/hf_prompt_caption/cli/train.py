@@ -40,8 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     starting_model.add_arguments(parser.add_argument_group("starting model"))
 
     add = parser.add_argument_group("what is trained").add_argument
-    add("--tune", choices=["prompts", "lora", "full"], help="default: prompts")
-    add("--lora-rank", type=int, metavar="N", help="default: 16")
+    add("--tune", choices=["prompts", "style-lora", "lora", "full"], help="default: prompts")
+    add("--lora-rank", type=int, metavar="N", help="default: 16 for lora, 6 for style-lora")
     add("--prompt-length", type=int, metavar="N", help="start the styles anew, with this many vectors")
     add("--prompt-init", choices=["random", "text", "manual", "none"], help="start the styles anew, in this way")
     add("--prompt-init-text", metavar="TEXT", help="start the styles anew, from these words")
@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--epochs", dest="num_train_epochs", type=float, metavar="N", help="default: 2")
     add("--max-steps", type=int, metavar="N", help="in place of --epochs")
     add("--learning-rate", type=float, metavar="RATE", help="of the prompts (default: 0.015)")
-    add("--backbone-learning-rate", type=float, metavar="RATE", help="default: 2e-4 for lora, 1e-5 for full")
+    add("--backbone-learning-rate", type=float, metavar="RATE", help="default: 0.001, 2e-4, 1e-5 by --tune")
     add("--projector-learning-rate", type=float, metavar="RATE", help="of a text-only model (default: 0.003)")
     add("--centring-photos", nargs="+", metavar="PHOTO", help="any photos, for --projector bridge=centre")
     add("--batch-size", dest="per_device_train_batch_size", type=int, metavar="N", help="per process (default: 2)")

@@ -23,6 +23,7 @@ from .tally import Tally
 
 LEAST_SENTENCES = 10
 _OTHER_NAMES = ("sentence", "description", "alt_text", "alt")
+_REJECTED = "rejected"
 _PROSE = (".txt", ".md", ".text", "")
 _DATA_SUFFIXES = re.compile(r"\.(txt|md|csv|tsv|jsonl?|parquet|gz|xlsx?|docx?)$", re.IGNORECASE)
 
@@ -42,6 +43,7 @@ class Row:
     captions: tuple[str, ...]
     style: str | None
     records: int = 1  # How many of the data's rows it joins.
+    rejected: tuple[str, ...] = ()  # Worse captions, to learn against.
 
     @property
     def image(self) -> Any:
@@ -181,6 +183,11 @@ def _caption_columns(records: Sequence[dict[str, Any]], label: str, chosen: str 
     return found
 
 
+def _texts(record: Mapping[str, Any], columns: Sequence[str], where: str) -> list[str]:
+    texts = [text for key in columns for text in cell_texts(record.get(key, []), f"{where}: `{key}`")]
+    return [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts]
+
+
 def _rows(records: list[dict[str, Any]], source: Source, chosen: str | None, named: bool) -> tuple[list[Row], Tally]:
     image_column, text_columns = _image_column(records, source.label), _caption_columns(records, source.label, chosen)
     with_photos = {record.get("style") for record in records if image_column in record}
@@ -192,13 +199,16 @@ def _rows(records: list[dict[str, Any]], source: Source, chosen: str | None, nam
             check_style_name("unnamed" if style is None else style)
         except ValueError as error:
             raise ValueError(f"{where}: {error}") from error
-        texts = [text for key in text_columns for text in cell_texts(record.get(key, []), f"{where}: `{key}`")]
-        texts = [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts]
+        texts, rejected = _texts(record, text_columns, where), _texts(record, [_REJECTED], where)
+        # A sheet of corrections has the same words in both columns wherever nothing needed correcting.
+        rejected = [text for text in rejected if text not in texts]
         if isinstance(photo, str | os.PathLike) and (named or image_column != "image" or source.folder != Path()):
             name, photo = tidy_path(photo), locate(source.folder, record, tidy_path(photo))
         if not texts:
             tally.lose(name, "no caption")
         elif photo is None and style not in with_photos:
+            if rejected:
+                raise ValueError(f"{where} has a `{_REJECTED}` caption but no photo. Add an `image` column.")
             rows[record["#"]] = [Row(name, None, (one,), style) for text in texts for one in split_sentences(text)]
         elif photo is None or (isinstance(photo, Path) and not os.path.isfile(photo)):
             tally.lose(name, "a missing photo")
@@ -206,5 +216,8 @@ def _rows(records: list[dict[str, Any]], source: Source, chosen: str | None, nam
             # A photo's rows in a file become one, so that its captions share a pass over it.
             own = rows[(photo, style) if named and not isinstance(photo, _Cell) else record["#"]]
             so_far = own[0] if own else Row(name, photo, (), style, records=0)
-            own[:] = [replace(so_far, captions=(*so_far.captions, *texts), records=so_far.records + 1)]
+            captions, worse = (*so_far.captions, *texts), (*so_far.rejected, *rejected)
+            if both := set(captions) & set(worse):
+                raise ValueError(f"{where}: {both.pop()!r:.80} is both a caption of this photo and `{_REJECTED}`.")
+            own[:] = [replace(so_far, captions=captions, rejected=worse, records=so_far.records + 1)]
     return [row for own in rows.values() for row in own], tally

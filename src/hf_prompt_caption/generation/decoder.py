@@ -13,7 +13,7 @@ class Prompt(NamedTuple):
 
     image_features: Any  # One image's entry of `Backbone.encode`, or a stand-in.
     vectors: torch.Tensor | None  # A learned style: (length, width).
-    text: str  # The entities' sentence, then a manual style's text.
+    text: str  # The entities' sentence, then any cue, then a manual style's text.
     opening: list[int]  # The caption's first tokens, if the user gave them.
 
 

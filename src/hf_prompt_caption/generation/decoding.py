@@ -35,6 +35,9 @@ class Decoding(DecodingAids):
     narrowing_search: bool = False  # See `search_candidates`.
     preferred_words: list[int] | None = None  # Least and most. Of the captions that search finds, such ones rank first.
     draft_style: str | None = None  # Whose caption this style rewords; "" for its own prompt.
+    whole_draft: bool = False  # Whether it reads that caption as a sentence, or only its main words.
+    second_tries: bool = True  # See `second_try`.
+    sure_entity: float | None = None  # The score from which a retrieved name overrules a caption's other subject.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,6 +47,10 @@ class Decoding(DecodingAids):
             raise TypeError(f"preferred_words must be the least and the most words, not {span!r:.80}.")
         if not isinstance(self.draft_style, str | None):
             raise TypeError(f"draft_style must be a style's name, not {self.draft_style!r:.80}.")
+        if not isinstance(self.sure_entity, int | float | None):
+            raise TypeError(f"sure_entity must be a number, not {self.sure_entity!r:.80}.")
+        if self.whole_draft and self.draft_style is None:
+            raise ValueError("whole_draft needs a draft_style.")
 
     def narrows(self, settings: Mapping[str, Any]) -> bool:
         """Whether the package's own beam search is to be used. It leaves what it cannot honour to transformers'."""

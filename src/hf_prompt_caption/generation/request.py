@@ -19,4 +19,5 @@ class Request:
     wording: Wording = field(default_factory=Wording)
     seed: int | None = None
     decoding: Decoding = field(default_factory=Decoding)  # The style's, once the model has looked it up.
+    cues: Sequence[str] | None = None  # Of the style's. None asks for retrieval.
     subject: str | None = None  # The words that stand in for the photo, if any do.

@@ -106,7 +106,7 @@ class ExportMixin:
         return push(lambda folder: self._write_style(folder, name, repo_id, license), repo_id, **hub_options)
 
     def _write_style(self, folder: Path, name: str, repo_id: str, license: str | None) -> None:
-        write_style_folder(folder, self.config, self.style_bank, name)
+        write_style_folder(folder, self.config, self.style_bank, name, [name])
         card = style_card(repo_id, self.config.backbone, self._described([name], None), license)
         (folder / CARD_FILE).write_text(card, encoding="utf-8")
 
@@ -117,7 +117,7 @@ class ExportMixin:
         is `subfolder="styles/NAME"`.
         """
         folder, _ = files.open_checkpoint(
-            source, download, [f"*{STYLE_FILE}", "*adapter_*.json", "*adapter_*.safetensors"]
+            source, download, [f"*{STYLE_FILE}", "*adapter_*.json", "*adapter_*.safetensors", "*cues.safetensors"]
         )
         if download:
             raise TypeError(f"load_style takes no argument {', '.join(download)}.")
@@ -125,9 +125,9 @@ class ExportMixin:
             raise FileNotFoundError(
                 f"{source} has no {STYLE_FILE}. For a style inside a checkpoint, add subfolder='styles/NAME'."
             )
-        stored_name, style, prompt = read_style_folder(folder)
+        stored_name, style, weights = read_style_folder(folder)
         name = stored_name if name is None else name
         if (draft := style.decoding.draft_style) and draft not in self.style_bank.names:
             raise ValueError(f"The style {name!r} rewords the captions of {draft!r}. Load that style first.")
-        attach_style(self, name, style, prompt)
+        attach_style(self, name, style, weights)
         return name

@@ -44,7 +44,9 @@ def encode(model: Any, pixel_values: Any, entity_pixel_values: torch.Tensor | No
 def encode_for(model: Any, requests: Sequence[Request], images: Mapping[str, Any]) -> Mapping[str, Any]:
     """Run the encoders that these requests need, if they have not run, and put any stand-ins in their places."""
     if images.keys() & set(_KEYS[:2]):
-        needed = "pixel_values" not in images or any(request.entities is None for request in requests)
+        needed = "pixel_values" not in images or any(
+            one.entities is None or model.style_bank[one.style].cues for one in requests
+        )
         images = {**images, **encode(model, images.get(_KEYS[0]), images.get(_KEYS[1]) if needed else None)}
     if (stand_ins := images.get("stand_ins")) is None:
         return images

@@ -11,15 +11,17 @@ from safetensors.torch import load
 from ..generation.decoding import Decoding
 from ..hub import checkpoint as files
 from ..hub.remote_code import read_processor_settings
-from ..hub.style_files import STYLE_FILE, read_prompt
+from ..hub.style_files import STYLE_FILE, read_cue_vectors, read_lora, read_prompt
 from ..runtime.int8 import int8_loading, is_int8
 from .backbones.base import Backbone
 from .config import PromptCaptionConfig
+from .cues import check_cues
 from .entities import ENTITY_KEYWORDS, EntitySettings
 from .lora import add_lora
 from .options import check_options
 from .saving import sample_weights
-from .styles import Style, attach_style, check_style_name
+from .style_lora import StyleLora
+from .styles import Style, StyleWeights, attach_style, check_style_name
 
 
 def load_checkpoint(model_class: Any, source: str | os.PathLike[str], kwargs: dict[str, Any]) -> Any:
@@ -48,7 +50,8 @@ def load_checkpoint(model_class: Any, source: str | os.PathLike[str], kwargs: di
     # The small files first, so that damage is reported before gigabytes are downloaded.
     processor_settings = read_processor_settings(folder)
     names, vectors = read_vocabulary_files(folder)
-    styles = {name: read_style(folder, name) for name in stored.styles}
+    loras: dict[Path, StyleLora] = {}
+    styles = {name: read_style(folder, name, loras) for name in stored.styles}
 
     included = [role for role in stored.included if getattr(config, role) == getattr(stored, role)]
     for role in included:
@@ -70,12 +73,12 @@ def load_checkpoint(model_class: Any, source: str | os.PathLike[str], kwargs: di
         images = {name: processor_settings["images"][name] for name in model.processor_settings["images"]}
     revision = {"backbone_revision": model.config.backbone_revision} if config.backbone == stored.backbone else {}
     model.processor_settings |= processor_settings | revision | {"images": images}
-    for name, (style, prompt) in styles.items():
-        attach_style(model, name, style, prompt)
+    if int8:  # Before the styles, whose LoRAs hook the layers that it replaces.
+        model.runtime.use_int8()
+    for name, (style, weights) in styles.items():
+        attach_style(model, name, style, weights)
     model.config.default_style = config.default_style or model.config.default_style
     model.name_or_path = model.config.name_or_path = str(source)
-    if int8:
-        model.runtime.use_int8()
     return model.eval()
 
 
@@ -103,22 +106,41 @@ def read_vocabulary_files(folder: Path) -> tuple[tuple[str, ...], torch.Tensor]:
     return names, vectors
 
 
-def read_style(folder: Path, name: str) -> tuple[Style, torch.Tensor | None]:
+def read_style(folder: Path, name: str, loras: dict[Path, StyleLora] | None = None) -> tuple[Style, StyleWeights]:
     check_style_name(name)
-    return read_style_folder(folder / files.STYLES_FOLDER / name)[1:]
+    return read_style_folder(folder / files.STYLES_FOLDER / name, loras)[1:]
 
 
-def read_style_folder(folder: Path) -> tuple[str, Style, torch.Tensor | None]:
-    """The name that a style was saved under, the style, and its vectors."""
+def read_style_folder(folder: Path, loras: dict[Path, StyleLora] | None = None) -> tuple[str, Style, StyleWeights]:
+    """The name that a style was saved under, the style, and its weights. `loras` are those already read."""
     path = folder / STYLE_FILE
     stored = files.read_json(path)
     version, name = stored.pop("format_version", None), stored.pop("name", folder.resolve().name)
     files.check_format_version(version, files.STYLE_FORMAT_VERSION)
     with files.reading(path):
-        if version == 1:  # It had no steering, and must go on giving the same captions.
+        # An older style must go on giving the same captions, without the aids that came after it.
+        if version == 1:
             stored["decoding"] = {"entity_bonus": 0.0, **stored["decoding"]}
+        if version <= 3:
+            stored["decoding"] = {"second_tries": False, **stored["decoding"]}
+        if (holder := stored.pop("lora", None)) is not None:
+            check_style_name(holder)
         style = Style(**{**stored, "text": stored["text"], "decoding": Decoding(**stored["decoding"])})
-    return name, style, read_prompt(folder) if style.text is None else None
+        style.cues = check_cues(style.cues)
+    place, loras = (
+        folder if holder in (None, name) else folder.absolute().parent / holder,
+        {} if loras is None else loras,
+    )
+    if not place.is_dir():
+        raise FileNotFoundError(
+            f"The style {name!r} shares the LoRA in {place}, which is missing. "
+            "To take one style out of a checkpoint, use save_style."
+        )
+    if holder is not None and (place := place.absolute()) not in loras:
+        loras[place] = StyleLora(read_lora(place))
+    prompt = read_prompt(folder) if style.text is None else None
+    vectors = read_cue_vectors(folder, len(style.cues)) if style.cues else None
+    return name, style, StyleWeights(prompt, None if holder is None else loras[place], vectors)
 
 
 def _included_model(folder: Path, config: PromptCaptionConfig, role: str, given: Any) -> Any:

@@ -3,17 +3,18 @@
 import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
-from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GradientCheckpointingLayer, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..checks import check_count, check_text
+from ..generation.decoder import Prompt
 from ..generation.decoding import Decoding, check_generate_kwargs
+from ..generation.request import Request
 from ..hub import checkpoint as files
 from ..hub.atomic import writing
 from ..hub.frozen import FrozenSource
@@ -21,17 +22,22 @@ from ..hub.remote_code import CONFIG_ENTRIES, IS_REMOTE, add_code
 from ..processing.vocabulary import Vocabulary, read_vocabulary
 from ..runtime.devices import checked_device, placement, safe_dtype
 from ..runtime.precision import Runtime
+from ..text.names import clean_names
 from .backbones import load_backbone
-from .captioning import build_prompts, generate_captions
+from .captioning import generate_captions
 from .config import PromptCaptionConfig
+from .cues import Cues
 from .entities import ENTITY_KEYWORDS
 from .export import ExportMixin
 from .features import count_images, encode, encode_for, gather_images
 from .loading import load_checkpoint
+from .loss import caption_loss
 from .options import requests_for_rows
+from .prompts import build_rows
 from .retriever import EntityRetriever, require_retriever
 from .saving import write_checkpoint
-from .styles import Style, StyleBank, attach_style, fingerprint
+from .style_lora import recomputing
+from .styles import Style, StyleBank, StyleWeights, attach_style, fingerprint, set_cues
 
 _FROZEN_MODEL_KEYS = {"attn_implementation", "max_memory", "offload_folder", "low_cpu_mem_usage"}
 _FIRST_WORDS = "Write one short, plain sentence that says what the photo shows, like a caption."
@@ -177,7 +183,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
     ) -> None:
         """Add a manual style, which is `text`, or without `text` a learned style that is ready to train.
 
-        A learned style starts as a copy of the style `init_from`, with its guard, or else as `length` (16) vectors
+        A learned style starts as a copy of the prompt of `init_from`, with its guard, or else as `length` (16) vectors
         taken from the words of a plain instruction. `generate_kwargs` are the style's decoding defaults.
         """
         if sum(option is not None for option in (text, init_from, length)) > 1:
@@ -193,7 +199,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
                 raise ValueError(f"init_from needs a learned style, but {init_from!r} is a manual one.")
             parent = copy.deepcopy(self._styles[init_from])
             style.training, style.decoding.never_of_people = parent.training, parent.decoding.never_of_people
-            style.decoding.draft_style = parent.decoding.draft_style
+            style.decoding.draft_style = None if parent.decoding.whole_draft else parent.decoding.draft_style
             if suppressed := parent.decoding.generate_kwargs.get("suppress_tokens"):
                 style.decoding.generate_kwargs.setdefault("suppress_tokens", suppressed)
         else:
@@ -201,7 +207,11 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
             check_count("length", length, 1)
             prompt = self.backbone.embed((self.backbone.tokenize(_FIRST_WORDS) * length)[:length])
         style.fingerprint = None if prompt is None else fingerprint(self.config)
-        attach_style(self, name, style, prompt)
+        attach_style(self, name, style, StyleWeights(prompt))
+
+    def set_cues(self, style: str, cues: Cues) -> None:
+        """Replace a style's cues by a list of things that can be seen, or a dict of them with a remark on each."""
+        set_cues(self, style, cues)
 
     def set_vocabulary(self, vocabulary: Vocabulary) -> None:
         """Embed a list of names, or a file of them, and make it the vocabulary that is used and saved."""
@@ -224,12 +234,15 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
         image_features: Any = None,
         image_embeds: torch.Tensor | None = None,
         stand_ins: Sequence[Any] | None = None,
+        rejected: torch.Tensor | None = None,
+        cues: Sequence[Sequence[str]] | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **options: Any,
     ) -> PromptCaptionOutput:
         """Score `labels` from the processor. `options` are `generate`'s style and entity keywords.
 
         `stand_ins` has, for each row, the words or vector that take its image's place, or None for the next image.
+        `rejected` is like `labels`, for worse captions to learn against. `cues` lists each row's, if known.
         """
         if labels is None:
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
@@ -241,14 +254,30 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
             raise TypeError("`prompt` applies to generate only. In training, make it part of the caption.")
         images = gather_images(pixel_values, entity_pixel_values, image_features, image_embeds, stand_ins)
         requests = requests_for_rows(self.config, count_images(images), options)
-        if len(labels) != len(requests):
-            raise ValueError(f"Got {len(requests)} images but labels for {len(labels)}.")
+        for name, given in {"labels": labels, "rejected": rejected, "cues": cues}.items():
+            if given is not None and len(given) != len(requests):
+                raise ValueError(f"Got {len(requests)} images but {name} for {len(given)}.")
+        if cues is not None:
+            requests = [replace(one, cues=clean_names(own, "`cues`")) for one, own in zip(requests, cues, strict=True)]
         labels = labels[:, None] if labels.ndim == 2 else labels
-        prompts, _ = build_prompts(self, requests, encode_for(self, requests, images))
-        logits = self.backbone.caption_logits(prompts, labels).to(self.backbone.device, torch.float32)
-        targets = labels[labels >= 0].to(logits.device)
-        count = len(targets) if num_items_in_batch is None else num_items_in_batch
-        return PromptCaptionOutput(loss=cross_entropy(logits, targets, reduction="sum") / max(count, 1), logits=logits)
+        rejected = rejected[:, None] if rejected is not None and rejected.ndim == 2 else rejected
+        loss, logits = caption_loss(self, requests, self._prompts(requests, images), labels, rejected)
+        count = len(logits) if num_items_in_batch is None else num_items_in_batch
+        return PromptCaptionOutput(loss=loss / max(count, 1), logits=logits)
+
+    def _prompts(self, requests: Sequence[Request], images: Mapping[str, Any]) -> list[Prompt]:
+        stand_ins, training = images.get("stand_ins") or [None] * len(requests), self.training
+        drafted = [
+            i for i, one in enumerate(requests) if stand_ins[i] is None and self._styles[one.style].decoding.whole_draft
+        ]
+        encoded, recomputes = encode_for(self, requests, images), bool(drafted) and training
+        if recomputes:  # A layer that recomputes its activations keeps no cache, which a draft's search needs.
+            self.eval()
+        try:
+            return [row.prompt for row in build_rows(self, requests, encoded, drafted)]
+        finally:
+            if recomputes:
+                self.train()
 
     @torch.no_grad()
     def generate(
@@ -267,8 +296,8 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
         """Return each image's caption as tokens, for `processor.batch_decode`.
 
         `style`, `entities` and `prompt` take one value for all rows, or a list with one per row. `kwargs` are the
-        `entity_*` settings, transformers' generation settings, and `decoding_aids=False`, which turns off the
-        style's word pooling, guard, steering and draft.
+        `entity_*` settings, transformers' generation settings, and `decoding_aids=False`, which leaves the
+        style's prompt alone: without its LoRA, cues, word pooling, guard, steering and draft.
         """
         options = {key: kwargs.pop(key) for key in ENTITY_KEYWORDS if key in kwargs}
         options |= {"style": style, "entities": entities, "vocabulary": vocabulary, "prompt": prompt}
@@ -291,7 +320,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
 
     def activation_checkpointing_enable(self, activation_checkpointing_kwargs: Any = None, **kwargs: Any) -> None:
         # The reentrant kind would give no gradient to a LoRA under a manual style, and does not work with DDP.
-        settings = {"use_reentrant": False, **(activation_checkpointing_kwargs or {})}
+        settings = {"use_reentrant": False, "context_fn": recomputing, **(activation_checkpointing_kwargs or {})}
         self.backbone.model.activation_checkpointing_enable(settings, **kwargs)
         self.backbone.model.disable_input_require_grads()
 

@@ -20,12 +20,13 @@ class _EncoderType(NamedTuple):
     crop: bool
     padding: str
     min_similarity: float
+    min_cue_similarity: float
 
 
 _ENCODER_TYPES = {
     # SigLIP reads its text vector at the last of 64 positions, so it needs the padding it was trained with.
-    "siglip": _EncoderType(crop=False, padding="max_length", min_similarity=0.045),
-    "clip": _EncoderType(crop=True, padding="longest", min_similarity=0.22),
+    "siglip": _EncoderType(crop=False, padding="max_length", min_similarity=0.045, min_cue_similarity=0.05),
+    "clip": _EncoderType(crop=True, padding="longest", min_similarity=0.22, min_cue_similarity=0.22),
 }
 
 
@@ -37,6 +38,7 @@ class EntityRetriever(nn.Module):
             raise ValueError(f"The dual encoder must be SigLIP or CLIP, but {source.name} is a {config.model_type}.")
         self._type = _ENCODER_TYPES[config.model_type]
         self.source, self._templates = source, templates
+        self.name, self.min_cue_similarity = source.name, self._type.min_cue_similarity
         self.model = source.model(AutoModel, config=config, **placement)
         self.tokenizer = source.tokenizer(sentencepiece=config.model_type == "siglip")
         self.image_settings = source.image_settings(config.vision_config.image_size, self._type.crop)
@@ -99,5 +101,7 @@ class EntityRetriever(nn.Module):
 
 def require_retriever(model: Any) -> EntityRetriever:
     if not isinstance(model.retriever, EntityRetriever):
-        raise ValueError("This model has no dual encoder, so it cannot retrieve entities. Name them with entities=.")
+        raise ValueError(
+            "This model has no dual encoder, so it cannot retrieve entities or cues. Name entities with entities=."
+        )
     return model.retriever

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 from ..hub import checkpoint as files
 from ..hub.frozen import FrozenSource, quietly
-from ..hub.style_files import write_style
+from ..hub.style_files import write_cue_vectors, write_lora, write_style
 from ..runtime.weights import sample
 from .config import PromptCaptionConfig
 from .lora import without_lora
@@ -58,15 +58,19 @@ def write_checkpoint(model: Any, folder: Path, styles: Sequence[str], included: 
     tensors = {files.VOCABULARY_TENSOR: vectors, **model.backbone.stored_tensors()}
     save_file(tensors, folder / files.WEIGHTS_FILE, metadata={"format": "pt"})
     for name in config.styles:
-        write_style_folder(folder / files.STYLES_FOLDER / name, config, model.style_bank, name)
+        write_style_folder(folder / files.STYLES_FOLDER / name, config, model.style_bank, name, config.styles)
     return config
 
 
-def write_style_folder(folder: Path, config: PromptCaptionConfig, styles: StyleBank, name: str) -> None:
-    write_style(
-        folder,
-        {"format_version": files.STYLE_FORMAT_VERSION, "name": name, **asdict(styles[name])},
-        styles.prompt(name),
-        base_model_name_or_path=config.backbone,
-        revision=config.backbone_revision,
-    )
+def write_style_folder(
+    folder: Path, config: PromptCaptionConfig, styles: StyleBank, name: str, among: Sequence[str]
+) -> None:
+    """Of the styles `among` which it is saved, the first that has a LoRA holds it for all that share it."""
+    lora, base = styles.lora(name), {"base_model_name_or_path": config.backbone, "revision": config.backbone_revision}
+    holder = None if lora is None else next(other for other in among if styles.lora(other) is lora)
+    settings = {"format_version": files.STYLE_FORMAT_VERSION, "name": name, **asdict(styles[name]), "lora": holder}
+    write_style(folder, settings, styles.prompt(name), **base)
+    if lora is not None and holder == name:
+        write_lora(folder, lora.weights, inference_mode=True, **base)
+    if styles[name].cues:
+        write_cue_vectors(folder, styles.cue_vectors[name])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from peft import PromptEmbedding
@@ -13,6 +13,9 @@ from torch import nn
 from ..generation.decoding import Decoding
 from ..hub.style_files import adapter_config
 from .backbones.base import Backbone
+from .cues import Cues, check_cues, embed_cues
+from .retriever import require_retriever
+from .style_lora import StyleLora, hook_layers
 
 # A name is also a folder's name, on any system.
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]{0,63}", re.IGNORECASE)
@@ -35,6 +38,14 @@ class Style:
     decoding: Decoding = field(default_factory=Decoding)
     training: list[dict[str, Any]] = field(default_factory=list)  # Each run's data, terms and settings, in order.
     fingerprint: dict[str, Any] | None = None  # What the prompt was learned on.
+    cues: dict[str, str] = field(default_factory=dict)  # What can be seen, and the style's remark on it.
+    cue_encoder: str | None = None  # Names the weights that embedded them.
+
+
+class StyleWeights(NamedTuple):
+    prompt: torch.Tensor | None = None
+    lora: StyleLora | None = None
+    cue_vectors: torch.Tensor | None = None
 
 
 class StyleBank(nn.Module):
@@ -47,7 +58,10 @@ class StyleBank(nn.Module):
         super().__init__()
         # A list, because `ModuleDict` refuses names such as "train".
         self.prompts = nn.ModuleList()
+        self.loras = nn.ModuleList()  # Each once, though several styles may have it.
+        self.cue_vectors: dict[str, torch.Tensor] = {}  # Like the vocabulary's, they stay in float32 on the CPU.
         self._slots: dict[str, int] = {}
+        self._loras: dict[str, StyleLora] = {}
         self._styles: dict[str, Style] = {}
 
     @property
@@ -78,6 +92,8 @@ class StyleBank(nn.Module):
 
     def remove(self, name: str) -> None:
         del self._styles[name]
+        self.set_lora(name, None)
+        self.cue_vectors.pop(name, None)
         if (slot := self._slots.pop(name, None)) is not None:
             del self.prompts[slot]
             self._slots = {other: own - (own > slot) for other, own in self._slots.items()}
@@ -88,6 +104,13 @@ class StyleBank(nn.Module):
             return None
         weight: nn.Parameter = self.prompts[self._slots[name]].get_parameter("embedding.weight")
         return weight
+
+    def lora(self, name: Any) -> StyleLora | None:
+        return self._loras.get(name)
+
+    def set_lora(self, name: str, lora: StyleLora | None) -> None:
+        self._loras = {style: own for style, own in (self._loras | {name: lora}).items() if own is not None}
+        self.loras = nn.ModuleList(dict.fromkeys(self._loras.values()))
 
     def pick(self, names: Sequence[Any]) -> list[torch.Tensor | None]:
         """Each row's vectors, taken from one stack, since DDP needs every prompt in every step's graph."""
@@ -122,7 +145,8 @@ def _was_learned_on(model: Any, style: Style) -> bool:
     return ours == theirs and (revision is None or stored in (None, revision, model.backbone.source.asked))
 
 
-def attach_style(model: Any, name: str, style: Style, prompt: torch.Tensor | None) -> None:
+def attach_style(model: Any, name: str, style: Style, weights: StyleWeights) -> None:
+    prompt, lora, cue_vectors = weights
     if prompt is not None:
         if not _was_learned_on(model, style) or prompt.shape[1] != model.backbone.width:
             raise ValueError(
@@ -132,10 +156,28 @@ def attach_style(model: Any, name: str, style: Style, prompt: torch.Tensor | Non
             )
         if (learned_on := style.fingerprint or {}).get("revision") and model.config.backbone_revision:
             learned_on["revision"] = model.config.backbone_revision  # A tag becomes its commit, as in the config.
-        prompt = prompt.to("cpu" if model.device.type == "meta" else model.device)
+        prompt = prompt.to(model.backbone.device)
+    if lora is not None:
+        hook_layers(model.backbone, lora.to(model.backbone.device))
     model.style_bank.add(name, style, prompt)
+    model.style_bank.set_lora(name, lora)
+    if cue_vectors is not None:
+        model.style_bank.cue_vectors[name] = cue_vectors
+        if model.retriever is not None and style.cue_encoder != model.retriever.name:
+            set_cues(model, name, style.cues)
     model.config.styles = tuple(model.style_bank.names)
     model.config.default_style = model.config.default_style or name
+
+
+def set_cues(model: Any, name: str, cues: Cues) -> None:
+    style, checked = model.style_bank[name], check_cues(cues)
+    if checked:
+        retriever = require_retriever(model)
+        model.style_bank.cue_vectors[name] = embed_cues(retriever.embed_texts, checked)
+        style.cues, style.cue_encoder = checked, retriever.name
+    else:
+        model.style_bank.cue_vectors.pop(name, None)
+        style.cues, style.cue_encoder = {}, None
 
 
 def detach_style(model: Any, name: str) -> None:

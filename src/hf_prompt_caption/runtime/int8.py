@@ -41,6 +41,7 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
+        self.out_features, self.in_features = weight.shape
         self._scales = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
         whole = (weight / self._scales[:, None]).round_()
         self._sums = whole.sum(1) * self._scales

@@ -9,7 +9,7 @@ from transformers import TrainingArguments
 from ..checks import check_count
 from .presets import PRESETS
 
-TUNE_CHOICES = ("prompts", "lora", "full")
+TUNE_CHOICES = ("prompts", "style-lora", "lora", "full")
 PROMPT_INITS = ("random", "text", "manual", "none")
 MAX_PROMPT_LENGTH = 1024
 MAX_STYLE_WEIGHT = 1000
@@ -26,9 +26,9 @@ class PromptCaptionTrainingArguments(TrainingArguments):
     style: str | None = _setting(None, "The style to learn from rows that name none.")
     entity_dropout: float = _setting(0.4, "The chance that each entity is left out.")
     feature_cache_dir: str | None = _setting(None, "Where the frozen encoders' output is kept. Default: under HF_HOME.")
-    tune: str = _setting("prompts", "prompts alone, with a shared lora, or with the full backbone.")
-    lora_rank: int | None = _setting(None, "The rank of a new LoRA. Default: 16.")
-    backbone_learning_rate: float | None = _setting(None, "Default: 2e-4 for a LoRA, 1e-5 for the full backbone.")
+    tune: str = _setting("prompts", "prompts alone, or with a style-lora each, a shared lora, or the full backbone.")
+    lora_rank: int | None = _setting(None, "The rank of a new LoRA. Default: 16 if shared, 6 for a style's.")
+    backbone_learning_rate: float | None = _setting(None, "Default: 1e-3 for style-lora, 2e-4 for lora, 1e-5 for full.")
     projector_learning_rate: float = _setting(0.003, "Of a text-only model's projector.")
     centring_photos: list[str] | None = _setting(None, "Any photos, for the mean that the bridge `centre` needs.")
     prompt_length: int | None = _setting(None, "Start the styles anew, with this many vectors.")
@@ -53,6 +53,11 @@ class PromptCaptionTrainingArguments(TrainingArguments):
     save_total_limit: int | None = 2
     dataloader_pin_memory: bool = False
 
+    @property
+    def trains_backbone(self) -> bool:
+        """Whether weights change that every style depends on."""
+        return self.tune in ("lora", "full")
+
     @classmethod
     def from_preset(cls, name: str, **settings: Any) -> Self:
         """A paper's settings, of which `settings` replace any."""
@@ -64,7 +69,8 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         self._check_values()
         self._check_combinations()
         if self.ddp_find_unused_parameters is None:  # type: ignore[has-type]
-            self.ddp_find_unused_parameters = self.tune == "full"  # A step of sentences leaves the encoder unused.
+            # A step of sentences leaves the encoder unused, and a step without a style its LoRA.
+            self.ddp_find_unused_parameters = self.tune in ("full", "style-lora")
         super().__post_init__()
         if self.global_batch_size is not None:
             self._divide_batch(self.global_batch_size)
@@ -97,7 +103,7 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         if self.train_sampling_strategy not in ("random", "sequential"):
             raise ValueError("train_sampling_strategy must be random or sequential.")
         needs = {
-            "lora_rank": (self.tune == "lora", "tune='lora'"),
+            "lora_rank": (self.tune in ("lora", "style-lora"), "tune='lora' or 'style-lora'"),
             "prompt_init_text": (self.prompt_init in (None, "text"), "prompt_init='text'"),
         }
         for name, (met, need) in needs.items():

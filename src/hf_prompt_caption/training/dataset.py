@@ -75,6 +75,8 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         sample, chance = self.samples[draw.sample], random.Random(draw.seed or draw.sample)
         labels = [] if draw.blank else [*map(self._labels, sample.captions)]
         item: dict[str, Any] = {"style": sample.style, "labels": labels}
+        item["rejected"] = [] if draw.blank else [*map(self._labels, sample.rejected)]
+        item["cues"] = self._photos[draw.sample].cues.get(sample.style, ())
         entities: Sequence[str]
         if sample.row.photo is None and self._by_vector:
             seed = chance.getrandbits(63) if draw.seed else None
@@ -83,7 +85,7 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         elif sample.row.photo is None:
             item["stand_in"], entities = self._voices[sample.style].stand_in(sample.captions[0], chance)
         else:
-            key, entities, _ = self._photos[draw.sample]
+            key, entities = self._photos[draw.sample][:2]
             if self.cache and key:
                 item["image_features"] = self.cache.read(key)["image_features"]
             else:
@@ -95,10 +97,12 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
 
 
 def collate(items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    batch: dict[str, Any] = {key: [item[key] for item in items] for key in ("entities", "style")}
+    batch: dict[str, Any] = {key: [item[key] for item in items] for key in ("entities", "style", "cues")}
     for key in ("image_features", "pixel_values", "entity_pixel_values"):
         if tensors := [item[key] for item in items if key in item]:
             batch[key] = stack_images(tensors)
     if any("stand_in" in item for item in items):
         batch["stand_ins"] = [item.get("stand_in") for item in items]
+    if any(item["rejected"] for item in items):
+        batch["rejected"] = pad_labels([item["rejected"] or [[]] for item in items])
     return batch | {"labels": pad_labels([item["labels"] or [[]] for item in items])}

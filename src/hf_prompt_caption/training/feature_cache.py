@@ -19,8 +19,10 @@ from ..data.training_data import Row
 from ..modeling.entities import EntitySettings
 from ..modeling.lora import without_lora
 from ..modeling.model import PromptCaptionModel
+from ..modeling.prompts import retrieve_cues
 from ..processing.processor import PromptCaptionProcessor, pixel_bytes
 from ..runtime.weights import digest
+from ..text.wording import Wording
 from .arguments import PromptCaptionTrainingArguments
 
 _SPARE_BYTES = 2**28  # For checkpoints.
@@ -97,6 +99,7 @@ class Encoded(NamedTuple):
     key: str | None = None  # In the cache, if it is there.
     entities: Sequence[str] = ()
     problem: tuple[str, str] | None = None  # Why it cannot be used: the kind of fault, and its details.
+    cues: Mapping[str, Sequence[str]] = {}  # By style.
 
 
 def encode_photos(
@@ -121,11 +124,14 @@ def encode_photos(
         cache = cache if key else None  # One photo without room means that all will be encoded as they are needed.
         entities: list[str] = []
         # Retrieved entities, not the caption's own nouns, so that the prompt learns how far to trust them.
-        if model.retriever is not None and args.entities:
+        cued, cues = model.style_bank.cue_vectors, {}
+        if model.retriever is not None and (args.entities or cued):
             embed = features.get("image_embeds")
             embed = model.retriever.embed_images(pixels["entity_pixel_values"])[0] if embed is None else embed
-            entities = model.retriever.retrieve(embed, EntitySettings.of(model.config), None).names
-        found.append((index, Encoded(key, entities)))
+            cues = {style: retrieve_cues(model, style, embed, Wording()) for style in cued}
+            if args.entities:
+                entities = model.retriever.retrieve(embed, EntitySettings.of(model.config), None).names
+        found.append((index, Encoded(key, entities, cues=cues)))
     # Where machines differ, the worst outcome is taken by all, so that they keep in step.
     found = sorted(gather_object(found), key=lambda item: (item[1].problem is not None, item[1].key is None))
     by_index = dict(found)

@@ -10,7 +10,7 @@ import torch
 from ..hub.checkpoint import bundled
 from ..modeling.loading import read_style
 from ..modeling.model import PromptCaptionModel
-from ..modeling.styles import Style, attach_style, detach_style
+from ..modeling.styles import Style, StyleWeights, attach_style, detach_style
 from .arguments import PromptCaptionTrainingArguments
 from .dataset import CaptionDataset
 from .presets import CONCAP_PROMPTS
@@ -48,6 +48,20 @@ def start_styles(
     return new
 
 
+def stop_rewriting(
+    model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments
+) -> list[str]:
+    """A style that rewrites whole drafts keeps only its prompt if the run can give it none. Returns their names."""
+    lacking = {one.style for one in samples if one.row.photo is None or args.trains_backbone}
+    names = [name for name in model.styles if name in lacking and model.style_bank[name].decoding.whole_draft]
+    for name in names:
+        decoding = model.style_bank[name].decoding
+        decoding.whole_draft, decoding.draft_style = False, None
+        model.set_cues(name, ())
+        model.style_bank.set_lora(name, None)
+    return names
+
+
 def _check(
     model: PromptCaptionModel, names: Mapping[str, int], args: PromptCaptionTrainingArguments, anew: bool
 ) -> None:
@@ -58,7 +72,7 @@ def _check(
         has_text = name in model.styles and model.style_bank[name].text is not None
         manual = args.prompt_init in ("manual", "none") if anew else has_text
         untrained = model.backbone.added_weights() and model.config.shared_weights_id is None
-        if manual and args.tune == "prompts" and not untrained:
+        if manual and not args.trains_backbone and not untrained:
             raise ValueError(
                 f"{name!r} is a manual style, with no vectors to train. Train under another name, "
                 "or train the backbone with tune='lora' or 'full'."
@@ -72,7 +86,7 @@ def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptC
     if args.prompt_init == "manual":
         return model.add_style(name, CONCAP_PROMPTS[name])
     if args.prompt_init == "none":
-        return attach_style(model, name, Style(text=""), None)
+        return attach_style(model, name, Style(text=""), StyleWeights())
     model.add_style(name, init_from=parent, length=args.prompt_length)
     if (prompt := model.style_bank.prompt(name)) is None:
         return None
@@ -94,8 +108,9 @@ def set_voices(
     with_photos = {one.style for one in taught.samples if one.row.photo is not None or model.backbone.reads_vectors}
     for name in dict.fromkeys(taught.styles):
         decoding, paired = model.style_bank[name].decoding, name in with_photos
-        decoding.draft_style = None if paired else _drafter(model, {*taught.styles} - with_photos)
-        strength = args.voice_strength
+        if not decoding.whole_draft:
+            decoding.draft_style = None if paired else _drafter(model, {*taught.styles} - with_photos)
+        strength = 0 if args.voice_strength is None and args.tune == "style-lora" else args.voice_strength
         if strength is None and paired and (args.concap_splits or not (name in new or decoding.voice_words)):
             continue
         strength = (_PAIRED_STRENGTH if paired else 1.0) if strength is None else strength

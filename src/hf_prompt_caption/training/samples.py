@@ -34,6 +34,7 @@ class Sample:
     source: TrainingData
     style: str
     captions: tuple[str, ...]
+    rejected: tuple[str, ...] = ()
 
     @property
     def subject(self) -> Hashable:
@@ -74,7 +75,7 @@ def describe(sources: Sources, args: PromptCaptionTrainingArguments) -> dict[str
     hashed = hashlib.sha256()
     for style, source in sources:
         for row in source.rows:
-            hashed.update(ascii((row.style or style, row.name, row.captions)).encode())
+            hashed.update(ascii((row.style or style, row.name, row.captions, *row.rejected)).encode())
     batch = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
     return {"data": hashed.hexdigest(), "global_batch_size": batch} | {key: getattr(args, key) for key in _DECISIVE}
 
@@ -91,16 +92,17 @@ def _samples(
     source: TrainingData, default: str | None, concap_splits: bool, processor: PromptCaptionProcessor
 ) -> Iterator[Sample]:
     for row in source.rows:
-        captions = tuple(
-            caption for caption in row.captions if len(caption_tokens(processor, caption)) <= MAX_CAPTION_TOKENS
+        captions, rejected = (
+            tuple(text for text in texts if len(caption_tokens(processor, text)) <= MAX_CAPTION_TOKENS)
+            for texts in (row.captions, row.rejected)
         )
-        if len(captions) < len(row.captions):
+        if len(captions + rejected) < len(row.captions + row.rejected):
             source.tally.lose(row.name, f"a caption over {MAX_CAPTION_TOKENS} tokens", 0 if captions else row.records)
         if captions:
             style = row.style or default
             whole = style is not None and not (concap_splits and style == "factual")
             styled = {str(style): captions} if whole else split_captions(captions)
-            yield from (Sample(row, source, name, own) for name, own in styled.items())
+            yield from (Sample(row, source, name, own, rejected) for name, own in styled.items())
 
 
 def hold_out(samples: list[Sample], share: float | None, seed: int) -> tuple[list[Sample], list[Sample]]:

@@ -18,7 +18,7 @@ from ..processing.processor import PromptCaptionProcessor, caption_labels
 from .arguments import PromptCaptionTrainingArguments
 from .dataset import CaptionDataset, collate
 from .feature_cache import FeatureCache
-from .new_styles import record_losses, record_run, set_voices, start_styles
+from .new_styles import record_losses, record_run, set_voices, start_styles, stop_rewriting
 from .resuming import last_whole_checkpoint
 from .sampler import CaptionBatchSampler
 from .samples import hold_out, read_sources, samples_of
@@ -37,7 +37,8 @@ class PromptCaptionTrainer(Trainer):
     """Trains the styles that the data names.
 
     A data set is a file, a folder, a Hub id, a `datasets.Dataset`, a list of dicts or of sentences, or a dict that
-    gives one of these for each style. Rows have `caption` (or `captions`), and optionally `image` and `style`.
+    gives one of these for each style. Rows have `caption` (or `captions`), and optionally `image`, `style` and
+    `rejected`, a worse caption.
     A style that the model lacks is added, starting from the default style's prompt if there is one.
     """
 
@@ -80,6 +81,7 @@ class PromptCaptionTrainer(Trainer):
         for sample in taught.samples:
             longest |= Counter({sample.style: len(caption_labels(self._processor, max(sample.captions, key=len)))})
         self._new = start_styles(model, {name: longest[name] for name in self._styles}, args)
+        stopped = stop_rewriting(model, taught.samples, args)
         self._tuning = Tuning(model, self._styles, args)
         if not args.entities:
             model.config.entity_top_k = 0
@@ -89,6 +91,8 @@ class PromptCaptionTrainer(Trainer):
             model=model, args=args, data_collator=collate, train_dataset=taught, eval_dataset=eval_dataset, **kwargs
         )
         self.add_callback(_TellEpoch())
+        if stopped:
+            self._say(f"{', '.join(stopped)}: training starts from the prompt alone, without the cues and the LoRA.")
         # Trainer takes a model that it does not know for one that predicts all labels but the first.
         self._loss_shifts_labels = False
         if self._tuning.is_new:
@@ -106,7 +110,7 @@ class PromptCaptionTrainer(Trainer):
             raise ValueError(f"style={self.args.style!r} would be ignored: every row names another style.")
         if unknown := [name for name in self.args.style_weights or () if name not in self._styles]:
             raise ValueError(f"There is a weight for {unknown[0]!r}, but the data has only {', '.join(self._styles)}.")
-        kept = model.styles if self.args.tune == "prompts" else []
+        kept = [] if self.args.trains_backbone else model.styles
         for sample in validation.samples if validation else ():
             if sample.style not in self._styles and sample.style not in kept:
                 where = f"{sample.row.name.capitalize()} of {sample.source.tally.label}"
@@ -201,7 +205,7 @@ class PromptCaptionTrainer(Trainer):
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         own, optimizer = self.optimizer is None, super().create_optimizer(*args, **kwargs)
-        rates = self._tuning.shared
+        rates = self._tuning.rates
         for group in [*optimizer.param_groups] if own and rates else ():
             weights, group["params"] = group["params"], [one for one in group["params"] if one not in rates]
             for rate in dict.fromkeys(rates.values()):

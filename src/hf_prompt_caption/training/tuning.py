@@ -12,12 +12,36 @@ from ..hub.frozen import FrozenSource
 from ..modeling.loading import read_backbone_weights, read_style
 from ..modeling.lora import add_lora, lora_weights
 from ..modeling.model import PromptCaptionModel
+from ..modeling.style_lora import StyleLora, hook_layers
 from ..modeling.styles import detach_style, fingerprint
 from ..runtime.weights import digest, set_weights
 from .arguments import PromptCaptionTrainingArguments
 
 _LORA_RANK = 16
-_LEARNING_RATES = {"prompts": 0.0, "lora": 2e-4, "full": 1e-5}
+_STYLE_LORA_RANK = 6
+_LEARNING_RATES = {"prompts": 0.0, "style-lora": 1e-3, "lora": 2e-4, "full": 1e-5}
+
+
+def _own_loras(
+    model: PromptCaptionModel, styles: Sequence[str], args: PromptCaptionTrainingArguments
+) -> dict[str, StyleLora]:
+    """Give each style a LoRA that no style outside the run has. Styles that share one go on sharing it."""
+    bank, copies, loras = model.style_bank, dict[StyleLora, StyleLora](), {}
+    for name in styles:
+        if (old := bank.lora(name)) is None:
+            loras[name] = StyleLora.untrained(model.backbone, args.lora_rank or _STYLE_LORA_RANK, args.seed)
+        elif args.lora_rank not in (None, old.rank):
+            raise ValueError(f"The style {name!r} already has a LoRA, of rank {old.rank}.")
+        else:
+            loras[name] = copies.setdefault(old, StyleLora(old.weights))
+    for name, lora in loras.items():
+        hook_layers(model.backbone, lora.to(model.backbone.device))
+        bank.set_lora(name, lora)
+    return loras
+
+
+def _matrices(lora: StyleLora) -> dict[str, torch.Tensor]:
+    return {f"{layer}.{side}": pair[side] for layer, pair in lora.weights.matrices.items() for side in (0, 1)}
 
 
 class Tuning:
@@ -28,14 +52,15 @@ class Tuning:
         self._projector_rate, added = args.projector_learning_rate, model.backbone.added_weights()
         # Once it is trained, a projector changes only along with the backbone, so that the other styles stay valid.
         self.is_new = bool(added) and config.shared_weights_id is None
-        self._projector = added if self.is_new or args.tune != "prompts" else []
+        self._projector = added if self.is_new or args.trains_backbone else []
         self._start = config.shared_weights_id or ""
         if args.tune == "full" and config.lora_rank is not None:
             raise ValueError("This model has a LoRA. Train that further with tune='lora', or start from one without.")
         if args.tune == "lora" and config.lora_rank is None:
             config.lora_rank = args.lora_rank or _LORA_RANK
             add_lora(model.backbone, config.lora_rank, args.seed)
-        if args.lora_rank not in (None, config.lora_rank):
+        self._loras = _own_loras(model, styles, args) if args.tune == "style-lora" else {}
+        if args.tune == "lora" and args.lora_rank not in (None, config.lora_rank):
             raise ValueError(f"This model already has a LoRA, of rank {config.lora_rank}.")
         if args.tune == "full":
             model.runtime.train_in_float32()
@@ -48,12 +73,17 @@ class Tuning:
     @property
     def _backbone(self) -> dict[str, nn.Parameter]:
         backbone = self._model.backbone.model
-        return {"prompts": {}, "lora": lora_weights(backbone), "full": dict(backbone.named_parameters())}[self._tune]
+        return {"lora": lora_weights(backbone), "full": dict(backbone.named_parameters())}.get(self._tune, {})
 
     @property
     def shared(self) -> dict[nn.Parameter, float]:
-        """The trained weights other than the prompts, each with its learning rate."""
+        """The trained weights that every style depends on, each with its learning rate."""
         return dict.fromkeys(self._backbone.values(), self._rate) | dict.fromkeys(self._projector, self._projector_rate)
+
+    @property
+    def rates(self) -> dict[nn.Parameter, float]:
+        """The trained weights other than the prompts, each with its learning rate."""
+        return self.shared | {weight: self._rate for lora in self._loras.values() for weight in lora.parameters()}
 
     @property
     def outdated(self) -> list[str]:
@@ -63,15 +93,15 @@ class Tuning:
 
     @contextmanager
     def training(self) -> Iterator[None]:
-        model, shared = self._model, [weight for weight in self.shared if not weight.requires_grad]
+        model, shared = self._model, [weight for weight in self.rates if not weight.requires_grad]
         for name in self.outdated:
             detach_style(model, name)
         model.config.default_style = model.config.default_style or self._styles[0]
         model.config.fine_tuned |= self._tune == "full"
-        for weight in shared:
-            weight.requires_grad_(True)
         try:
             with model.style_bank.training_only(self._styles):
+                for weight in self.rates:
+                    weight.requires_grad_(True)
                 yield
         finally:
             for weight in shared:
@@ -93,7 +123,11 @@ class Tuning:
                 raise FileNotFoundError(f"{folder} is not a checkpoint of a run that trains {name!r}.")
             if (prompt := self._model.style_bank.prompt(name)) is not None:
                 stored = read_style(folder, name)[1]
-                set_weights({name: prompt}, {name: torch.empty(0) if stored is None else stored})
+                set_weights({name: prompt}, {name: torch.empty(0) if stored.prompt is None else stored.prompt})
+                if name in self._loras:
+                    if stored.lora is None:
+                        raise FileNotFoundError(f"{folder} is not a checkpoint of a run with tune='style-lora'.")
+                    set_weights(_matrices(self._loras[name]), _matrices(stored.lora))
         read_backbone_weights(folder, self._model.backbone)
         if self._tune == "full":
             source = FrozenSource("backbone", str(folder / "backbone"))

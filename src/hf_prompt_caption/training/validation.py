@@ -29,7 +29,7 @@ def validation_losses(model: Any, batches: Iterable[dict[str, Any]]) -> Losses:
     """The mean over every process's tokens, each counted once."""
     rows = []
     for batch in batches:
-        labels, logits = batch["labels"], model(**batch).logits
+        labels, logits = batch["labels"], model(**batch | {"rejected": None}).logits
         surprise = cross_entropy(logits, labels[labels >= 0].to(logits.device), reduction="none")
         parts = surprise.split((labels >= 0).flatten(1).sum(1).tolist())
         rows += [
@@ -58,6 +58,7 @@ def sample_captions(
         for dataset, index in own[: _SHOWN if len(styles) < _SHOWN else 1]:
             batch, sample = collate([item := dataset[index]]), dataset.samples[index]
             (request,) = requests_for_rows(model.config, 1, {key: batch[key] for key in ("style", "entities")})
+            request = replace(request, cues=item["cues"])
             subject = f"the vector of {sample.captions[0]!r}" if sample.row.photo is None else sample.row.name
             if isinstance(words := item.get("stand_in"), str):
                 request, subject = replace(request, subject=words), f"the words {words!r}"

@@ -33,6 +33,7 @@ class Backbone(nn.Module, ABC):
 
     model: Any  # The transformers model that decodes.
     lora_targets: str  # A regular expression for the decoder's layers that a LoRA adapts.
+    style_lora_targets: str | None = None  # The same for a style's own LoRA, if they differ.
     tokenizer: Any
     image_settings: dict[str, Any] | None  # For the processor; None if only the dual encoder sees the pixels.
     caption_start: str  # What a caption is tokenised after, such as a space.

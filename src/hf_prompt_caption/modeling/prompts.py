@@ -1,0 +1,103 @@
+"""What precedes each request's caption: the photo or a draft in its place, the entities, the cue and the style."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ..generation.decoder import Prompt
+from ..generation.request import Request
+from ..text.names import NameFinder
+from ..text.sentences import split_words
+from ..text.wording import Wording
+from ..text.words import FUNCTION_WORDS, PERSONS
+from .cues import best_cue, cue_prompt
+from .entities import Entities, EntitySettings
+from .retriever import require_retriever
+from .searching import Row, search_rows
+
+_DRAFT_SEARCH = {"num_beams": 4, "num_return_sequences": 1, "do_sample": False}
+_KEPT_THINGS = 2
+
+
+def build_rows(
+    model: Any, requests: Sequence[Request], encoded: Mapping[str, Any], drafted: Collection[int], aids: bool = True
+) -> list[Row]:
+    """The rows `drafted` get a plain caption in their photo's place. Without `aids`, a style is its prompt alone."""
+    backbone, embeds, features = model.backbone, encoded.get("image_embeds"), encoded["image_features"]
+    found = [_entities(model, request, embeds) for request in requests]
+    requests = [replace(one, decoding=model.style_bank[one.style].decoding) for one in requests]
+    drafts = _write_drafts(model, {i: (requests[i], found[i]) for i in sorted(drafted)}, features)
+    rows, picked = [], model.style_bank.pick([request.style for request in requests])
+    for i, (request, vectors, entities) in enumerate(zip(requests, picked, found, strict=True)):
+        rewrites, draft = aids and request.decoding.whole_draft, drafts.get(i)
+        if aids and request.cues is None and embeds is not None:
+            cues = retrieve_cues(model, request.style, embeds[request.image], request.wording, draft)
+            request = replace(request, cues=cues)
+        if draft is not None:
+            request = replace(request, subject=draft) if rewrites else _with_words_of(model, draft, request)
+        seen = features[request.image] if draft is None else backbone.stand_in(request.subject)
+        opening = backbone.tokenize(backbone.caption_start + request.prompt) if request.prompt else []
+        # A whole draft already has whichever entities were worth naming.
+        text = _text(model, request, None if rewrites else entities)
+        lora = model.style_bank.lora(request.style) if aids else None
+        rows.append(Row(request, Prompt(seen, vectors, text, opening), entities, lora))
+    return rows
+
+
+def retrieve_cues(
+    model: Any, style: str | None, image_embed: torch.Tensor, wording: Wording, draft: str | None = None
+) -> list[str]:
+    if not (cues := model.style_bank[style].cues):
+        return []
+    similarity = model.style_bank.cue_vectors[style] @ image_embed.float().cpu()
+    return best_cue(cues, similarity - require_retriever(model).min_cue_similarity, wording.is_banned, draft)
+
+
+def _text(model: Any, request: Request, entities: Entities | None) -> str:
+    style, hard_prompt = model.style_bank[request.style], ""
+    if entities is not None:
+        names = entities.names or (model.backbone.no_entities if model.config.entity_top_k else ())
+        hard_prompt = EntitySettings.of(model.config, **request.retrieval).hard_prompt(names)
+    return " ".join(filter(None, [hard_prompt, cue_prompt(style.cues, request.cues or ()), style.text]))
+
+
+def _entities(model: Any, request: Request, image_embeds: torch.Tensor | None) -> Entities:
+    if request.entities is not None:
+        return Entities(list(request.entities), [1.0] * len(request.entities))
+    if image_embeds is None:
+        raise ValueError("Retrieval needs `entity_pixel_values` or `image_embeds`; entities=[] turns it off.")
+    settings = EntitySettings.of(model.config, **request.retrieval)
+    found = require_retriever(model).retrieve(image_embeds[request.image], settings, request.vocabulary)
+    kept = [i for i, name in enumerate(found.names) if not request.wording.is_banned(name)]
+    return Entities([found.names[i] for i in kept], [found.scores[i] for i in kept])
+
+
+@torch.no_grad()
+def _write_drafts(model: Any, rows: Mapping[int, tuple[Request, Entities]], features: Any) -> dict[int, str]:
+    """A draft is by the drafter's prompt and, if whole, the rewriter's own LoRA, never by the drafter's.
+
+    So a stored voice keeps its captions when a shipped LoRA is retrained.
+    """
+    styles, keys, drafts = model.style_bank, {}, {}
+    for i, (request, entities) in rows.items():
+        name, bans = request.decoding.draft_style or request.style, Wording(banned_words=request.wording.banned_words)
+        decoding = replace(styles[name].decoding, voice_words={})
+        draft = replace(request, style=name, wording=bans, decoding=decoding, cues=())
+        text, lora = _text(model, draft, entities), styles.lora(request.style) if request.decoding.whole_draft else None
+        # A photo's voices share one.
+        keys[i] = key = (request.image, name, text, bans.banned_words, tuple(request.entities or ()), lora)
+        drafts[key] = Row(draft, Prompt(features[request.image], styles.prompt(name), text, []), entities, lora)
+    found = search_rows(model.backbone, [*drafts.values()], _DRAFT_SEARCH, True)
+    texts = {key: model.backbone.token_index.decode(own[0]).strip() for key, own in zip(drafts, found, strict=True)}
+    return {i: texts[key] for i, key in keys.items()}
+
+
+def _with_words_of(model: Any, draft: str, request: Request) -> Request:
+    """A style that learned from sentences that were never captions has seen only the main words of one."""
+    words = ", ".join(dict.fromkeys(word for word in split_words(draft) if word not in FUNCTION_WORDS))
+    parts = NameFinder(model.retriever.names if model.retriever else ()).parts(draft)
+    # Not people: in a voice that has no place for them, steering gives "a man-sized suit".
+    things = [part for part, name in parts if name and part not in PERSONS][:_KEPT_THINGS]
+    return replace(request, entities=request.entities or things, subject=words)
