@@ -15,7 +15,7 @@ _LEAST_CIDER = 100
 
 class Sources:
     def __init__(self, photos: Rows, used: int, corpus: Path, work: Path) -> None:
-        self._photos, self._corpus, self._work = photos[:used], corpus, work
+        self._all, self._photos, self._corpus, self._work = photos, photos[:used], corpus, work
         self._own, self._unused = by_agreement(photos)[:used], photos[used:]
         self.references = [photo["captions"] for photo in photos]
 
@@ -53,6 +53,17 @@ class Sources:
             elif whole:
                 raise SystemExit(f"The folder lacks image id {row['image_id']}, which {name} needs.")
         return [{"image": image, "captions": texts} for image, texts in captions.items()]
+
+    def for_lora(self, start: int, stop: int, repeats: int) -> Rows:
+        """These photos' plain and long captions, with any that the model got wrong, and all the rewritings."""
+        written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl")}, []
+        for photo, own in list(zip(self._all, by_agreement(self._all), strict=True))[start:stop]:
+            row = written[photo["image_id"]]
+            for style, captions in (("factual", [*row["factual"], own[0]]), ("long", row["long"])):
+                rejected = row.get("rejected", {}).get(style, [])
+                rows.append({"style": style, "image": photo["image"], "captions": captions, "rejected": rejected})
+        rewritings = [{**row, "captions": [row["caption"]]} for row in read_jsonl(DATA / "rewritings.jsonl")]
+        return rows + rewritings * repeats
 
     def long_and_plain(self, photos: int) -> Rows:
         """The long captions, each beside a plain one that ends too soon, for `EndingTrainer`."""
