@@ -10,7 +10,7 @@ import json
 import shutil
 from pathlib import Path
 
-from build_default import RECIPE, decoding, train
+from build_default import RECIPE, decoding, prompt_aids, train
 from photos import DATA, RESULTS, read_jsonl, read_photos
 from rows import Rows, Sources
 
@@ -37,7 +37,7 @@ def publish(trained: Path, output: Path) -> None:
     for name, own in CONCAP["styles"].items():
         style, recipe = model.style_bank[name], RECIPE["styles"][name]
         style.description = recipe["description"]
-        style.decoding = decoding(model, own | {"aids": recipe.get("aids", {}) | own.get("aids", {})})
+        style.decoding = decoding(model, own | {"aids": prompt_aids(name) | own.get("aids", {})})
         style.decoding.generate_kwargs["suppress_tokens"] = model.backbone.tokenize(MADE_UP)
         if bias := own.get("ending_bias"):  # So that fewer beams are spent on captions that end too soon.
             style.decoding.generate_kwargs["sequence_bias"] = [[[model.backbone.end_token_id], bias]]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from endings import EndingTrainer
+from joint_lora import read_cues, teach
 from photos import DATA, RESULTS, read_photos
 from rewards import RewardTrainer, long_enough_cider
 from rows import Sources
@@ -57,6 +58,17 @@ def train(start: Path, done: Path, stage: dict[str, Any], sources: Sources) -> N
     trainer.save_model()
 
 
+def train_lora(start: Path, done: Path, stage: dict[str, Any], sources: Sources, dtype: str) -> None:
+    model = PromptCaptionModel.from_pretrained(start, dtype=dtype)
+    teach(model, sources.for_lora(*stage["rows"]), stage["trainer"], done.with_suffix(".pt"))
+    model.save_pretrained(done)
+
+
+def prompt_aids(name: str) -> dict[str, Any]:
+    """For the checkpoints whose voices are a prompt alone, and so need word pooling."""
+    return dict(RECIPE["pooling"].get(name) or RECIPE["styles"][name].get("aids", {}))
+
+
 def decoding(model: PromptCaptionModel, recipe: dict[str, Any]) -> Decoding:
     settings = {"max_new_tokens": 40, **recipe["generate_kwargs"]}
     if biases := recipe.get("word_bias"):
@@ -68,14 +80,20 @@ def decoding(model: PromptCaptionModel, recipe: dict[str, Any]) -> Decoding:
 def publish(trained: Path, output: Path) -> None:
     """Add what is chosen and not learned: each style's description, decoding, terms and figures, and the model card."""
     model = PromptCaptionModel.from_pretrained(trained)
-    history: dict[str, list[dict[str, Any]]] = {}
+    history: dict[str, list[str]] = {}
     for stage in RECIPE["stages"].values():
-        history[stage["style"]] = [*history.get(stage["style"], history.get("factual", [])), stage]
+        history[stage["style"]] = [*history.get(stage["style"], history.get("factual", [])), stage["data"]]
+    cues = read_cues()
     for name, recipe in RECIPE["styles"].items():
         style = model.style_bank[name]
         style.description, style.decoding = recipe["description"], decoding(model, recipe)
-        for run, stage in zip(style.training, history[name], strict=True):
-            run.update(data=stage["data"], terms=RECIPE["terms"])
+        if name in cues:
+            style.decoding.draft_style, style.decoding.whole_draft = "factual", True
+            model.set_cues(name, cues[name])
+        later = [stage["data"].get("voice" if name in cues else name) for stage in RECIPE["lora_stages"].values()]
+        for run, data in zip(style.training, [*history[name], *filter(None, later)], strict=True):
+            run.pop("metrics", None)
+            run.update(data=data, terms=RECIPE["terms"])
         if (path := RESULTS / f"{name}.json").exists():
             figures = json.loads(path.read_bytes())
             kept = {key: figures[key] for key in ("cider", "bleu_4", "style_rate")}
@@ -93,6 +111,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="JSONL with a `caption` of another COCO photo on each line")
     parser.add_argument("work", type=Path, help="where the stages are kept")
     parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--dtype", default="bfloat16", help="of the frozen models while the LoRA is trained")
     args = parser.parse_args()
 
     sources = Sources(read_photos(args.photos), RECIPE["photos"], args.corpus, args.work)
@@ -102,6 +121,10 @@ def main() -> None:
     for name, stage in RECIPE["stages"].items():
         if not (args.work / name / "config.json").exists():
             train(start, args.work / name, stage, sources)
+        start = args.work / name
+    for name, stage in RECIPE["lora_stages"].items():
+        if not (args.work / name / "config.json").exists():
+            train_lora(start, args.work / name, stage, sources, args.dtype)
         start = args.work / name
     publish(start, args.output)
 

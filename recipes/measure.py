@@ -15,13 +15,16 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
+from joint_lora import read_cues
 from photos import DATA, RESULTS, read_jsonl, read_photos, write_jsonl
 from tqdm import tqdm
-from voices import classified_as_styled, classifier, variety
+from voices import variety
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled, evaluate_captions
 from hf_prompt_caption.evaluation.chair import Chair
 from hf_prompt_caption.evaluation.inference import clip_scores
+from hf_prompt_caption.generation.request import Request
+from hf_prompt_caption.modeling.captioning import generate_captions
 from hf_prompt_caption.text.names import is_said
 from hf_prompt_caption.training.feature_cache import FeatureCache
 
@@ -30,6 +33,7 @@ BATCH = 25
 PHOTOS = 150
 FEW_PHOTOS = 16
 NAMED_PHOTOS = 40
+VOICES = ("positive", "negative", "romantic", "humorous")
 PEERS = ("blip2", "blip_large", "viecap", "magic")
 INSTRUCTIONS = json.loads((DATA / "instructions.json").read_text(encoding="utf-8"))
 
@@ -56,10 +60,10 @@ class Measurer:
     def __init__(self, data: Path, signs: Path) -> None:
         self._data = data
         self.coco = read_photos(data / "coco" / "test")
-        flickr, signed = read_photos(data / "flickrstyle" / "test")[:PHOTOS], read_photos(signs)
         sets = dict.fromkeys(INSTRUCTIONS, self.coco[:PHOTOS])
-        sets |= {"factual": self.coco, "romantic": flickr, "humorous": flickr, "text": signed}
+        sets |= {"factual": self.coco, "text": read_photos(signs)}
         self.runs = {style: Run(style, photos.copy) for style, photos in sets.items()}
+        self.runs["negative-mixed"] = Run("negative", read_photos(data / "mixed" / "test").copy)
         self.runs["text-no-writing"] = Run("text", self._without_writing)
         self.runs["entities"] = Run("factual", self._with_omitted_object)
         self.runs |= {f"{style}-in-words": Run(style, photos[:FEW_PHOTOS].copy, True) for style, photos in sets.items()}
@@ -91,33 +95,26 @@ class Measurer:
         for start in tqdm(range(len(rows), len(photos), size), desc=name, unit="batch", disable=None):
             batch, model = photos[start : start + size], self._model
             encoded, named = encode(model, batch), [[] if run.in_words else photo.get("entities") for photo in batch]
-            tokens = model.generate(**encoded, style=name if run.in_words else run.style, entities=named)
-            texts = PromptCaptionProcessor.from_model(model).batch_decode(tokens)
+            requests = [Request(i, name if run.in_words else run.style, own) for i, own in enumerate(named)]
+            found = generate_captions(model, requests, encoded, {})
+            texts = PromptCaptionProcessor.from_model(model).batch_decode([one.tokens for one in found])
             matches = clip_scores(model.retriever, encoded["image_embeds"], texts)
-            for photo, ids, text, match in zip(batch, tokens, texts, matches, strict=True):
+            for photo, one, text, match in zip(batch, found, texts, matches, strict=True):
                 row = {key: photo[key] for key in ("file_name", "entities") if key in photo}
-                cut_off = model.backbone.end_token_id not in ids
+                row |= {"cues": one.request.cues} if run.style in VOICES and not run.in_words else {}
                 rows.append(
-                    row | {"style": run.style, "caption": text, "cut_off": cut_off, "siglip_s": round(match, 2)}
+                    row | {"style": run.style, "caption": text, "cut_off": one.cut_off, "siglip_s": round(match, 2)}
                 )
             write_jsonl(path, rows)
         return rows
 
     def _score(self, photos: Rows, rows: Rows, style: str) -> dict[str, Any]:
-        words = self._data / "style_words.json"
-        figures = evaluate_captions(photos, predictions=rows, style=style, style_words=words, clip_score=False)[style]
-        if style in ("romantic", "humorous"):
-            figures["style_rate"] = classified_as_styled(self._classifiers[style], [row["caption"] for row in rows])
-            figures["style_test"] = "is classified as styled"
-        return figures
+        figures = evaluate_captions(photos, predictions=rows, style=style, clip_score=False)[style]
+        # No list of words can tell whether an opinion is apt.
+        return figures | ({"style_rate": None, "style_test": None} if style in VOICES else {})
 
     def _text(self, name: str) -> list[str]:
         return [row["caption"] for row in read_jsonl(self._data / "text" / name)]
-
-    @cached_property
-    def _classifiers(self) -> dict[str, Any]:
-        plain = self._text("flickr8k.jsonl.gz")
-        return {style: classifier(self._text(f"{style}.jsonl"), plain) for style in ("romantic", "humorous")}
 
     def figures(self, name: str) -> dict[str, Any]:
         run, rows = self.runs[name], self.captions(name)
@@ -125,11 +122,14 @@ class Measurer:
         figures = self._score(photos, rows, run.style) | {"siglip_s": fmean(row["siglip_s"] for row in rows)}
         if run.in_words:
             figures["ours"] = self._score(photos, self.captions(run.style)[: len(photos)], run.style)
-        elif name in ("positive", "negative"):
-            listed = json.loads((self._data / "style_words.json").read_bytes())[name]
-            figures |= variety(texts, self._text("coco.jsonl.gz"), listed)
-        elif name in ("romantic", "humorous"):
-            figures |= variety(texts, self._text("flickr8k.jsonl.gz"), ())
+        elif run.style in VOICES:
+            figures |= variety(texts, self._text("coco.jsonl.gz"), ())
+            cues = read_cues()[run.style]
+            remarks = [cues[row["cues"][0]] if row["cues"] else None for row in rows]
+            figures["cued"] = 100 * fmean(remark is not None for remark in remarks)
+            figures["verbatim"] = 100 * fmean(
+                bool(one) and one in text for one, text in zip(remarks, texts, strict=True)
+            )
         elif name == "entities":
             figures["named"] = 100 * fmean(is_said(row["entities"][0], row["caption"]) for row in rows)
         return figures
