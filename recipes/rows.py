@@ -54,8 +54,8 @@ class Sources:
                 raise SystemExit(f"The folder lacks image id {row['image_id']}, which {name} needs.")
         return [{"image": image, "captions": texts} for image, texts in captions.items()]
 
-    def for_lora(self, start: int, stop: int, repeats: int) -> Rows:
-        """These photos' plain and long captions, with any that the model got wrong, and all the rewritings."""
+    def for_lora(self, start: int, stop: int, first: int, last: int) -> Rows:
+        """A span of photos with their plain and long captions, and any that the model got wrong; and of rewritings."""
         written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl")}, []
         for photo, own in list(zip(self._all, by_agreement(self._all), strict=True))[start:stop]:
             row = written[photo["image_id"]]
@@ -63,7 +63,7 @@ class Sources:
                 rejected = row.get("rejected", {}).get(style, [])
                 rows.append({"style": style, "image": photo["image"], "captions": captions, "rejected": rejected})
         rewritings = [{**row, "captions": [row["caption"]]} for row in read_jsonl(DATA / "rewritings.jsonl")]
-        return rows + rewritings * repeats
+        return rows + rewritings[first:last]
 
     def long_and_plain(self, photos: int) -> Rows:
         """The long captions, each beside a plain one that ends too soon, for `EndingTrainer`."""
