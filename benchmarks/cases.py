@@ -15,7 +15,7 @@ from hf_prompt_caption import PromptCaptionConfig, bundled, evaluate_captions
 
 Captioner = Callable[[list[str]], list[str]]
 QUESTION = "Write one short, plain sentence that says what the photo shows, like a caption."
-BEAMS = 10  # As `factual` has.
+BEAMS = 4  # As `factual` has.
 BATCH_SIZES = (1, 4, 8)
 
 _case: dict[str, Any] = {"captions": [], "seconds": 0.0}
@@ -78,6 +78,7 @@ def machine() -> dict[str, Any]:
     return {
         "processor": torch.cpu.get_capabilities()["cpu_name"],
         "threads": torch.get_num_threads(),
+        "beams": BEAMS,
         "torch": torch.__version__,
         "transformers": transformers.__version__,
         "gigaflops": {kind: matrix_rate(kind) / 1e9 for kind in ("stock", "float32", "bfloat16", "int8")},

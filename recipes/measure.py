@@ -31,9 +31,11 @@ from hf_prompt_caption.training.feature_cache import FeatureCache
 Rows = list[dict[str, Any]]
 BATCH = 25
 PHOTOS = 150
+READ_PHOTOS = 100
 FEW_PHOTOS = 16
 NAMED_PHOTOS = 40
 VOICES = ("positive", "negative", "romantic", "humorous")
+READ = ("long", *VOICES)
 PEERS = ("blip2", "blip_large", "viecap", "magic")
 INSTRUCTIONS = json.loads((DATA / "instructions.json").read_text(encoding="utf-8"))
 
@@ -60,10 +62,11 @@ class Measurer:
     def __init__(self, data: Path, signs: Path) -> None:
         self._data = data
         self.coco = read_photos(data / "coco" / "test")
-        sets = dict.fromkeys(INSTRUCTIONS, self.coco[:PHOTOS])
+        sets = dict.fromkeys(INSTRUCTIONS, self.coco[:PHOTOS]) | dict.fromkeys(READ, self.coco[:READ_PHOTOS])
         sets |= {"factual": self.coco, "text": read_photos(signs)}
         self.runs = {style: Run(style, photos.copy) for style, photos in sets.items()}
-        self.runs["negative-mixed"] = Run("negative", read_photos(data / "mixed" / "test").copy)
+        others = [picture for picture in read_photos(data / "mixed" / "test") if picture["kind"] == "photo"]
+        self.runs["negative-mixed"] = Run("negative", others.copy)
         self.runs["text-no-writing"] = Run("text", self._without_writing)
         self.runs["entities"] = Run("factual", self._with_omitted_object)
         self.runs |= {f"{style}-in-words": Run(style, photos[:FEW_PHOTOS].copy, True) for style, photos in sets.items()}

@@ -52,6 +52,7 @@ def captions(folder: Path, style: str, photos: Rows) -> list[str]:
     rows = read_jsonl(path) if path.exists() else []
     if len(rows) < len(photos):
         model = PromptCaptionModel.from_pretrained(folder)
+        model.style_bank.set_lora("factual", None)  # As it writes these voices' drafts.
         for start in range(len(rows), len(photos), BATCH):
             batch = photos[start : start + BATCH]
             texts = caption_all(model, batch, style=style)

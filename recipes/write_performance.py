@@ -10,7 +10,7 @@ PAGE = ROOT / "docs" / "performance.md"
 CASES = {
     "stock": ("Stock, with its defaults", None),
     "tuned-greedy": ("Tuned stock, greedy", None),
-    "tuned-beams": ("Tuned stock, 10 beams", None),
+    "tuned-beams": ("Tuned stock, with beams", None),
     "default": ("`default`", "tuned-beams"),
     "default-bfloat16": ("`default` in bfloat16", "tuned-beams"),
     "default-int8": ("`default` in int8", "tuned-beams"),
@@ -19,7 +19,7 @@ CASES = {
     "nine-calls": ("Nine styles, a call each", None),
     "nine-styles": ("Nine styles in one call", "nine-calls"),
 }
-BASELINES = {"tuned-beams": "10 beams", "tuned-greedy": "greedy", "nine-calls": "nine calls"}
+BASELINES = {"tuned-beams": "with beams", "tuned-greedy": "greedy", "nine-calls": "nine calls"}
 
 
 def speed_table(cases: dict[str, Any]) -> str:

@@ -6,6 +6,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from readings import FAULTS, good_share, verdicts
+
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "results.md"
 STYLES = ("factual", "short", "medium", "long", "positive", "negative", "text", "romantic", "humorous")
@@ -83,6 +85,16 @@ def figures_table(title: str, rows: Iterable[tuple[str, dict[str, Any]]], keys: 
     return table([title, *map(HEADINGS.get, keys)], ([name, *map(figures.get, keys)] for name, figures in rows))
 
 
+def readings_table() -> str:
+    def row(run: str, systems: dict[str, Any]) -> list[Any]:
+        style, _, pictures = run.partition("-")
+        own, name = systems["current"], f"`{style}`" + f", {pictures} photos" * bool(pictures)
+        return [name, own.total(), good_share(own), *(own[fault] for fault in FAULTS), good_share(systems["release"])]
+
+    headings = ["Style", "Read", "Good %", *map(str.capitalize, FAULTS), "Good % in the release"]
+    return table(headings, (row(run, systems) for run, systems in verdicts().items()))
+
+
 def in_words_table() -> str:
     keys, rows = ("cider", "style_rate", "whole_sentences"), []
     for style in STYLES:
@@ -138,7 +150,7 @@ def comparison_table(rows: Sequence[tuple[str, str, str | None]]) -> str:
 
 
 def page() -> str:
-    ours, readings = {style: read(style) for style in STYLES}, read("readings")
+    ours = {style: read(style) for style in STYLES}
     concap = read("concap")
     systems = [
         ("**`default`**", ours["factual"]),
@@ -148,19 +160,18 @@ def page() -> str:
     systems.sort(key=lambda system: -system[1]["cider"])
     plain, named = read("text-no-writing"), read("entities")
     variety = [
-        [f"`{style}`", *('"{}", {:.0f}%'.format(*ours[style][key]) for key in ("commonest_word", "commonest_phrase"))]
-        for style in VOICES
+        [f"`{style}`", own["cued"], own["verbatim"], '"{}", {:.0f}%'.format(*own["commonest_phrase"])]
+        for style, own in ours.items()
+        if style in VOICES
     ]
     return Template((ROOT / "recipes" / "data" / "results_template.md").read_text(encoding="utf-8")).substitute(
         styles=figures_table("Style", ((f"`{style}`", own) for style, own in ours.items()), list(HEADINGS)),
         peers=figures_table("System", systems, ("photos", "cider", "bleu_4", "rouge_l", "chair_s")),
         concap=figures_table("Style", ((f"`{style}`", own) for style, own in concap.items()), list(HEADINGS)[:-1]),
         in_words=in_words_table(),
-        variety=table(["Voice", "Commonest style word", "Commonest rare phrase"], variety),
-        readings=table(
-            ["Style", "Read", "Nonsense or absent", "Insults"],
-            ([f"`{style}`", own["read"], len(own["faulty"]), len(own["insults"])] for style, own in readings.items()),
-        ),
+        variety=table(["Voice", "Has a cue %", "Has its remark word for word %", "Commonest rare phrase"], variety),
+        readings=readings_table(),
+        read_photos=verdicts()["factual"]["current"].total(),
         own_voices=own_voices_table(),
         taught_be=f"{read('voice-pirate')['taught']['commonest_word'][1]:.0f}",
         folders=folders_table(),

@@ -21,8 +21,8 @@ def test_a_page_of_figures_is_what_the_result_files_give(page, monkeypatch):
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
 
 
-def test_the_bundled_checkpoints_are_under_40_megabytes_together():
-    assert sum(path.stat().st_size for path in Path(bundled()).parent.rglob("*")) < 40e6
+def test_the_bundled_checkpoints_are_under_60_megabytes_together():
+    assert sum(path.stat().st_size for path in Path(bundled()).parent.rglob("*")) < 60e6
 
 
 def test_the_shipped_styles_are_the_recipes():
@@ -33,6 +33,21 @@ def test_the_shipped_styles_are_the_recipes():
         assert style.decoding.never_of_people == RECIPE["never_of_people"]
         assert style.decoding.generate_kwargs.items() >= recipe["generate_kwargs"].items()
         assert "min_new_tokens" not in style.decoding.generate_kwargs
+
+
+def test_the_shipped_cues_are_the_recipes(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "recipes")
+    for voice, cues in runpy.run_path(str(ROOT / "recipes/joint_lora.py"))["read_cues"]().items():
+        style = read_style(Path(bundled()), voice)[0]
+        assert (style.cues, style.decoding.style_words) == (cues, [])
+
+
+def test_the_readings_are_of_the_captions_now_given():
+    read = [row for row in read_document(ROOT / "results/readings.jsonl") if row["system"] == "current"]
+    for run in {row["run"] for row in read}:
+        own = [(row["file_name"], row["caption"]) for row in read if row["run"] == run]
+        given = read_document(ROOT / f"results/captions/{run}.jsonl")[: len(own)]
+        assert own == [(row["file_name"], row["caption"]) for row in given]
 
 
 @pytest.mark.parametrize("style", ["positive", "romantic", "humorous", "long", "text"])

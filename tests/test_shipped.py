@@ -17,8 +17,11 @@ from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 from hf_prompt_caption import bundled
+from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.modeling.styles import detach_style
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
+from hf_prompt_caption.text.sentences import split_words
+from hf_prompt_caption.text.words import FUNCTION_WORDS
 
 pytestmark = pytest.mark.shipped
 
@@ -38,18 +41,23 @@ def shipped():
     return pipeline("image-to-text", device="cpu")
 
 
+def has_remark(caption, remark):
+    words = set(split_words(remark)) - FUNCTION_WORDS
+    return len(words & set(split_words(caption))) > len(words) / 2
+
+
 def test_captions_name_the_subject_and_follow_the_style(shipped):
     results = shipped([PHOTOS / name for name in SUBJECTS], style=["factual", "negative"], batch_size=4)
-    negative_words = set(shipped.model.style_bank["negative"].decoding.style_words)
+    remarks = shipped.model.style_bank["negative"].cues
     styled = {"factual": 0, "negative": 0}
     for subject, pair in zip(SUBJECTS.values(), results, strict=True):
         for result in pair:
             text = result["generated_text"]
             assert re.search(subject, text), text
             assert re.fullmatch(r"[A-Z]\S*( \S+){4,20}\.", text), text
-            styled[result["style"]] += not negative_words.isdisjoint(re.findall(r"\w+", text))
+            styled[result["style"]] += any(has_remark(text, remarks[cue]) for cue in pair[1]["cues"])
     assert styled["factual"] == 0
-    assert styled["negative"] >= 3  # The style is steered and not forced, so a photo may come out plain.
+    assert styled["negative"] >= 3  # The model words the caption, and may pass over a cue.
     assert "cat" in results[0][0]["entities"]
 
 
@@ -101,12 +109,14 @@ def test_each_style_does_what_it_says(shipped):
     signed = photo.copy()
     ImageDraw.Draw(signed).rectangle((10, 230, 190, 290), fill="white")
     ImageDraw.Draw(signed).text((25, 238), "WALNUT", fill="black", font_size=36)
-    captions = {result["style"]: result["generated_text"] for result in shipped(photo, style=shipped.model.styles)}
+    results = {result["style"]: result for result in shipped(photo, style=shipped.model.styles)}
+    captions = {style: result["generated_text"] for style, result in results.items()}
     assert captions == STORED["default"]
     assert len(captions["short"].split()) < len(captions["medium"].split()) < len(captions["long"].split())
     for voice in ("positive", "negative", "romantic", "humorous"):
-        words = shipped.model.style_bank[voice].decoding.style_words
-        assert not set(words).isdisjoint(re.findall(r"\w+", captions[voice].lower())), captions[voice]
+        (cue,) = results[voice]["cues"]
+        assert "cat" in cue
+        assert has_remark(captions[voice], shipped.model.style_bank[voice].cues[cue]), captions[voice]
     assert '"' not in captions["text"]
     assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
 
@@ -129,13 +139,45 @@ def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
         assert {result["style"]: result["generated_text"] for result in results} == STORED[name]
 
 
-def test_a_style_of_the_first_released_default_captions_as_it_did(shipped):
-    name = shipped.model.load_style(RELEASED / "default-style", "first")
+@pytest.mark.parametrize("stored", ["default-style", "default-voice"])
+def test_a_style_of_a_released_default_captions_as_it_did(shipped, stored):
+    name = shipped.model.load_style(RELEASED / stored, "first")
     try:
         (result,) = shipped(PHOTOS / "coffee.png", style=name)
     finally:
         detach_style(shipped.model, name)
-    assert result["generated_text"] == json.loads((RELEASED / "default-style.json").read_bytes())
+    assert result["generated_text"] == json.loads((RELEASED / f"{stored}.json").read_bytes())
+
+
+def test_a_voice_takes_a_users_cues_without_training(shipped):
+    bank = shipped.model.style_bank
+    before = (bank["negative"].cues, bank.cue_vectors["negative"])
+    try:
+        shipped.model.set_cues("negative", {"a cat": "sure to set off my allergies", "a sofa": "a magnet for crumbs"})
+        (result,) = shipped(PHOTOS / "chelsea.png", style="negative")
+    finally:
+        bank["negative"].cues, bank.cue_vectors["negative"] = before
+    assert (result["cues"], "allergies" in result["generated_text"]) == (["a cat"], True)
+
+
+def test_a_result_file_of_the_released_default_is_finished(tmp_path, capsys):
+    folder = shutil.copytree(RELEASED / "default-results", tmp_path / "results")
+    for name in ("chelsea.png", "coffee.png"):
+        shutil.copy(PHOTOS / name, folder)
+    begun = (folder / "captions.jsonl").read_text()
+    command = ["caption", str(folder), "--style", "factual", "--style", "negative", "--device", "cpu", "--output"]
+    assert main([*command, str(folder / "captions.jsonl"), "--model", "fast"]) == 2
+    assert main([*command, str(folder / "captions.jsonl")]) == 0
+    assert "retrained since" in capsys.readouterr().err
+    finished = (folder / "captions.jsonl").read_text()
+    assert (finished.startswith(begun), finished.count("coffee.png")) == (True, 2)
+
+
+def test_fast_gives_a_sound_caption_when_steering_fails():
+    fast, photo = pipeline("image-to-text", model=bundled("fast"), device="cpu"), PHOTOS / "chelsea.png"
+    (result,) = fast(photo, entities=["Xqzvwk"])
+    assert (result["generated_text"], result["missing_entities"]) == (STORED["fast"]["factual"], ["Xqzvwk"])
+    assert not re.search(r"cat\b", fast(photo, banned_words=["cat"])[0]["generated_text"])
 
 
 def test_concap_writes_sentences_of_each_length():
