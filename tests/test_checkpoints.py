@@ -124,14 +124,14 @@ def test_a_version_1_style_opens_whole_and_decodes_as_it_did(checkpoint, tmp_pat
     saved = json.loads((tmp_path / "again/styles/negative/style.json").read_text())
     stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False, "preferred_words": None}
     stored["decoding"] |= {"voice_words": {}, "voice_budget": 0, "draft_style": None}
-    stored["decoding"] |= {"whole_draft": False, "second_tries": False, "sure_entity": None}
+    stored["decoding"] |= {"whole_draft": False, "second_tries": False}
     assert {key: saved[key] for key in stored} == stored
 
 
 def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captioner, photos):
     def as_released(path, version, later_keys):
         stored = json.loads(path.read_text())
-        for key in ("voice_words", "voice_budget", "draft_style", "whole_draft", "second_tries", "sure_entity"):
+        for key in ("voice_words", "voice_budget", "draft_style", "whole_draft", "second_tries"):
             stored.get("decoding", {}).pop(key, None)
         path.write_text(
             json.dumps({k: v for k, v in stored.items() if k not in later_keys} | {"format_version": version})

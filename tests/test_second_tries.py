@@ -14,8 +14,8 @@ from hf_prompt_caption.text.wording import Wording
 PLAIN = Request(0, "factual")
 
 
-def after(model, text, asked=PLAIN, found=((), ()), **decoding):
-    row = Row(replace(asked, decoding=Decoding(**decoding)), None, Entities(*map(list, found)), None)
+def after(model, text, asked=PLAIN, **decoding):
+    row = Row(replace(asked, decoding=Decoding(**decoding)), None, Entities([], []), None)
     return second_try(model, asked, row, model.backbone.token_index.encode(text))
 
 
@@ -41,11 +41,3 @@ def test_only_the_names_that_were_said_are_steered_to_again(model):
 def test_a_word_made_to_get_round_a_ban_is_banned_too(model, text, prompt, banned):
     again = after(model, text, replace(PLAIN, prompt=prompt, wording=Wording(banned_words=("dog",))))
     assert (again and again.wording.banned_words) == banned
-
-
-def test_a_sure_name_overrules_another_subject(model):
-    again = after(model, "a dog in a room", found=(["cat"], [0.96]), sure_entity=0.9)
-    assert (again.entities, again.wording.banned_words) == (["cat"], ("dog",))
-    assert after(model, "a dog in a room", found=(["cat"], [0.96])) is None
-    assert after(model, "a dog in a room", found=(["cat"], [0.6]), sure_entity=0.9) is None
-    assert after(model, "a dog and a cat", found=(["cat"], [0.96]), sure_entity=0.9) is None

@@ -37,7 +37,6 @@ class Decoding(DecodingAids):
     draft_style: str | None = None  # Whose caption this style rewords; "" for its own prompt.
     whole_draft: bool = False  # Whether it reads that caption as a sentence, or only its main words.
     second_tries: bool = True  # See `second_try`.
-    sure_entity: float | None = None  # The score from which a retrieved name overrules a caption's other subject.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,8 +46,6 @@ class Decoding(DecodingAids):
             raise TypeError(f"preferred_words must be the least and the most words, not {span!r:.80}.")
         if not isinstance(self.draft_style, str | None):
             raise TypeError(f"draft_style must be a style's name, not {self.draft_style!r:.80}.")
-        if not isinstance(self.sure_entity, int | float | None):
-            raise TypeError(f"sure_entity must be a number, not {self.sure_entity!r:.80}.")
         if self.whole_draft and self.draft_style is None:
             raise ValueError("whole_draft needs a draft_style.")
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from ..generation.request import Request
 from ..processing.tokens import TokenIndex
-from ..text.names import NameFinder, is_said
+from ..text.names import is_said
 from ..text.sentences import split_words
-from ..text.words import PERSONS
 from .searching import Row
 
 
@@ -24,12 +23,6 @@ def second_try(model: Any, asked: Request, row: Row, tokens: Sequence[int]) -> R
     if decoding.entity_bonus and len(said) < len(asked.entities or ()):
         # A search that is pushed towards a name that it cannot place rambles. A text-only model needs some names.
         return replace(asked, entities=said or (None if model.backbone.reads_vectors else []))
-    names, scores = row.entities
-    if asked.entities is None and decoding.sure_entity is not None and names and scores[0] >= decoding.sure_entity:
-        things = (name for part, name in NameFinder(model.retriever.names).parts(text) if part not in PERSONS)
-        subject = next(filter(None, things), None)
-        if subject and not is_said(subject, " ".join([given, *names])) and not is_said(names[0], text):
-            return _banning(replace(asked, entities=names[:1]), [subject])
     return None
 
 
