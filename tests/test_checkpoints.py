@@ -143,6 +143,8 @@ def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captio
     for path in checkpoint.glob("styles/*/style.json"):
         as_released(path, 2, ["name", "cues", "cue_encoder", "lora"])
     old, styles = pipeline("image-to-text", model=checkpoint), captioner.model.styles
+    for name in styles:
+        captioner.model.style_bank[name].decoding.second_tries = False  # As in that release.
     assert old(photos, style=styles) == captioner(photos, style=styles)
     assert [old.model.style_bank[name] for name in styles] == [captioner.model.style_bank[name] for name in styles]
 

@@ -60,6 +60,7 @@ def test_only_prompts_get_gradients(model, processor, photos):
 
 
 def test_beams_share_one_prefill_and_find_what_stock_beams_find(model, processor, photos, watch):
+    model.style_bank["factual"].decoding.second_tries = False  # Each would be a search of its own.
     inputs = {**processor(images=photos[:2]), "entities": ENTITIES[:2], "num_beams": 3}
     whole = model.backbone.model
     calls = watch(getattr(whole, "text_decoder", whole).base_model)

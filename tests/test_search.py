@@ -152,6 +152,8 @@ def test_a_name_earns_its_bonus_once_and_only_when_finished(words):
 
 @pytest.mark.families
 def test_named_entities_are_steered_and_retrieved_ones_are_not(captioner, photos):
+    captioner.model.style_bank["factual"].decoding.second_tries = False  # A random model may run the name into a word.
+
     def caption(bonus, **options):
         captioner.model.style_bank["factual"].decoding.entity_bonus = bonus
         return captioner(photos[0], **options)[0]["generated_text"]
