@@ -83,7 +83,9 @@ def evaluate_captions(
         name: loaded.style_bank[name] if loaded else read_style(folder, name)[0]
         for name in {*styles} & {*config.styles}
     }
-    words = {name: known.decoding.style_words for name, known in own.items()} | _read_style_words(style_words)
+    usual = _read_style_words(Path(__file__).with_name("style_words.json"))  # A voice with cues pools no words.
+    words = {name: one.decoding.style_words or (usual.get(name, []) if one.cues else []) for name, one in own.items()}
+    words |= _read_style_words(style_words)
 
     missing = without_photo(examples)
     if predictions is not None and clip_score is True and images is None and len(missing) == len(examples):
