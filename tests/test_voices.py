@@ -8,7 +8,7 @@ from transformers import pipeline
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.generation.processors.voice_words import VoiceSteering
-from hf_prompt_caption.modeling import captioning
+from hf_prompt_caption.modeling import searching
 from hf_prompt_caption.training.voice import Voice
 
 
@@ -77,12 +77,10 @@ def test_a_drafts_first_things_are_kept_unless_the_user_names_others(
 ):
     draft = trained.backbone.tokenize(" A man with dogs in a kayak by a tree.")
     searched = []
-    monkeypatch.setattr(
-        captioning, "search_captions", lambda _, requests, *rest: searched.extend(requests) or [[draft]]
-    )
+    monkeypatch.setattr(searching, "search_captions", lambda _, requests, *rest: searched.extend(requests) or [[draft]])
     trained.set_vocabulary(["man", "dog", "kayak", "tree"])
     trained.generate(**processor(images=photos[0]), style="mine", entities=given)
-    assert (searched[-1].entities, searched[-1].subject) == (named, "man, dogs, kayak, tree")
+    assert (searched[1].entities, searched[1].subject) == (named, "man, dogs, kayak, tree")
 
 
 def test_the_style_sees_a_photo_only_through_the_draft(trained, photos):
