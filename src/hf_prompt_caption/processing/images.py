@@ -4,17 +4,19 @@ import base64
 import io
 import os
 import re
+import sys
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 from urllib.request import Request, urlopen
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
+
+from .appearance import as_seen, from_deep_values
 
 MAX_DOWNLOAD_BYTES = 256 * 2**20
 MAX_PIXELS = 250_000_000
@@ -27,7 +29,7 @@ _CHANNELS = (1, 3, 4)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis")
 _LIMIT_LOCK = threading.Lock()
-# A large JPEG decodes several times faster at a reduced scale. This leaves twice what any model here looks at.
+# A large JPEG decodes several times faster at a reduced scale. This leaves enough for a grid of tiles.
 _DRAFT_SIZE = (1024, 1024)
 
 
@@ -120,20 +122,15 @@ def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
         array = array.transpose(1, 2, 0)
     if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in _CHANNELS)):
         raise ValueError(f"An image array has a height, a width and 1, 3 or 4 channels; this one is {array.shape}.")
-    pixels = _eight_bit(array.astype(np.uint8) if array.dtype == np.uint16 and array.max() <= 255 else array)
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    array = array[..., 0] if array.shape[2:] == (1,) else array
+    return from_deep_values(array) if array.dtype == np.uint16 else Image.fromarray(_eight_bit(array))
 
 
 def _eight_bit(array: np.ndarray) -> np.ndarray:
     if array.dtype == np.uint8:
         return array
     low, high = array.min(), array.max()
-    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
-        white = 65535
-    elif array.dtype.kind in "fb" and high <= 1.001:  # Resampling can overshoot 1 by a rounding error.
-        white = 1
-    else:
-        white = 255
+    white = 1 if array.dtype.kind in "fb" and high <= 1.001 else 255  # Resampling can overshoot 1 a little.
     if not (low >= -0.001 and high <= white * 1.001):
         raise ValueError(f"Pixel values must lie in 0-1 or 0-255; these span {low} to {high}. Undo any normalising.")
     return np.rint(array.astype(np.float32) * (255 / white)).astype(np.uint8)
@@ -149,7 +146,9 @@ def _decode(source: IO[bytes] | Image.Image, name: str) -> Image.Image:
         image.load()
         if 0 in image.size:
             raise ValueError("it has no pixels")
-        return _as_seen(image)
+        return as_seen(image)
+    except MemoryError as error:
+        raise ValueError(f"Cannot read {name} as an image: there is too little memory. Scale it down.") from error
     except UnidentifiedImageError as error:
         raise ValueError(f"Cannot read {name} as an image: it is damaged, or in a format Pillow lacks.") from error
     except Exception as error:  # Pillow's decoders raise anything from SyntaxError to struct.error.
@@ -173,25 +172,31 @@ def _open(file: IO[bytes]) -> Image.Image:
             image = Image.open(file)
             image.draft(None, _DRAFT_SIZE)
             if image.width * image.height > (usual or MAX_PIXELS):  # Some decoders check again as they load.
-                image.load()
-            return image
+                return _with_low_bytes(image, file)
         except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
             raise ValueError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down") from error
         finally:
             Image.MAX_IMAGE_PIXELS = usual
+    return _with_low_bytes(image, file)
 
 
-def _as_seen(image: Image.Image) -> Image.Image:
-    with suppress(SyntaxError, ValueError, TypeError):  # Viewers show a photo with a garbage EXIF block as it lies.
-        image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        values = np.asarray(image)
-        if image.mode == "I" and values.max() > 255:
-            values = values.clip(0, 65535).astype(np.uint16)
-        image = Image.fromarray(_eight_bit(values))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+def _with_low_bytes(image: Any, file: IO[bytes]) -> Image.Image:
+    """Pillow keeps only the high byte of 16-bit colour. That is too little for 12-bit values, or for a colour key."""
+    tiles = [tile for tile in getattr(image, "tile", ()) if re.search(r"RGB;16[BLN]", str(tile.args))]
+    image.load()
+    if not tiles or ("transparency" not in image.info and max(high for _, high in image.getextrema()) >= 64):
+        return image
+    file.seek(0)
+    low: Any = Image.open(file)
+    native = "RGB;16" + ("B" if sys.byteorder == "little" else "L")
+    swapped = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": native}
+    low.tile = [
+        tile._replace(args=swapped[args] if isinstance(args := tile.args, str) else (swapped[args[0]], *args[1:]))
+        for tile in tiles
+    ]
+    whole = from_deep_values(np.asarray(image, np.uint16) << 8 | np.asarray(low), image.info.get("transparency"))
+    whole.info = {key: value for key, value in image.info.items() if key != "transparency"}
+    return whole
 
 
 def iterate(collection: Any) -> Iterator[Any]:
