@@ -4,16 +4,12 @@ import math
 import random
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache
-from pathlib import Path
 from statistics import median
 
-from ..hub.checkpoint import read_json
 from ..text.names import NameFinder
+from ..text.plain_words import PLAIN_SHARES
 from ..text.sentences import split_words
 from ..text.words import FUNCTION_WORDS, PERSONS
-
-PLAIN_WORDS = Path(__file__).with_name("plain_words.json")
 
 _LEAST_USES = 3
 _SMOOTHING = 0.002
@@ -29,11 +25,6 @@ _KEPT_IF_PLAIN, _KEPT_OTHERWISE = 0.8, 0.35
 _MOST_ENTITIES = 2
 
 
-@cache
-def _plain_shares() -> dict[str, float]:
-    return dict(read_json(PLAIN_WORDS)["shares"])
-
-
 class Voice:
     """Its own words are those that recur, are rare in plain captions, and name nothing in the vocabulary."""
 
@@ -42,7 +33,7 @@ class Voice:
         texts = [sorted(set(split_words(sentence))) for sentence in dict.fromkeys(sentences)]
         counts = Counter(word for words in texts for word in words if word not in self._names)
         self._shares = {word: (count - 1) / len(texts) for word, count in counts.items() if count >= _LEAST_USES}
-        odds = {word: share / (_plain_shares().get(word, 0) + _SMOOTHING) for word, share in self._shares.items()}
+        odds = {word: share / (PLAIN_SHARES.get(word, 0) + _SMOOTHING) for word, share in self._shares.items()}
         ranked = sorted(odds, key=odds.__getitem__, reverse=True)[:_MOST_WORDS]
         self.evidence = {word: math.log(odds[word]) for word in ranked if math.log(odds[word]) > _LEAST_EVIDENCE}
         # How much of the voice a usual sentence has. It is 0 for plain captions, which then get no steering.
@@ -50,7 +41,7 @@ class Voice:
         self.budget = _BUDGET_PER_EVIDENCE * min(median(totals or [0]), _MOST_USUAL_EVIDENCE)
         self._plainness = {
             word: math.log(share * len(texts) / (counts[word] + _UNSEEN_USES))
-            for word, share in _plain_shares().items()
+            for word, share in PLAIN_SHARES.items()
             if share > max(_LEAST_PLAIN_SHARE, _LEAST_PLAIN_ODDS * (counts[word] + _UNSEEN_USES) / len(texts))
             and word not in self._names
             and word not in PERSONS
@@ -85,4 +76,4 @@ class Voice:
             if name is not None:
                 yield part, name, 1.0
             elif part not in self.evidence and part not in FUNCTION_WORDS:
-                yield part, None, _KEPT_IF_PLAIN if part in _plain_shares() else _KEPT_OTHERWISE
+                yield part, None, _KEPT_IF_PLAIN if part in PLAIN_SHARES else _KEPT_OTHERWISE
