@@ -52,7 +52,7 @@ def _ours(name: str, trial: list[str]) -> Captioner:
     checkpoint, _, dtype = ("default" if name.startswith("nine") else name).partition("-")
     ours = pipeline("image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "float32")
     ours(trial[0])
-    styles = ours.model.styles
+    styles = ours.model.styles[:9]
     if name == "nine-calls":
         return lambda paths: [[ours(path, style=style)[0]["generated_text"] for style in styles][0] for path in paths]  # noqa: RUF015
     if name == "nine-styles":

@@ -1,6 +1,6 @@
 """Rebuild the `default` checkpoint.
 
-    python recipes/build_default.py COCO_TRAIN_FOLDER COCO_CAPTIONS WORK_FOLDER --output CHECKPOINT_FOLDER
+    python recipes/build_default.py DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
 
 Each stage is kept in the work folder, so running the command again continues where it stopped.
 """
@@ -11,9 +11,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from calibration import calibrations
 from endings import EndingTrainer
-from joint_lora import read_cues, teach
+from joint_lora import read_cues, teach, teach_prompts
 from photos import DATA, RESULTS, read_photos
+from picture_rows import Pictures
 from rewards import RewardTrainer, long_enough_cider
 from rows import Sources
 
@@ -27,6 +29,7 @@ from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.training.resuming import last_whole_checkpoint
 
 RECIPE = json.loads((DATA / "styles.json").read_text(encoding="utf-8"))
+BLANK_CAPTION = "A blank {} picture."
 
 
 def embed_vocabulary(done: Path) -> None:
@@ -58,9 +61,15 @@ def train(start: Path, done: Path, stage: dict[str, Any], sources: Sources) -> N
     trainer.save_model()
 
 
-def train_lora(start: Path, done: Path, stage: dict[str, Any], sources: Sources, dtype: str) -> None:
-    model = PromptCaptionModel.from_pretrained(start, dtype=dtype)
-    teach(model, sources.for_lora(*stage["rows"]), stage["trainer"], done.with_suffix(".pt"))
+def train_lora(
+    start: Path, done: Path, stage: dict[str, Any], sources: Sources, pictures: Pictures, dtype: str
+) -> None:
+    model, (source, *arguments) = PromptCaptionModel.from_pretrained(start, dtype=dtype), stage["rows"]
+    rows = getattr(sources if source == "for_lora" else pictures, source)(*arguments)
+    if "instructions" in stage:
+        teach_prompts(model, rows, stage["trainer"], done.with_suffix(".pt"), stage["instructions"])
+    else:
+        teach(model, rows, stage["trainer"], done.with_suffix(".pt"))
     model.save_pretrained(done)
 
 
@@ -71,9 +80,10 @@ def prompt_aids(name: str) -> dict[str, Any]:
 
 def decoding(model: PromptCaptionModel, recipe: dict[str, Any]) -> Decoding:
     settings = {"max_new_tokens": 40, **recipe["generate_kwargs"]}
-    if biases := recipe.get("word_bias"):
-        settings["sequence_bias"] = [[model.backbone.token_index.encode(word), bias] for word, bias in biases.items()]
-    aids = recipe.get("aids", {})
+    biases = [[model.backbone.token_index.encode(word), bias] for word, bias in recipe.get("word_bias", {}).items()]
+    biases += [[model.backbone.tokenize(mark), bias] for mark, bias in recipe.get("mark_bias", {}).items()]
+    settings |= {"sequence_bias": biases} if biases else {}
+    aids = {"blank_caption": recipe.get("blank_caption", BLANK_CAPTION), **recipe.get("aids", {})}
     return Decoding(settings, never_of_people=RECIPE["never_of_people"], narrowing_search=True, **aids)
 
 
@@ -83,17 +93,19 @@ def publish(trained: Path, output: Path) -> None:
     history: dict[str, list[str]] = {}
     for stage in RECIPE["stages"].values():
         history[stage["style"]] = [*history.get(stage["style"], history.get("factual", [])), stage["data"]]
-    cues = read_cues()
+    cues, fitted = read_cues(), calibrations()
     for name, recipe in RECIPE["styles"].items():
         style = model.style_bank[name]
         style.description, style.decoding = recipe["description"], decoding(model, recipe)
+        style.calibration = fitted.get(name, {})
         if name in cues:
             style.decoding.draft_style, style.decoding.whole_draft = "factual", True
             model.set_cues(name, cues[name])
         later = [stage["data"].get("voice" if name in cues else name) for stage in RECIPE["lora_stages"].values()]
-        for run, data in zip(style.training, [*history[name], *filter(None, later)], strict=True):
+        for run, data in zip(style.training, [*history.get(name, ()), *filter(None, later)], strict=True):
             run.pop("metrics", None)
             run.update(data=data, terms=RECIPE["terms"])
+        style.training[-1]["terms"] += f" {RECIPE['picture_terms']}"  # Every style has the LoRA that learned from them.
         if (path := RESULTS / f"{name}.json").exists():
             figures = json.loads(path.read_bytes())
             kept = {key: figures[key] for key in ("cider", "bleu_4", "style_rate")}
@@ -107,14 +119,14 @@ def publish(trained: Path, output: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("photos", type=Path, help="COCO photos with a metadata.jsonl")
-    parser.add_argument("corpus", type=Path, help="JSONL with a `caption` of another COCO photo on each line")
+    parser.add_argument("data", type=Path, help="docs/development.md lists what it holds")
     parser.add_argument("work", type=Path, help="where the stages are kept")
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--dtype", default="bfloat16", help="of the frozen models while the LoRA is trained")
     args = parser.parse_args()
 
-    sources = Sources(read_photos(args.photos), RECIPE["photos"], args.corpus, args.work)
+    corpus = args.data / "text" / "coco.jsonl.gz"
+    sources = Sources(read_photos(args.data / "coco" / "train"), RECIPE["photos"], corpus, args.work)
     start = args.work / "vocabulary"
     if not (start / "config.json").exists():
         embed_vocabulary(start)
@@ -124,7 +136,7 @@ def main() -> None:
         start = args.work / name
     for name, stage in RECIPE["lora_stages"].items():
         if not (args.work / name / "config.json").exists():
-            train_lora(start, args.work / name, stage, sources, args.dtype)
+            train_lora(start, args.work / name, stage, sources, Pictures(args.data, sources, args.work), args.dtype)
         start = args.work / name
     publish(start, args.output)
 

@@ -48,7 +48,7 @@ def publish(trained: Path, output: Path) -> None:
     measured = json.loads(path.read_bytes()) if (path := RESULTS / "fast.json").exists() else {}
     for name, own in FAST["styles"].items():
         style, recipe = model.style_bank[name], RECIPE["styles"][name]
-        aids = prompt_aids(name) | own.get("aids", {})
+        aids = prompt_aids(name) | own.get("aids", {}) | {"sure_entity": FAST["sure_entity"]}
         style.decoding = decoding(model, {"generate_kwargs": {"num_beams": 1}} | own | {"aids": aids})
         style.description = recipe["description"]
         style.training[-1].update(data=own["data"], terms=RECIPE["terms"])

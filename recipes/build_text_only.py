@@ -11,6 +11,7 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
+from build_default import BLANK_CAPTION
 from photos import DATA, RESULTS, read_jsonl
 from safetensors.torch import load, save_file
 from targets import as_sentence
@@ -59,7 +60,7 @@ def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
     style = model.style_bank["factual"]
     style.description = "One plain sentence that says what the photo shows."
-    style.decoding.generate_kwargs = SEARCH
+    style.decoding.generate_kwargs, style.decoding.blank_caption = SEARCH, BLANK_CAPTION
     if (path := RESULTS / "text-only.json").exists():
         figures = json.loads(path.read_bytes())["coco"]
         kept = {key: figures[key] for key in ("cider", "bleu_4")}

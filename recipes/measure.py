@@ -1,6 +1,6 @@
 """Caption the test sets with the shipped styles, and write the captions and their figures to `results`.
 
-    python recipes/measure.py DATA_FOLDER SIGNS_FOLDER [--only RUN]...
+    python recipes/measure.py DATA_FOLDER [--only RUN]...
 
 Captions that are already in `results/captions` are kept, so the command continues where it stopped. Delete a run's
 file to caption it anew. `docs/development.md` lists what the data folder holds.
@@ -14,7 +14,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-import torch
 from joint_lora import read_cues
 from photos import DATA, RESULTS, read_jsonl, read_photos, write_jsonl
 from tqdm import tqdm
@@ -22,9 +21,9 @@ from voices import variety
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled, evaluate_captions
 from hf_prompt_caption.evaluation.chair import Chair
-from hf_prompt_caption.evaluation.inference import clip_scores
 from hf_prompt_caption.generation.request import Request
-from hf_prompt_caption.modeling.captioning import generate_captions
+from hf_prompt_caption.modeling.captioning import finished_text, generate_captions
+from hf_prompt_caption.processing.processor import stack_images
 from hf_prompt_caption.text.names import is_said
 from hf_prompt_caption.training.feature_cache import FeatureCache
 
@@ -32,10 +31,11 @@ Rows = list[dict[str, Any]]
 BATCH = 25
 PHOTOS = 150
 READ_PHOTOS = 100
+PARAGRAPH_PHOTOS = 50
 FEW_PHOTOS = 16
 NAMED_PHOTOS = 40
 VOICES = ("positive", "negative", "romantic", "humorous")
-READ = ("long", *VOICES)
+_UNREAD = ("short", "medium", "text", "text-no-writing", "entities")
 PEERS = ("blip2", "blip_large", "viecap", "magic")
 INSTRUCTIONS = json.loads((DATA / "instructions.json").read_text(encoding="utf-8"))
 
@@ -46,10 +46,12 @@ class Run(NamedTuple):
     in_words: bool = False  # Plain SmolVLM, given an instruction and no entities.
 
 
-def encode(model: PromptCaptionModel, photos: Rows, cache: FeatureCache | None = None) -> dict[str, torch.Tensor]:
+def encode(
+    model: PromptCaptionModel, photos: Rows, cache: FeatureCache | None = None, tiles: int = 1
+) -> dict[str, Any]:
     processor, cache = PromptCaptionProcessor.from_model(model), cache or FeatureCache(model)
-    rows = [cache.fetch(model, processor(images=photo["image"]))[1] for photo in photos]
-    return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
+    rows = [cache.fetch(model, processor(images=photo["image"], tiles=tiles))[1] for photo in photos]
+    return {name: stack_images([row[name] for row in rows]) for name in rows[0]}
 
 
 def caption_all(model: PromptCaptionModel, photos: Rows, **options: Any) -> list[str]:
@@ -59,23 +61,29 @@ def caption_all(model: PromptCaptionModel, photos: Rows, **options: Any) -> list
 
 
 class Measurer:
-    def __init__(self, data: Path, signs: Path) -> None:
-        self._data = data
-        self.coco = read_photos(data / "coco" / "test")
-        sets = dict.fromkeys(INSTRUCTIONS, self.coco[:PHOTOS]) | dict.fromkeys(READ, self.coco[:READ_PHOTOS])
-        sets |= {"factual": self.coco, "text": read_photos(signs)}
-        self.runs = {style: Run(style, photos.copy) for style, photos in sets.items()}
-        others = [picture for picture in read_photos(data / "mixed" / "test") if picture["kind"] == "photo"]
-        self.runs["negative-mixed"] = Run("negative", others.copy)
+    def __init__(self, data: Path, dtype: str) -> None:
+        self._data, self._dtype = data, dtype
+        self.coco, mixed = read_photos(data / "coco" / "test"), read_photos(data / "mixed" / "test")
+        sets = dict.fromkeys(("long", *VOICES), self.coco[:READ_PHOTOS])
+        sets |= dict.fromkeys(("short", "medium"), self.coco[:PARAGRAPH_PHOTOS])
+        sets |= {"factual": self.coco, "text": read_photos(data / "writing" / "test")}
+        in_words = {name: photos[:FEW_PHOTOS] for name, photos in sets.items()}
+        for style in ("detailed", "tags"):
+            sets |= {style: self.coco[:PARAGRAPH_PHOTOS], f"{style}-mixed": mixed[:PARAGRAPH_PHOTOS]}
+        in_words |= {name: sets[name] for name in ("detailed", "detailed-mixed")}
+        sets |= {"alt": mixed, "factual-mixed": mixed[:PARAGRAPH_PHOTOS]}
+        sets["negative-mixed"] = [picture for picture in mixed if picture["kind"] == "photo"]
+        self.runs = {name: Run(name.split("-")[0], photos.copy) for name, photos in sets.items()}
         self.runs["text-no-writing"] = Run("text", self._without_writing)
         self.runs["entities"] = Run("factual", self._with_omitted_object)
-        self.runs |= {f"{style}-in-words": Run(style, photos[:FEW_PHOTOS].copy, True) for style, photos in sets.items()}
+        self.runs |= {f"{name}-in-words": Run(name.split("-")[0], own.copy, True) for name, own in in_words.items()}
 
     @cached_property
     def _model(self) -> PromptCaptionModel:
-        model = PromptCaptionModel.from_pretrained(bundled())
+        model = PromptCaptionModel.from_pretrained(bundled(), dtype=self._dtype)
         for style, text in INSTRUCTIONS.items():
-            model.add_style(f"{style}-in-words", text, generate_kwargs={"num_beams": 1})
+            search = {"num_beams": 1, "max_new_tokens": 160 if style == "detailed" else 40}
+            model.add_style(f"{style}-in-words", text, generate_kwargs=search)
         return model
 
     def _without_writing(self) -> Rows:
@@ -94,20 +102,22 @@ class Measurer:
     def captions(self, name: str) -> Rows:
         run, path = self.runs[name], RESULTS / "captions" / f"{name}.jsonl"
         photos, rows = run.photos(), read_jsonl(path) if path.exists() else []
-        size = FEW_PHOTOS if run.in_words else BATCH
-        for start in tqdm(range(len(rows), len(photos), size), desc=name, unit="batch", disable=None):
-            batch, model = photos[start : start + size], self._model
-            encoded, named = encode(model, batch), [[] if run.in_words else photo.get("entities") for photo in batch]
-            requests = [Request(i, name if run.in_words else run.style, own) for i, own in enumerate(named)]
-            found = generate_captions(model, requests, encoded, {})
-            texts = PromptCaptionProcessor.from_model(model).batch_decode([one.tokens for one in found])
-            matches = clip_scores(model.retriever, encoded["image_embeds"], texts)
-            for photo, one, text, match in zip(batch, found, texts, matches, strict=True):
+        style = f"{run.style}-in-words" if run.in_words else run.style
+        for start in tqdm(range(len(rows), len(photos), BATCH), desc=name, unit="batch", disable=None):
+            batch, model = photos[start : start + BATCH], self._model
+            encoded = encode(model, batch, tiles=model.style_bank[style].decoding.tiles)
+            named = [[] if run.in_words else photo.get("entities") for photo in batch]
+            is_read = name not in _UNREAD and not run.in_words and (name != "factual" or start < READ_PHOTOS)
+            requests = [Request(i, style, own, confidence=is_read) for i, own in enumerate(named)]
+            found, decode = (
+                generate_captions(model, requests, encoded, {}),
+                PromptCaptionProcessor.from_model(model).decode,
+            )
+            for photo, one in zip(batch, found, strict=True):
                 row = {key: photo[key] for key in ("file_name", "entities") if key in photo}
                 row |= {"cues": one.request.cues} if run.style in VOICES and not run.in_words else {}
-                rows.append(
-                    row | {"style": run.style, "caption": text, "cut_off": one.cut_off, "siglip_s": round(match, 2)}
-                )
+                row |= {"style": run.style, "caption": finished_text(model, one, decode(one.tokens))}
+                rows.append(row | {"cut_off": one.cut_off, "confidence": one.confidence and round(one.confidence, 3)})
             write_jsonl(path, rows)
         return rows
 
@@ -122,9 +132,11 @@ class Measurer:
     def figures(self, name: str) -> dict[str, Any]:
         run, rows = self.runs[name], self.captions(name)
         photos, texts = run.photos(), [row["caption"] for row in rows]
-        figures = self._score(photos, rows, run.style) | {"siglip_s": fmean(row["siglip_s"] for row in rows)}
+        figures = self._score(photos, rows, run.style)
         if run.in_words:
-            figures["ours"] = self._score(photos, self.captions(run.style)[: len(photos)], run.style)
+            figures["ours"] = self._score(
+                photos, self.captions(name.removesuffix("-in-words"))[: len(photos)], run.style
+            )
         elif run.style in VOICES:
             figures |= variety(texts, self._text("coco.jsonl.gz"), ())
             cues = read_cues()[run.style]
@@ -156,11 +168,11 @@ def save(name: str, figures: dict[str, Any]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("signs", type=Path, help="the output of signs.py for the test split")
+    parser.add_argument("--dtype", default="bfloat16", help="float32 on a processor without it")
     parser.add_argument("--only", action="append", metavar="RUN", help="such as negative, long-in-words or peers")
     args = parser.parse_args()
 
-    measurer = Measurer(args.data, args.signs)
+    measurer = Measurer(args.data, args.dtype)
     names = [*measurer.runs, "peers"]
     if unknown := set(args.only or ()) - set(names):
         parser.error(f"No run is named {', '.join(unknown)}. These exist: {', '.join(names)}.")

@@ -1,15 +1,19 @@
-"""The shares of good captions in the blind readings of `results/readings.jsonl`."""
+"""The shares of good captions, and how well `confidence` foretold the verdicts, in `results/readings.jsonl`."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from math import sqrt
+from statistics import fmean
+from typing import Any
 
 from photos import RESULTS, read_jsonl
+from sklearn.metrics import roc_auc_score
 
 FAULTS = ("wrong", "broken", "off", "unkind")
 
 
 def verdicts() -> dict[str, dict[str, Counter[str]]]:
-    """By run, as `results/captions` names it, and then by system: `current` or `release`."""
+    """By run, as `results/captions` names it, and then by system: `current`, `release` or `plain`."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for row in read_jsonl(RESULTS / "readings.jsonl"):
         counts[row["run"]][row["system"]][row["verdict"]] += 1
@@ -20,3 +24,26 @@ def good_share(counts: Counter[str]) -> str:
     """As a percentage, with its 95% margin."""
     share = counts["good"] / counts.total()
     return f"{100 * share:.0f} ± {196 * sqrt(share * (1 - share) / counts.total()):.0f}"
+
+
+def rated(runs: Collection[str]) -> list[tuple[float, bool]]:
+    """The confidence of each current caption of these runs that was read, and whether it was read as wrong."""
+    chances = {
+        run: {row["file_name"]: row["confidence"] for row in read_jsonl(RESULTS / "captions" / f"{run}.jsonl")}
+        for run in runs
+    }
+    rows = [row for row in read_jsonl(RESULTS / "readings.jsonl") if row["system"] == "current" and row["run"] in runs]
+    return [(chances[row["run"]][row["file_name"]], row["verdict"] == "wrong") for row in rows]
+
+
+def confidence_figures(runs: Collection[str]) -> list[Any]:
+    """Captions, wrong ones, the area under the ROC curve, the calibration, and the errors in the least sure fifth."""
+    chances, wrong = zip(*sorted(rated(runs), key=lambda pair: pair[0]), strict=True)
+    area, found = roc_auc_score(wrong, [-chance for chance in chances]), sum(wrong[: len(wrong) // 5]) / sum(wrong)
+    return [
+        len(wrong),
+        sum(wrong),
+        f"{area:.2f}",
+        f"{100 * fmean(chances):.0f} / {100 - 100 * fmean(wrong):.0f}",
+        f"{100 * found:.0f}",
+    ]

@@ -54,7 +54,7 @@ class Sources:
                 raise SystemExit(f"The folder lacks image id {row['image_id']}, which {name} needs.")
         return [{"image": image, "captions": texts} for image, texts in captions.items()]
 
-    def for_lora(self, start: int, stop: int, first: int, last: int) -> Rows:
+    def for_lora(self, start: int, stop: int, first: int, last: int | None) -> Rows:
         """A span of photos with their plain and long captions, and any that the model got wrong; and of rewritings."""
         written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl")}, []
         for photo, own in list(zip(self._all, by_agreement(self._all), strict=True))[start:stop]:
@@ -91,7 +91,7 @@ class Sources:
         """Each photo twice: with a rendered sign that its captions quote, and as it is, with nothing to quote."""
         own = {photo["image_id"]: texts for photo, texts in zip(self._photos, self._own, strict=True)}
         plain, rows = without_writing(self._photos)[:photos], []
-        for photo, signed in zip(plain, render(plain, self._work / "signs", "train"), strict=True):
+        for photo, signed in zip(plain, render(plain, self._work / "signs"), strict=True):
             texts = sorted(own[photo["image_id"]][:3], key=len)[:2]
             quoting = [f'{text[:-1]}, with a sign that says "{signed["writing"]}".' for text in texts]
             rows += [{"image": signed["image"], "captions": quoting}, {"image": photo["image"], "captions": texts}]

@@ -50,10 +50,15 @@ def page() -> str:
         "`fast`, `factual`, in int8": read("fast-int8")["factual"],
         **{f"`fast`, `{style}`": own for style, own in read("fast").items()},
     }
+    costs = read("style-costs")
     keys = ("photos", "cider", "length", "style_rate", "whole_sentences", "chair_s")
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine,
         **{kind: f"{rate:,.0f}" for kind, rate in machine["gigaflops"].items()},
+        cost_pictures=costs["pictures"],
+        costs=table(
+            ["Style", "Seconds a picture", "Peak GB"], ([name, *own.values()] for name, own in costs["cases"].items())
+        ),
         speed=speed_table(cases),
         stages=stages_table(cases),
         quality=figures_table("Model and style", quality.items(), keys),

@@ -6,11 +6,12 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from readings import FAULTS, good_share, verdicts
+from readings import FAULTS, confidence_figures, good_share, verdicts
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "results.md"
 STYLES = ("factual", "short", "medium", "long", "positive", "negative", "text", "romantic", "humorous")
+NEWER = ("alt", "detailed", "tags")  # Not compared with plain SmolVLM by CIDEr.
 VOICES = ("positive", "negative", "romantic", "humorous")
 OWN_VOICES = {"shop": "300 lines of shop copy", "pirate": "300 pirate sentences", "pirate-pairs": "100 pirate pairs"}
 PEERS = {
@@ -64,7 +65,6 @@ HEADINGS = {
     "style_rate": "In style %",
     "whole_sentences": "Whole %",
     "chair_s": "CHAIRs %",
-    "siglip_s": "SigLIP-S",
 }
 
 
@@ -88,11 +88,31 @@ def figures_table(title: str, rows: Iterable[tuple[str, dict[str, Any]]], keys: 
 def readings_table() -> str:
     def row(run: str, systems: dict[str, Any]) -> list[Any]:
         style, _, pictures = run.partition("-")
-        own, name = systems["current"], f"`{style}`" + f", {pictures} photos" * bool(pictures)
-        return [name, own.total(), good_share(own), *(own[fault] for fault in FAULTS), good_share(systems["release"])]
+        own, where = systems["current"], pictures or ("mixed" if style == "alt" else "COCO")
+        others = [good_share(systems[other]) if other in systems else None for other in ("release", "plain")]
+        return [f"`{style}`", where, own.total(), good_share(own), *(own[fault] for fault in FAULTS), *others]
 
-    headings = ["Style", "Read", "Good %", *map(str.capitalize, FAULTS), "Good % in the release"]
+    headings = [
+        "Style",
+        "On",
+        "Read",
+        "Good %",
+        *map(str.capitalize, FAULTS),
+        "Release, good %",
+        "Plain SmolVLM, good %",
+    ]
     return table(headings, (row(run, systems) for run, systems in verdicts().items()))
+
+
+def confidence_table() -> str:
+    pictured = [run for run in verdicts() if run.split("-")[0] not in VOICES]
+    groups = {"All five": pictured}
+    groups |= {
+        f"`{style}`": [run for run in pictured if run.startswith(style)] for style in ("factual", "long", *NEWER)
+    }
+    groups["The voices"] = [run for run in verdicts() if run not in pictured]
+    headings = ["Styles", "Read", "Wrong", "Area", "Mean confidence / not wrong %", "Errors in the least sure fifth %"]
+    return table(headings, ([name, *confidence_figures(runs)] for name, runs in groups.items()))
 
 
 def in_words_table() -> str:
@@ -150,7 +170,7 @@ def comparison_table(rows: Sequence[tuple[str, str, str | None]]) -> str:
 
 
 def page() -> str:
-    ours = {style: read(style) for style in STYLES}
+    ours = {style: read(style) for style in (*STYLES, *NEWER)}
     concap = read("concap")
     systems = [
         ("**`default`**", ours["factual"]),
@@ -167,10 +187,16 @@ def page() -> str:
     return Template((ROOT / "recipes" / "data" / "results_template.md").read_text(encoding="utf-8")).substitute(
         styles=figures_table("Style", ((f"`{style}`", own) for style, own in ours.items()), list(HEADINGS)),
         peers=figures_table("System", systems, ("photos", "cider", "bleu_4", "rouge_l", "chair_s")),
-        concap=figures_table("Style", ((f"`{style}`", own) for style, own in concap.items()), list(HEADINGS)[:-1]),
+        concap=figures_table("Style", ((f"`{style}`", own) for style, own in concap.items()), list(HEADINGS)),
         in_words=in_words_table(),
         variety=table(["Voice", "Has a cue %", "Has its remark word for word %", "Commonest rare phrase"], variety),
         readings=readings_table(),
+        confidence=confidence_table(),
+        sign_photos=ours["text"]["photos"],
+        words_read=cell(ours["text"]["words_read"]),
+        plain_read=f"{read('text-in-words')['words_read']:.0f}",
+        own_read=f"{read('text-in-words')['ours']['words_read']:.0f}",
+        blanks="{given_a_subject} of {pictures}".format(**read("blanks")),
         read_photos=verdicts()["factual"]["current"].total(),
         own_voices=own_voices_table(),
         taught_be=f"{read('voice-pirate')['taught']['commonest_word'][1]:.0f}",

@@ -1,3 +1,4 @@
+import gc
 import shutil
 import threading
 
@@ -19,6 +20,10 @@ from hf_prompt_caption.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks the millions of objects that importing torch and transformers made.
 
 
 def pytest_generate_tests(metafunc):

@@ -50,6 +50,9 @@ def test_a_photo_is_captioned_and_an_edited_entity_reaches_the_model(url, captio
         expect(box := page.locator("#entities").get_by_role("textbox")).to_have_value(", ".join(found["entities"]))
         expect(page.locator("#scores")).to_contain_text(f"{found['entity_scores'][0]:.0%}")
 
+        (rated,) = captioner(photo_files[0], confidence=True)
+        expect(page.locator("#captions .sure").first).to_have_text(f"{rated['confidence']:.0%} sure")
+
         box.fill("<b>canoe</b>")
         page.get_by_role("button", name="Caption again").click()
         assert captions(entities=["<b>canoe</b>"]) != captions()

@@ -310,3 +310,57 @@ def test_a_failure_in_the_toolkit_is_reported(tmp_path, monkeypatch):
 @pytest.mark.skipif(not (find_spec("pycocoevalcap") and shutil.which("java")), reason="needs the toolkit and Java")
 def test_meteor():
     assert toolkit.toolkit_score("meteor", ["A dog runs."], [["a dog runs"]]) == pytest.approx(100)
+
+
+def test_words_read_is_the_share_of_each_photos_written_words():
+    rows = [
+        {**row, "words": words}
+        for row, words in zip(ROWS, [["DOG beach", "dog park cafe"], "Horse", [], 7], strict=True)
+    ]
+    assert score(rows)["predictions"]["words_read"] == 75
+    assert "words_read" not in score()["predictions"]
+
+
+@pytest.mark.parametrize(
+    ("style", "passing", "failing"),
+    [
+        ("alt", "a" * 125, "a" * 126),
+        ("detailed", "word " * 40, "word " * 121),
+        ("tags", "a, b, c, d, red e", "a, b, c, d"),
+        ("tags", "a, b, c, d, e.", "a, b, c, d, e, A"),
+    ],
+)
+def test_alt_text_paragraphs_and_tags_have_tests(style, passing, failing):
+    assert [StyleTest(style, (), False).passes(text) for text in (passing, failing)] == [True, False]
+
+
+def test_systems_are_compared_on_the_same_photos_with_margins(folder, pristine_checkpoint, capsys):
+    longer = [
+        {**row, "caption": "very " * extra + row["caption"]} for row, extra in zip(RESULTS, [0, 2, 2, 4], strict=True)
+    ]
+    old, new, model = (
+        str(jsonl(folder / "old.jsonl", RESULTS)),
+        str(jsonl(folder / "new.jsonl", longer)),
+        str(pristine_checkpoint),
+    )
+    command = [
+        "evaluate",
+        str(folder),
+        "--no-clip-score",
+        "--device",
+        "cpu",
+        "--predictions",
+        old,
+        "--predictions",
+        new,
+    ]
+    assert main([*command, "--model", model, "--json"]) == 0
+    reports = json.loads(capsys.readouterr().out)
+    assert (list(reports), reports[old]) == ([old, new, model], score())
+    assert reports[new]["predictions"]["difference"]["length"] == pytest.approx({"gain": 2, "margin": 1.6}, abs=0.01)
+    gain = reports[model]["factual"]["cider"] - reports[old]["predictions"]["cider"]
+    assert reports[model]["factual"]["difference"]["cider"]["gain"] == pytest.approx(gain)
+    assert main(command) == 0
+    table = capsys.readouterr().out
+    assert (f"{new}: predictions" in table, "+2.0 ± 1.6" in table) == (True, True)
+    assert main([*command, "--predictions", old]) == 2

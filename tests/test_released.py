@@ -9,13 +9,14 @@ import pytest
 from outside import run_outside
 from transformers import pipeline
 
-from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
+from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, bundled
+from hf_prompt_caption.batch.settings import EARLIER_MODELS, describe_settings
 from hf_prompt_caption.cli.main import main
 
 RELEASED = Path(__file__).parent / "released"
 FROZEN = {"backbone_path": RELEASED / "backbone", "dual_encoder_path": RELEASED / "dual_encoder"}
 PHOTOS = sorted((RELEASED / "photos").iterdir())
-CHECKPOINTS = ["config-1-style-1", "config-1-style-2", "config-2-style-3"]
+CHECKPOINTS = ["config-1-style-1", "config-1-style-2", "config-2-style-3", "config-2-style-4"]
 
 
 def check_captions(model, name):
@@ -71,3 +72,10 @@ def test_a_result_file_is_finished_as_it_would_have_been(kind, tmp_path, monkeyp
     # Scores and thumbnails may differ in their last digits between processors.
     rounded = [re.sub(r"base64,[^\"]*|(?<=\d\.\d\d)\d+", "", path.read_text("utf-8")) for path in (begun, finished)]
     assert rounded[0] == rounded[1]
+
+
+def test_a_run_of_the_default_of_d5f2272_is_known_by_its_record():
+    assert (
+        "497b1a02a4aaf50b"
+        in describe_settings(Path(bundled()), {"style": ["factual", "short", "negative"]})[EARLIER_MODELS]
+    )

@@ -18,6 +18,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 from hf_prompt_caption import bundled
 from hf_prompt_caption.cli.main import main
+from hf_prompt_caption.evaluation.style_rate import StyleTest
 from hf_prompt_caption.modeling.styles import detach_style
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
 from hf_prompt_caption.text.sentences import split_words
@@ -38,7 +39,23 @@ SUBJECTS = {
 
 @pytest.fixture(scope="module")
 def shipped():
-    return pipeline("image-to-text", device="cpu")
+    """It encodes each photo once, which takes longer than most captions do."""
+    captioner, known = pipeline("image-to-text", device="cpu"), {}
+    encoder = captioner.model.backbone.model.base_model.vision_model
+    encode = encoder.forward
+
+    def once(pixel_values):
+        if (key := pixel_values.numpy().tobytes()) not in known:
+            known[key] = encode(pixel_values=pixel_values)
+        return known[key]
+
+    encoder.forward = once
+    return captioner
+
+
+@pytest.fixture(scope="module")
+def fast():
+    return pipeline("image-to-text", model=bundled("fast"), device="cpu")
 
 
 def has_remark(caption, remark):
@@ -117,8 +134,33 @@ def test_each_style_does_what_it_says(shipped):
         (cue,) = results[voice]["cues"]
         assert "cat" in cue
         assert has_remark(captions[voice], shipped.model.style_bank[voice].cues[cue]), captions[voice]
+    for style in ("alt", "detailed", "tags"):
+        assert StyleTest(style, (), False).passes(captions[style]), captions[style]
+        assert re.search(r"\bcat\b", captions[style])
     assert '"' not in captions["text"]
     assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
+
+
+def test_a_page_of_text_is_called_one(shipped):
+    tall = Image.new("RGB", (1080, 9000), "white")
+    ImageDraw.Draw(tall).text((60, 50), "Pumpkin Soup", "black", font_size=64)
+    steps = "Peel the onions, and cook them slowly in a little butter.\n" * 150
+    ImageDraw.Draw(tall).text((60, 180), steps, "black", font_size=32, spacing=24)
+    printed, recipe = (own[0]["generated_text"] for own in shipped([PHOTOS / "page.png", tall], batch_size=2))
+    assert re.search("page|text", printed), printed
+    assert re.search("(page|screenshot).*Pumpkin Soup", recipe), recipe
+
+
+def test_white_lettering_on_a_transparent_picture_is_read(shipped):
+    ImageDraw.Draw(logo := Image.new("RGBA", (400, 160))).text((30, 30), "HARBOUR", "white", font_size=70)
+    assert "harbour" in shipped(logo, style="alt")[0]["generated_text"].lower()
+
+
+def test_no_style_gives_a_blank_picture_a_subject(shipped, fast):
+    for captioner in (shipped, fast):
+        for result in captioner(Image.new("RGB", (640, 480), "black"), style=captioner.model.styles):
+            tags = "blank, black, plain, empty, no subject, background"
+            assert result["generated_text"] == (tags if result["style"] == "tags" else "A blank black picture.")
 
 
 def test_a_named_entity_reaches_the_caption(shipped):
@@ -173,8 +215,8 @@ def test_a_result_file_of_the_released_default_is_finished(tmp_path, capsys):
     assert (finished.startswith(begun), finished.count("coffee.png")) == (True, 2)
 
 
-def test_fast_gives_a_sound_caption_when_steering_fails():
-    fast, photo = pipeline("image-to-text", model=bundled("fast"), device="cpu"), PHOTOS / "chelsea.png"
+def test_fast_gives_a_sound_caption_when_steering_fails(fast):
+    photo = PHOTOS / "chelsea.png"
     (result,) = fast(photo, entities=["Xqzvwk"])
     assert (result["generated_text"], result["missing_entities"]) == (STORED["fast"]["factual"], ["Xqzvwk"])
     assert not re.search(r"cat\b", fast(photo, banned_words=["cat"])[0]["generated_text"])
@@ -193,8 +235,7 @@ def test_concap_writes_sentences_of_each_length():
         assert made_up[0] in concap.model.style_bank[style].decoding.generate_kwargs["suppress_tokens"]
 
 
-def test_the_fast_styles_do_what_they_say():
-    fast = pipeline("image-to-text", model=bundled("fast"), device="cpu")
+def test_the_fast_styles_do_what_they_say(fast):
     results = fast([PHOTOS / name for name in SUBJECTS], style=["short", "positive", "negative"], batch_size=4)
     assert all(len(own[0]["generated_text"].split()) <= 9 for own in results)
     for voice in ("positive", "negative"):

@@ -23,7 +23,8 @@ _CSS = """
 def _cards(results: list[dict[str, Any]]) -> str:
     def card(result: dict[str, Any]) -> str:
         missing = ", ".join(result.get("missing_entities", ()))
-        note = f"<small>Lacks: {html.escape(missing)}</small>" if missing else ""
+        note = f"<small>Lacks: {html.escape(missing)}</small><br>" if missing else ""
+        note += f"<small class=sure>{result['confidence']:.0%} sure</small>"
         style, text = html.escape(result["style"]), html.escape(result["generated_text"])
         return f"<section><h3>{style}</h3><p>{text}</p>{note}</section>"
 
@@ -37,7 +38,8 @@ def build(captioner: PromptCaptionPipeline) -> gr.Blocks:
         # Names left as they were found stay a hint. Edited ones are steered into the captions.
         edited = retrieved is not None and typed.strip() != retrieved
         try:
-            results = captioner(path, style=captioner.model.styles, entities=typed.split(",") if edited else None)
+            named = typed.split(",") if edited else None
+            results = captioner(path, style=captioner.model.styles, entities=named, confidence=True)
         except (OSError, ValueError) as error:
             raise gr.Error(html.escape(str(error).replace(path, "the file")), print_exception=False) from error
         names, scores = results[0]["entities"], results[0]["entity_scores"]

@@ -16,11 +16,12 @@ from transformers import Pipeline
 from .checks import check_count
 from .generation.decoding import check_generate_kwargs, override
 from .generation.request import Request
-from .modeling.captioning import Caption, generate_captions
-from .modeling.entities import Entities
+from .modeling.captioning import Caption, finished_text, generate_captions
+from .modeling.features import with_style_tiles
 from .modeling.options import REQUEST_KEYWORDS, check_options, requests_for_image
 from .processing.images import is_single_image, is_undecoded, iterate
-from .processing.processor import PromptCaptionProcessor, pixel_bytes, stack_images
+from .processing.processor import PromptCaptionProcessor, check_readable_tiles, pixel_bytes, stack_images
+from .processing.tiles import tiles_to_read
 from .runtime.devices import checked_device
 from .text.names import is_said
 
@@ -64,7 +65,8 @@ def _with_own_seed(request: Request, pixels: Mapping[str, Any]) -> Request:
     """With one seed for all, every image's captions would take the same turns."""
     if request.seed is None:
         return request
-    seed = zlib.crc32(pixel_bytes(next(iter(pixels.values()))[0]) + f"{request.seed} {request.style}".encode())
+    whole = tiles_to_read(next(iter(pixels.values()))[0], 1)
+    seed = zlib.crc32(pixel_bytes(whole) + f"{request.seed} {request.style}".encode())
     return replace(request, seed=seed)
 
 
@@ -72,7 +74,7 @@ class PromptCaptionPipeline(Pipeline):
     """Captions images in a chosen style.
 
     One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`,
-    `missing_entities` if any were named, and `cues` if the style has any.
+    `missing_entities` if any were named, `cues` if the style has any, and `confidence` if it was asked for.
     A collection of images gives a list of such lists; a generator or a torch data set gives an iterator of them.
     """
 
@@ -165,19 +167,20 @@ class PromptCaptionPipeline(Pipeline):
             "options": check_options(self.model.config, kwargs),
             "settings": check_generate_kwargs(settings) | aids,
         }
+        check_readable_tiles(self.processor, running["options"].get("tiles", 1))
         return {} if timeout is None else {"timeout": timeout}, running, {}
 
     def _stream(
         self, inputs: Iterable[Any], batch_size: int, workers: int, loading: dict[str, Any], running: dict[str, Any]
     ) -> Iterator[Captions]:
         # transformers' own batching pads and splits tensors by image, and cannot carry settings per image.
-        items, prepare = iterate(inputs), partial(self.preprocess, **loading)
+        items, prepare = iterate(inputs), partial(self.preprocess, **loading, shared=running["options"])
         with ThreadPoolExecutor(max(workers, 1)) as pool:
             while batch := list(islice(items, batch_size)):
                 prepared = list((pool.map if workers else map)(prepare, batch))
                 yield from map(self.postprocess, self.forward(prepared, **running))
 
-    def preprocess(self, input_: Any, timeout: float | None = None) -> dict[str, Any]:
+    def preprocess(self, input_: Any, timeout: float | None = None, shared: Any = None) -> dict[str, Any]:
         options = {}
         if isinstance(input_, Mapping) and not is_undecoded(input_):
             options = dict(input_)
@@ -185,14 +188,19 @@ class PromptCaptionPipeline(Pipeline):
                 raise ValueError(f"A dict input needs the key 'image'; this one has {list(options)}.")
             input_ = options.pop("image")
         options = check_options(self.model.config, options)
-        return {"pixels": dict(self.processor(images=[input_], timeout=timeout)), "options": options}
+        tiles = [request.tiles for request in self._requests(0, shared or {}, options)]
+        return {"pixels": dict(self.processor(images=[input_], timeout=timeout, tiles=tiles)), "options": options}
+
+    def _requests(self, image: int, *layers: Mapping[str, Any]) -> list[Request]:
+        requests = requests_for_image(self.model.config, image, self._forward_params["options"], *layers)
+        return with_style_tiles(self.model, requests)
 
     def _forward(self, batch: list[dict[str, Any]], **given: dict[str, Any]) -> list[list[Caption]]:
         defaults, options = self._forward_params, given.get("options", {})
         requests = [
             _with_own_seed(request, item["pixels"])
             for image, item in enumerate(batch)
-            for request in requests_for_image(self.model.config, image, defaults["options"], options, item["options"])
+            for request in self._requests(image, options, item["options"])
         ]
         settings = override(defaults["settings"], given.get("settings", {}))
         aids = settings.pop("decoding_aids", True)
@@ -206,12 +214,15 @@ class PromptCaptionPipeline(Pipeline):
         return inputs
 
     def postprocess(self, model_outputs: list[Caption]) -> Captions:
-        return [self._result(*caption) for caption in model_outputs]
+        return [self._result(caption) for caption in model_outputs]
 
-    def _result(self, request: Request, entities: Entities, tokens: list[int], cut_off: bool) -> dict[str, Any]:
-        caption = request.wording.shorten(self.processor.decode(tokens), cut_off)
+    def _result(self, found: Caption) -> dict[str, Any]:
+        request, entities = found.request, found.entities
+        caption = finished_text(self.model, found, self.processor.decode(found.tokens))
         text = request.wording.edit(caption)
-        result = {"generated_text": text, "style": request.style}
+        result: dict[str, Any] = {"generated_text": text, "style": request.style}
+        if found.confidence is not None:
+            result["confidence"] = round(found.confidence, 3)
         lists: dict[str, Any] = {"entities": list(entities.names), "entity_scores": list(entities.scores)}
         if self.model.style_bank[request.style].cues:
             lists["cues"] = list(request.cues or ())

@@ -23,9 +23,15 @@ class Inputs:
     """Lists the photos in `ledger`. `check` refuses a manifest row's settings that cannot be used."""
 
     def __init__(
-        self, sources: Sequence[str], images: str | None, ledger: Ledger, check: Callable[[dict[str, Any]], object]
+        self,
+        sources: Sequence[str],
+        images: str | None,
+        ledger: Ledger,
+        check: Callable[[dict[str, Any]], object],
+        confidence: bool,
     ) -> None:
         self._ledger, self._check = ledger, check
+        self.confidence = confidence  # Whether any result is to have one.
         self.columns: dict[str, None] = {}  # Those that pass through, in order.
         self.manifests: list[Path] = []
         if images is not None and not os.path.isdir(os.path.expanduser(images)):
@@ -65,11 +71,12 @@ class Inputs:
     def _add_manifest(self, number: int, path: Path, folder: Path) -> None:
         self.manifests.append(path)
         place = -1
-        for place, (label, photo) in enumerate(read_manifest(path, folder)):
+        for place, (label, photo) in enumerate(read_manifest(path, folder, self.confidence)):
             try:
                 self._check(photo.options)
             except (ValueError, TypeError) as error:
                 raise ValueError(f"{label}: {error}") from error
+            self.confidence |= photo.options.get("confidence", False)
             self.columns |= dict.fromkeys(photo.columns)
             self._ledger.add(photo, number, place)
         if place < 0:

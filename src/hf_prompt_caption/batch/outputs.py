@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PIL import Image
@@ -39,15 +39,16 @@ class Printed(Output):
 
     def write(self, photo: Photo, rows: Sequence[Row], thumbnail: Image.Image | None) -> None:
         for row in rows:
-            print(photo.location, row["style"], row["caption"], sep="\t", flush=True)
+            cells = (row[key] for key in ("style", "caption", "confidence") if key in row and key not in photo.columns)
+            print(photo.location, *cells, sep="\t", flush=True)
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes | Iterable[bytes]) -> None:
     """The file is as it was or whole, whenever the process dies. A later call clears what is left behind."""
     partial = path.with_name(f".{path.name[-50:].lstrip('.')}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -29,7 +29,7 @@ class Plan(ExitStack):
         overwrite: bool,
     ) -> None:
         self._ledger, self._limit = self.enter_context(closing(Ledger())), limit
-        inputs = Inputs(sources, images, self._ledger, check)
+        inputs = Inputs(sources, images, self._ledger, check, settings.get("confidence", False))
         for manifest in inputs.manifests:
             self._ledger.note("in use", os.path.abspath(manifest))
         self.outputs: list[Output] = [

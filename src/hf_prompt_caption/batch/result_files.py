@@ -17,7 +17,7 @@ from .formats import CocoResults, Entry, Format, JsonLines, Metadata, Row, Table
 from .inputs import Inputs, is_url
 from .ledger import Ledger, Photo
 from .outputs import Output, replace_file
-from .settings import EARLIER_MODEL
+from .settings import EARLIER_MODELS
 
 RECORD_FORMAT_VERSION = 1
 _FORMATS: dict[str, Callable[[Sequence[str]], Format]] = {
@@ -36,7 +36,7 @@ class ResultFile(Output):
     def __init__(self, path: str, inputs: Inputs, settings: dict[str, Any], overwrite: bool, ledger: Ledger) -> None:
         self.path, self._ledger = Path(os.path.abspath(os.path.expanduser(path))), ledger
         self._settings, self.retrained = dict(settings), False
-        self._earlier_model = self._settings.pop(EARLIER_MODEL, None)
+        self._earlier_models = self._settings.pop(EARLIER_MODELS, ())
         kind = Metadata if self.path.name == "metadata.jsonl" else _FORMATS.get(self.path.suffix.lower())
         if kind is None or self.path.is_dir():
             raise ValueError(f"The output must be a file whose name ends in {', '.join(_FORMATS)}, not {path}.")
@@ -44,7 +44,8 @@ class ResultFile(Output):
             raise ValueError(f"{path} is also an input or another output. Choose another file.")
         samples: Sequence[int | None] = range(settings["samples"]) if settings["samples"] else [None]
         self._wanted = [(style, sample) for style in settings["style"] for sample in samples]
-        own = ["file_name", "style", *["sample"] * bool(settings["samples"]), "caption", "entities", "missing_entities"]
+        own = ["file_name", "style", *["sample"] * bool(settings["samples"]), "caption"]
+        own += [*["confidence"] * inputs.confidence, "entities", "missing_entities"]
         self._format = kind([*own, *inputs.columns])
         self.needs_thumbnails = self._format.needs_thumbnails
         self._root = self.path.parent if kind is Metadata else inputs.root
@@ -79,7 +80,7 @@ class ResultFile(Output):
         changes = [key for key in {**settings, **stored} if stored.get(key) != settings.get(key)]
         if self._overwrite and (changes or not record.get("overwriting")):
             return False
-        self.retrained = changes == ["model"] and stored.get("model", "") == self._earlier_model
+        self.retrained = changes == ["model"] and stored.get("model") in self._earlier_models
         if changes and not self.retrained:
             told = "; ".join(f"{key} was {stored.get(key)!r:.80}, and is {settings.get(key)!r:.80}" for key in changes)
             raise ValueError(f"{self.path} was made with other settings: {told}. {_CHOICES}")
@@ -193,6 +194,10 @@ class ResultFile(Output):
             self._append(b"")
         if self._overwrite and self._end:
             self._save_record(overwriting=False)
+        if self._end and isinstance(self._format, ContactSheet) and self._format.has_confidence:
+            if self._file is not None:
+                self._file.close()
+            replace_file(self.path, self._format.least_sure_first(self.path))
 
     def _needs_mending(self) -> bool:
         with self.path.open("rb") as file:

@@ -12,9 +12,9 @@ from ..modeling.entities import EntitySettings
 from ..modeling.loading import read_config, read_style, read_vocabulary_files
 from ..runtime.weights import digest
 
-EARLIER_MODEL = "earlier_model"
-# The search settings that the retrained styles of `default` had before their LoRA and cues. Their prompts are the same.
-_RELEASED = Path(__file__).with_name("released_default.json")
+EARLIER_MODELS = "earlier_models"
+# By release, the search settings and the LoRA that each style of `default` had. Its prompts and cues are the same now.
+_EARLIER = Path(__file__).with_name("earlier_defaults.json")
 
 
 def _digest(content: object) -> str:
@@ -24,18 +24,24 @@ def _digest(content: object) -> str:
 def describe_settings(checkpoint: Path, options: Mapping[str, Any]) -> dict[str, Any]:
     """The model counts by what it holds, so a moved one is the same and a retrained one is not.
 
-    For `default`, `EARLIER_MODEL` is what an earlier release recorded for it, so that its runs can be finished.
+    For `default`, `EARLIER_MODELS` is what earlier releases recorded for it, so that their runs can be finished.
     """
-    config, released, styles, earlier = read_config(checkpoint), read_json(_RELEASED), [], []
-    for name in options["style"]:
-        style, (prompt, lora, _) = read_style(checkpoint, name)
-        search, vectors = style.decoding.generate_kwargs, None if prompt is None else prompt.tolist()
-        added = [] if lora is None and not style.cues else [lora and digest(lora.parameters(), ""), style.cues]
-        styles.append([style.text, search, vectors, *added])
-        earlier.append([style.text, released.get(name, search), vectors])
+    config, styles = read_config(checkpoint), [(name, *read_style(checkpoint, name)) for name in options["style"]]
     frozen = [config.backbone, config.backbone_revision, config.dual_encoder, config.shared_weights_id]
     retrieval = [asdict(EntitySettings.of(config)), read_vocabulary_files(checkpoint)[0]]
-    settings = {**options, "model": _digest([frozen, config.image_size, retrieval, styles])}
-    if earlier != styles and checkpoint.samefile(default_checkpoint()):
-        settings[EARLIER_MODEL] = _digest([frozen, config.image_size, retrieval, earlier])
+
+    def model(release: Mapping[str, Any] | None) -> str:
+        described = []
+        for name, style, (prompt, lora, _) in styles:
+            search, weights, cues = style.decoding.generate_kwargs, lora and digest(lora.parameters(), ""), style.cues
+            if release is not None and name in release:
+                search, weights = release[name]["search"], release[name].get("lora")
+                cues = cues if weights else {}
+            added = [weights, cues] if weights or cues else []
+            described.append([style.text, search, None if prompt is None else prompt.tolist(), *added])
+        return _digest([frozen, config.image_size, retrieval, described])
+
+    settings = {**options, "model": model(None)}
+    if checkpoint.samefile(default_checkpoint()):
+        settings[EARLIER_MODELS] = [*map(model, read_json(_EARLIER).values())]
     return settings | ({"vocabulary": _digest(options["vocabulary"])} if "vocabulary" in options else {})

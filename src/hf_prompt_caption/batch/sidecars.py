@@ -59,6 +59,12 @@ class Sidecars(Output):
         if self._overwrite and not self._resumed:
             replace_file(self._marker, self._run)
             self._resumed = True
+        # In a file of its own, since a trainer would learn it as part of the caption.
+        chances = self.path(photo).with_name(f"{self.path(photo).name}.confidence")
+        if "confidence" in rows[0] and "confidence" not in photo.columns:
+            replace_file(chances, "".join(f"{row['confidence']}\n" for row in rows).encode())
+        else:
+            chances.unlink(missing_ok=True)
         replace_file(self.path(photo), content)
 
     def finish(self) -> None:

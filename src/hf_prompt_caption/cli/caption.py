@@ -43,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--style", action="append", metavar="NAME", help="repeat it for several styles")
     add("--images", metavar="FOLDER", help="where a manifest's photos are, if not beside it")
     add("--limit", type=int, metavar="N", help="only the first photos")
+    add("--tiles", type=int, metavar="N", help="the most tiles to read of a large picture (default: the style's)")
+    add("--confidence", action="store_const", const=True, help="add the chance that a caption says nothing false")
     add("--timeout", type=float, metavar="SECONDS", help="for downloading a photo")
 
     add = parser.add_argument_group("output (default: print it). The same command resumes").add_argument

@@ -1,9 +1,11 @@
-"""Score a model, or a file of predictions, against reference captions."""
+"""Score models, or files of predictions, against reference captions."""
 
 import argparse
 import json
+from functools import partial
 from typing import Any
 
+from ..evaluation.comparison import compare
 from ..runtime.devices import best_device
 from .common import DONE, add_device_arguments, device_argument, launched_processes, report
 
@@ -16,6 +18,7 @@ _HEADINGS = {
     "spice": "SPICE",
     "length": "words",
     "style_rate": "in style %",
+    "words_read": "words read %",
     "cut_off": "cut off %",
     "whole_sentences": "whole %",
     "chair_s": "CHAIRs %",
@@ -25,12 +28,22 @@ _HEADINGS = {
 }
 
 
+def _system(kind: str, name: str) -> tuple[str, str]:
+    return kind, name
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a folder with a metadata file, or a JSONL, CSV or JSON file")
     parser.add_argument("--style", action="append", metavar="NAME", help="repeat it for several styles")
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--model", help="a bundled name, a folder or a Hub repo id (default: default)")
-    source.add_argument("--predictions", metavar="FILE", help="JSONL with file_name and caption, or COCO results JSON")
+    systems = parser.add_argument_group(
+        "what is scored (default: --model default). Several are compared with the first"
+    )
+    for kind, name, summary in (
+        ("model", "MODEL", "a bundled name, a folder or a Hub repo id"),
+        ("predictions", "FILE", "JSONL with file_name and caption, or COCO results JSON"),
+    ):
+        labelled = partial(_system, kind)
+        systems.add_argument(f"--{kind}", dest="systems", action="append", type=labelled, metavar=name, help=summary)
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
 
     data = parser.add_argument_group("data")
@@ -52,24 +65,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..evaluation.report import evaluate_captions  # Here, so that captioning needs none of its packages.
 
-    options = {key: value for key, value in vars(args).items() if key not in ("run", "json")}
+    options = {key: value for key, value in vars(args).items() if key not in ("run", "json", "systems")}
+    systems = args.systems or [("model", "default")]
+    if len({name for _, name in systems}) < len(systems):
+        raise ValueError("The same model or file is named twice.")
     device = best_device(device_argument(args))
     processes = launched_processes(args)
     options["device"] = device if processes is None or device.type == "cpu" else processes.device
-    if args.predictions is None:
+    if any(kind == "model" for kind, _ in systems):
         report(f"using {options['device']}")
-    styles = evaluate_captions(**options, distributed=processes is not None)
+    options |= {"distributed": processes is not None, "per_photo": len(systems) > 1}
+    # Files first, so that a fault in one is not found after hours of captioning.
+    scored = {name: evaluate_captions(**{kind: name}, **options) for kind, name in sorted(systems, reverse=True)}
+    reports = {name: scored[name] for _, name in systems}
+    reports = compare(reports) if len(reports) > 1 else reports
     if processes is None or processes.is_main_process:
-        print(json.dumps(styles, indent=2) if args.json else _table(styles))
+        print(
+            json.dumps(reports if len(reports) > 1 else reports[systems[0][1]], indent=2)
+            if args.json
+            else _table(reports)
+        )
     if processes is not None:
         processes.destroy_process_group()
     return DONE
 
 
-def _table(styles: dict[str, dict[str, Any]]) -> str:
+def _table(reports: dict[str, dict[str, dict[str, Any]]]) -> str:
     rows, notes = [], []
-    for style, figures in styles.items():
-        rows += [(style, figures), *((f"  {group}", own) for group, own in figures.get("groups", {}).items())]
+    for system, style, figures in ((system, *item) for system, styles in reports.items() for item in styles.items()):
+        rows += [(f"{system}: {style}" if len(reports) > 1 else style, figures)]
+        if gains := figures.get("difference"):
+            rows += [("  difference", {key: "{gain:+.1f} ± {margin:.1f}".format(**one) for key, one in gains.items()})]
+            notes.append(f"A difference is from {next(iter(reports))}, with its 95% margin over the photos.")
+        rows += [(f"  {group}", own) for group, own in figures.get("groups", {}).items()]
         if figures["style_test"]:
             notes.append(f"A {style} caption is in style if it {figures['style_test']}.")
         if figures["references"] != "captions":
@@ -81,8 +109,8 @@ def _table(styles: dict[str, dict[str, Any]]) -> str:
     cells += [[name, *(_number(figures.get(key)) for key in keys)] for name, figures in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells]
-    return "\n".join([*lines, "", *notes]).rstrip()
+    return "\n".join([*lines, "", *dict.fromkeys(notes)]).rstrip()
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | str | None) -> str:
     return "-" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)

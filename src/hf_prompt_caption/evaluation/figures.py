@@ -1,7 +1,7 @@
 """All the figures for one style's captions."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ from .predictions import Prediction, first_few
 from .style_rate import StyleTest
 from .toolkit import toolkit_score
 
+Scores = dict[str, Sequence[float | None]]  # For each measure, each photo's value, if it has one.
+
 
 class Truth(NamedTuple):
     """What is known of one photo."""
@@ -22,6 +24,7 @@ class Truth(NamedTuple):
     plain_references: list[str]
     objects: list[str] | None
     writing: str | None
+    words: frozenset[str] = frozenset()  # Some that are written in it.
 
 
 def read_truths(examples: Sequence[Example], style: str) -> tuple[str, list[Truth]]:
@@ -35,6 +38,7 @@ def read_truths(examples: Sequence[Example], style: str) -> tuple[str, list[Trut
             example.captions,
             _objects(example),
             " ".join(str(record["writing"]) for record in example.records[:1] if "writing" in record),
+            _written_words(example),
         )
         for example in examples
     ]
@@ -45,39 +49,55 @@ def read_truths(examples: Sequence[Example], style: str) -> tuple[str, list[Trut
     return column, truths
 
 
+def _written_words(example: Example) -> frozenset[str]:
+    cell = example.value("words")
+    if not isinstance(cell, str | list | tuple) or str(cell).isdecimal():  # A number is a caption's length.
+        return frozenset()
+    return frozenset(word for text in example.texts("words") for word in split_words(text))
+
+
 def _objects(example: Example) -> list[str] | None:
     if example.value("objects") is None:
         return None
     return [name.strip() for cell in example.texts("objects") for name in re.split("[,;|]", cell)]
 
 
-def figures(
-    predictions: Sequence[Prediction],
-    truths: Sequence[Truth],
-    test: StyleTest,
-    per_photo: Mapping[str, Sequence[float]],
-    toolkit: Sequence[str],
-) -> dict[str, Any]:
-    """Scores are on the papers' scale, and shares are per cent. What cannot be measured is None."""
+def photo_scores(predictions: Sequence[Prediction], truths: Sequence[Truth], test: StyleTest) -> Scores:
+    """The figures that are means over the photos. Scores are on the papers' scale, and shares are per cent."""
     captions, references = [row.caption for row in predictions], [truth.references for truth in truths]
     cut_off = [row.cut_off or ends_in_mid_phrase(row.caption) for row in predictions]
-    whole = [not cut and not repeats_itself(text) for cut, text in zip(cut_off, captions, strict=True)]
-    in_style = map(test.passes, captions, [truth.writing for truth in truths])
-    result = {
-        "photos": len(captions),
-        "cider": fmean(scores.cider_d(captions, references)) if len(captions) > 1 else None,
-        "bleu_4": scores.bleu(captions, references)[-1],
-        "rouge_l": fmean(map(scores.rouge_l, captions, references)),
-        "length": fmean(len(split_words(text)) for text in captions),
-        "style_rate": 100 * fmean(in_style) if test.meaning else None,
-        "cut_off": 100 * fmean(cut_off),
-        "whole_sentences": 100 * fmean(whole),
-        "chair_s": None,
-        "chair_i": None,
-    }
+    pairs, unknown = list(zip(captions, truths, strict=True)), [None] * len(captions)
+    return {
+        "cider": scores.cider_d(captions, references) if len(captions) > 1 else unknown,
+        "rouge_l": [*map(scores.rouge_l, captions, references)],
+        "length": [len(split_words(text)) for text in captions],
+        "style_rate": [100 * test.passes(text, truth.writing) for text, truth in pairs] if test.meaning else unknown,
+        "cut_off": [100 * cut for cut in cut_off],
+        "whole_sentences": [
+            100 * (not cut and not repeats_itself(text)) for cut, text in zip(cut_off, captions, strict=True)
+        ],
+    } | (
+        {"words_read": [_read(text, truth.words) for text, truth in pairs]} if any(one.words for one in truths) else {}
+    )
+
+
+def _read(caption: str, words: frozenset[str]) -> float | None:
+    return 100 * len(words.intersection(split_words(caption))) / len(words) if words else None
+
+
+def mean_of_known(values: Iterable[float | None]) -> float | None:
+    return fmean(known) if (known := [value for value in values if value is not None]) else None
+
+
+def figures(
+    predictions: Sequence[Prediction], truths: Sequence[Truth], by_photo: Scores, toolkit: Sequence[str]
+) -> dict[str, Any]:
+    """What cannot be measured is None."""
+    captions, references = [row.caption for row in predictions], [truth.references for truth in truths]
+    result: dict[str, Any] = {"photos": len(captions), "cider": None, "bleu_4": scores.bleu(captions, references)[-1]}
+    result |= {name: mean_of_known(values) for name, values in by_photo.items()} | {"chair_s": None, "chair_i": None}
     if labelled := [i for i, truth in enumerate(truths) if truth.objects is not None]:
         objects = [truths[i].objects or [] for i in labelled]
         chair = Chair({name for names in objects for name in names})
         result |= chair.score([captions[i] for i in labelled], objects, [truths[i].plain_references for i in labelled])
-    result |= {name: fmean(values) for name, values in per_photo.items()}
     return result | {name: toolkit_score(name, captions, references) for name in toolkit}

@@ -10,7 +10,9 @@ from accelerate.utils import gather_object
 from transformers.utils.logging import tqdm
 
 from ..data.examples import Example
-from ..modeling.captioning import generate_captions
+from ..modeling.blank_captions import BLANKS, find_blanks
+from ..modeling.captioning import finished_text, generate_captions
+from ..modeling.features import with_style_tiles
 from ..modeling.model import PromptCaptionModel
 from ..modeling.options import requests_for_rows
 from ..modeling.retriever import EntityRetriever
@@ -39,9 +41,11 @@ def _batches(examples: Sequence[Example], size: int, doing: str) -> Iterator[Seq
 
 def predict(model: PromptCaptionModel, encoded: dict[str, Any], style: str) -> list[Prediction]:
     """Caption encoded photos with a style's default settings."""
-    requests = requests_for_rows(model.config, len(encoded["image_features"]), {"style": style})
-    decode = PromptCaptionProcessor.from_model(model).decode
-    return [Prediction(decode(one.tokens), one.cut_off) for one in generate_captions(model, requests, encoded, {})]
+    requests = with_style_tiles(
+        model, requests_for_rows(model.config, len(encoded["image_features"]), {"style": style})
+    )
+    decode, found = PromptCaptionProcessor.from_model(model).decode, generate_captions(model, requests, encoded, {})
+    return [Prediction(finished_text(model, one, decode(one.tokens)), one.cut_off) for one in found]
 
 
 def caption_examples(
@@ -51,7 +55,10 @@ def caption_examples(
     processor, embeds = PromptCaptionProcessor.from_model(model), []
     predictions: dict[str, list[Prediction]] = {style: [] for style in styles}
     for batch in _batches(examples, batch_size, "Captioning"):
-        encoded = model.encode_images(**processor(images=[example.image for example in batch]))
+        tiles = [model.style_bank[style].decoding.tiles for style in styles]
+        pixels = processor(images=[example.image for example in batch], tiles=tiles)
+        encoded = model.encode_images(**pixels)
+        encoded[BLANKS] = find_blanks(model, pixels)
         if "image_embeds" in encoded:
             embeds.append(encoded["image_embeds"].cpu())
         for style in styles:

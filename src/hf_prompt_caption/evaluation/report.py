@@ -20,7 +20,7 @@ from ..modeling.retriever import EntityRetriever
 from ..runtime.devices import best_device, placement
 from ..runtime.int8 import is_int8
 from ..text.names import clean_names
-from .figures import figures, read_truths
+from .figures import Scores, figures, photo_scores, read_truths
 from .inference import caption_examples, caption_shares, clip_scores, embed_examples, score_name, without_photo
 from .predictions import first_few, read_predictions
 from .style_rate import StyleTest
@@ -47,12 +47,13 @@ def evaluate_captions(
     device: str | int | torch.device | None = None,
     dtype: str | torch.dtype | None = None,
     distributed: bool = False,
+    per_photo: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Score `model` (by default the bundled one) or `predictions` on `data`, and return each style's figures.
 
     `clip_score` may name another CLIP or SigLIP model than the checkpoint's, or be False. Everything that can be
     checked without a model is checked before one is loaded. With `distributed`, every process of an
-    `accelerate launch` must make the call, and they share the captioning.
+    `accelerate launch` must make the call, and they share the captioning. `per_photo` adds each photo's scores.
     """
     if model is not None and predictions is not None:
         raise ValueError("Give a model or predictions, not both.")
@@ -119,16 +120,17 @@ def evaluate_captions(
     for name, (column, known) in truths.items():
         rows = captions[name]
         test = StyleTest(name, words.get(name, ()), any(truth.writing for truth in known))
-        per_photo, method = {}, {"references": column, "style_test": test.meaning}
+        matches, method = Scores(), {"references": column, "style_test": test.meaning}
         if encoder is not None and embeds is not None:
-            per_photo[score_name(encoder)] = clip_scores(encoder, embeds, [row.caption for row in rows])
+            matches[score_name(encoder)] = clip_scores(encoder, embeds, [row.caption for row in rows])
             method["encoder"] = encoder.model.name_or_path
-        report[name] = figures(rows, known, test, per_photo, toolkit) | method
+        by_photo = photo_scores(rows, known, test) | matches
+        report[name] = figures(rows, known, by_photo, toolkit) | method | ({"per_photo": by_photo} if per_photo else {})
         for group, members in groups.items():
-            own_scores = {key: [values[i] for i in members] for key, values in per_photo.items()}
-            report[name].setdefault("groups", {})[group] = figures(
-                [rows[i] for i in members], [known[i] for i in members], test, own_scores, toolkit
-            )
+            its_rows, its_known = [rows[i] for i in members], [known[i] for i in members]
+            by_photo = photo_scores(its_rows, its_known, test)
+            by_photo |= {key: [values[i] for i in members] for key, values in matches.items()}
+            report[name].setdefault("groups", {})[group] = figures(its_rows, its_known, by_photo, toolkit)
     return report
 
 

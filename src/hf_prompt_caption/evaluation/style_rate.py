@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from ..text.sentences import quotations, split_words
 
-LENGTHS = {"short": (1, 9), "medium": (10, 15), "long": (16, None)}
+LENGTHS = {"short": (1, 9), "medium": (10, 15), "long": (16, None), "detailed": (40, 120)}
+_ALT_CHARS = 125
+_TAGS = range(5, 21)
 
 
 class StyleTest(NamedTuple):
@@ -23,7 +25,9 @@ class StyleTest(NamedTuple):
             return f"has {least} to {most} words" if most else f"has {least} words or more"
         if self.style == "text":
             return "quotes the photo's writing, or nothing if it has none" if self.knows_writing else "has a quotation"
-        return None
+        if self.style == "alt":
+            return f"has up to {_ALT_CHARS} characters"
+        return f"has {_TAGS[0]} to {_TAGS[-1]} keywords, none twice" if self.style == "tags" else None
 
     def passes(self, caption: str, writing: str | None = None) -> bool:
         if self.words:
@@ -32,6 +36,11 @@ class StyleTest(NamedTuple):
             least, most = LENGTHS[self.style]
             length = len(split_words(caption))
             return least <= length <= (most or length)
+        if self.style == "alt":
+            return 0 < len(caption) <= _ALT_CHARS
+        if self.style == "tags":
+            tags = [tuple(words) for tag in caption.split(",") if (words := split_words(tag))]
+            return len(tags) in _TAGS and len(set(tags)) == len(tags)
         quoted = quotations(caption)
         if not self.knows_writing:
             return bool(quoted)

@@ -7,6 +7,8 @@ from typing import Any
 from transformers import GenerationConfig
 
 from ..checks import check_count
+from ..processing.tiles import check_tiles
+from ..text.sentences import split_words
 from .processors.aids import DecodingAids
 
 _BASE = {"max_new_tokens": 40, "num_beams": 3, "num_return_sequences": 1, "do_sample": False}
@@ -37,6 +39,11 @@ class Decoding(DecodingAids):
     draft_style: str | None = None  # Whose caption this style rewords; "" for its own prompt.
     whole_draft: bool = False  # Whether it reads that caption as a sentence, or only its main words.
     second_tries: bool = True  # See `second_try`.
+    sure_entity: float | None = None  # The score from which a retrieved name may overrule a rival. See `second_try`.
+    tiles: int = 1  # The most that the pipeline reads for it.
+    preferred_chars: int | None = None  # The most, beside `preferred_words`.
+    keywords: bool = False  # Whether a caption is a list between commas, and not a sentence.
+    blank_caption: str | None = None  # For a picture that shows nothing, with {} for its colour.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,8 +53,19 @@ class Decoding(DecodingAids):
             raise TypeError(f"preferred_words must be the least and the most words, not {span!r:.80}.")
         if not isinstance(self.draft_style, str | None):
             raise TypeError(f"draft_style must be a style's name, not {self.draft_style!r:.80}.")
+        check_tiles(self.tiles)
+        if not isinstance(self.sure_entity, float | None):
+            raise TypeError(f"sure_entity must be a score from 0.0 to 1.0, not {self.sure_entity!r:.80}.")
+        check_count("preferred_chars", 1 if self.preferred_chars is None else self.preferred_chars, 1)
+        if not isinstance(self.blank_caption, str | None):
+            raise TypeError(f"blank_caption must be text, not {self.blank_caption!r:.80}.")
         if self.whole_draft and self.draft_style is None:
             raise ValueError("whole_draft needs a draft_style.")
+
+    def prefers(self, caption: str) -> bool:
+        span = self.preferred_words
+        in_span = not span or span[0] <= len(split_words(caption)) <= span[1]
+        return in_span and len(caption) <= (self.preferred_chars or len(caption))
 
     def narrows(self, settings: Mapping[str, Any]) -> bool:
         """Whether the package's own beam search is to be used. It leaves what it cannot honour to transformers'."""

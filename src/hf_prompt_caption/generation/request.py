@@ -20,4 +20,7 @@ class Request:
     seed: int | None = None
     decoding: Decoding = field(default_factory=Decoding)  # The style's, once the model has looked it up.
     cues: Sequence[str] | None = None  # Of the style's. None asks for retrieval.
+    tiles: int | None = None  # The most to read. None is whatever the processor gave.
+    confidence: bool = False
+    common_words: bool = False  # See `CommonWords`.
     subject: str | None = None  # The words that stand in for the photo, if any do.

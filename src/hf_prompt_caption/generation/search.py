@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from transformers import LogitsProcessor, LogitsProcessorList
 
-from ..text.sentences import ends_in_mid_phrase, repeats_itself, split_words
+from ..text.sentences import ends_in_mid_phrase, repeats_itself
 from .beam_search import Search, search_candidates
 from .decoder import Decoder, Prompt
 from .processors.bans import WordBan
+from .processors.common_words import CommonWords
 from .processors.guard import PersonGuard
 from .processors.named_entities import EntitySteering
 from .processors.style_words import StyleWordPooling
@@ -97,12 +98,14 @@ def _search(
     processors = LogitsProcessorList(settings.get("logits_processor", ()))
     if any(banned := [request.wording.banned_words for request in requests]):
         processors.append(WordBan(decoder.token_index, banned, openings))
+    if any(request.common_words for request in requests):
+        names = [request.entities or () if request.common_words else None for request in requests]
+        processors.append(CommonWords(decoder.token_index, names, *decoder.end_token_ids))
     processors += _aids(decoder, requests, openings) if aids else []
 
     def fits(row: int, tokens: list[int]) -> bool:
         text, request = decoder.token_index.decode(openings[row] + tokens).strip(), requests[row]
-        span = request.decoding.preferred_words if aids else None
-        return request.wording.fits(text) and (not span or span[0] <= len(split_words(text)) <= span[1])
+        return request.wording.fits(text) and (not aids or request.decoding.prefers(text))
 
     return Search(prompts, {**settings, "logits_processor": processors}, fits)
 

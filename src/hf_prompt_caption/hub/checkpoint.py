@@ -14,7 +14,7 @@ from safetensors.torch import load
 
 FORMAT_VERSION = 2
 PROCESSOR_FORMAT_VERSION = 2
-STYLE_FORMAT_VERSION = 4
+STYLE_FORMAT_VERSION = 5
 CONFIG_FILE = "config.json"
 PROCESSOR_FILE = "processor_config.json"
 WEIGHTS_FILE = "model.safetensors"

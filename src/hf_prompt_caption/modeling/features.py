@@ -1,6 +1,7 @@
 """From the images of a call, in whichever form they were given, to one entry of features for each."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -45,7 +46,7 @@ def encode_for(model: Any, requests: Sequence[Request], images: Mapping[str, Any
     """Run the encoders that these requests need, if they have not run, and put any stand-ins in their places."""
     if images.keys() & set(_KEYS[:2]):
         needed = "pixel_values" not in images or any(
-            one.entities is None or model.style_bank[one.style].cues for one in requests
+            one.entities is None or one.confidence or model.style_bank[one.style].cues for one in requests
         )
         images = {**images, **encode(model, images.get(_KEYS[0]), images.get(_KEYS[1]) if needed else None)}
     if (stand_ins := images.get("stand_ins")) is None:
@@ -55,3 +56,8 @@ def encode_for(model: Any, requests: Sequence[Request], images: Mapping[str, Any
         raise ValueError(f"Got {len(photos)} images for {wanted} rows without a stand-in.")
     rows = [model.backbone.stand_in(one) if isinstance(one, str | tuple) else one for one in stand_ins]
     return {"image_features": [photos.pop(0) if row is None else row for row in rows]}
+
+
+def with_style_tiles(model: Any, requests: Sequence[Request]) -> list[Request]:
+    """Those that name no number of tiles get their style's."""
+    return [replace(one, tiles=one.tiles or model.style_bank[one.style].decoding.tiles) for one in requests]

@@ -14,6 +14,7 @@ from ..hub.remote_code import read_processor_settings
 from ..hub.style_files import STYLE_FILE, read_cue_vectors, read_lora, read_prompt
 from ..runtime.int8 import int8_loading, is_int8
 from .backbones.base import Backbone
+from .confidence import check_calibration
 from .config import PromptCaptionConfig
 from .cues import check_cues
 from .entities import ENTITY_KEYWORDS, EntitySettings
@@ -127,6 +128,7 @@ def read_style_folder(folder: Path, loras: dict[Path, StyleLora] | None = None) 
             check_style_name(holder)
         style = Style(**{**stored, "text": stored["text"], "decoding": Decoding(**stored["decoding"])})
         style.cues = check_cues(style.cues)
+        check_calibration(style.calibration)
     place, loras = (
         folder if holder in (None, name) else folder.absolute().parent / holder,
         {} if loras is None else loras,

@@ -5,13 +5,14 @@ from typing import Any
 
 from ..checks import check_count, check_text
 from ..generation.request import Request
+from ..processing.tiles import check_tiles
 from ..processing.vocabulary import read_vocabulary
 from ..text.names import clean_names
 from ..text.wording import WORDING_KEYWORDS, Wording, check_wording
 from .config import PromptCaptionConfig
 from .entities import ENTITY_KEYWORDS, MAX_ENTITIES, EntitySettings
 
-PIPELINE_KEYWORDS = (*WORDING_KEYWORDS, "seed")
+PIPELINE_KEYWORDS = (*WORDING_KEYWORDS, "seed", "tiles", "confidence")
 REQUEST_KEYWORDS = ("style", "entities", "vocabulary", "prompt", *ENTITY_KEYWORDS, *PIPELINE_KEYWORDS)
 _RETRIEVAL_KEYWORDS = frozenset({"vocabulary", *ENTITY_KEYWORDS}) - {"entity_template"}
 
@@ -41,6 +42,9 @@ def check_options(config: PromptCaptionConfig, options: Mapping[str, Any]) -> di
     if "prompt" in given:
         given["prompt"] = check_text("prompt", given["prompt"])
     check_count("seed", given.get("seed", 0), 0)
+    check_tiles(given.get("tiles", 1))
+    if not isinstance(given.get("confidence", False), bool):
+        raise TypeError(f"confidence must be True or False, not {given['confidence']!r:.80}.")
     given |= check_wording(given)
     Wording.of(given)
     return given
@@ -58,7 +62,8 @@ def requests_for_image(config: PromptCaptionConfig, image: int, *layers: Mapping
     retrieval = {key: options[key] for key in ENTITY_KEYWORDS if key in options}
     shared = (options.get("entities"), options.get("vocabulary"), retrieval, options.get("prompt", ""))
     styles, wording = options.get("style", [config.default_style]), Wording.of(options)
-    return [Request(image, style, *shared, wording, options.get("seed")) for style in styles]
+    more = {key: options[key] for key in ("seed", "tiles", "confidence") if key in options}
+    return [Request(image, style, *shared, wording, **more) for style in styles]
 
 
 def requests_for_rows(config: PromptCaptionConfig, rows: int, options: Mapping[str, Any]) -> list[Request]:

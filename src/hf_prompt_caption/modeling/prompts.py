@@ -8,6 +8,7 @@ import torch
 
 from ..generation.decoder import Prompt
 from ..generation.request import Request
+from ..processing.tiles import tiles_to_read
 from ..text.names import NameFinder
 from ..text.sentences import split_words
 from ..text.wording import Wording
@@ -31,18 +32,19 @@ def build_rows(
     drafts = _write_drafts(model, {i: (requests[i], found[i]) for i in sorted(drafted)}, features)
     rows, picked = [], model.style_bank.pick([request.style for request in requests])
     for i, (request, vectors, entities) in enumerate(zip(requests, picked, found, strict=True)):
-        rewrites, draft = aids and request.decoding.whole_draft, drafts.get(i)
+        rewrites = aids and request.decoding.whole_draft
+        draft = backbone.token_index.decode(drafts[i][1]).strip() if i in drafts else None
         if aids and request.cues is None and embeds is not None:
             cues = retrieve_cues(model, request.style, embeds[request.image], request.wording, draft)
             request = replace(request, cues=cues)
         if draft is not None:
             request = replace(request, subject=draft) if rewrites else _with_words_of(model, draft, request)
-        seen = features[request.image] if draft is None else backbone.stand_in(request.subject)
+        seen = _seen(features, request) if draft is None else backbone.stand_in(request.subject)
         opening = backbone.tokenize(backbone.caption_start + request.prompt) if request.prompt else []
         # A whole draft already has whichever entities were worth naming.
         text = _text(model, request, None if rewrites else entities)
         lora = model.style_bank.lora(request.style) if aids else None
-        rows.append(Row(request, Prompt(seen, vectors, text, opening), entities, lora))
+        rows.append(Row(request, Prompt(seen, vectors, text, opening), entities, lora, drafts.get(i)))
     return rows
 
 
@@ -53,6 +55,10 @@ def retrieve_cues(
         return []
     similarity = model.style_bank.cue_vectors[style] @ image_embed.float().cpu()
     return best_cue(cues, similarity - require_retriever(model).min_cue_similarity, wording.is_banned, draft)
+
+
+def _seen(features: Any, request: Request) -> Any:
+    return tiles_to_read(features[request.image], request.tiles)
 
 
 def _text(model: Any, request: Request, entities: Entities | None) -> str:
@@ -75,7 +81,9 @@ def _entities(model: Any, request: Request, image_embeds: torch.Tensor | None) -
 
 
 @torch.no_grad()
-def _write_drafts(model: Any, rows: Mapping[int, tuple[Request, Entities]], features: Any) -> dict[int, str]:
+def _write_drafts(
+    model: Any, rows: Mapping[int, tuple[Request, Entities]], features: Any
+) -> dict[int, tuple[Row, list[int]]]:
     """A draft is by the drafter's prompt and, if whole, the rewriter's own LoRA, never by the drafter's.
 
     So a stored voice keeps its captions when a shipped LoRA is retrained.
@@ -87,11 +95,19 @@ def _write_drafts(model: Any, rows: Mapping[int, tuple[Request, Entities]], feat
         draft = replace(request, style=name, wording=bans, decoding=decoding, cues=())
         text, lora = _text(model, draft, entities), styles.lora(request.style) if request.decoding.whole_draft else None
         # A photo's voices share one.
-        keys[i] = key = (request.image, name, text, bans.banned_words, tuple(request.entities or ()), lora)
-        drafts[key] = Row(draft, Prompt(features[request.image], styles.prompt(name), text, []), entities, lora)
+        keys[i] = key = (
+            request.image,
+            request.tiles,
+            name,
+            text,
+            bans.banned_words,
+            tuple(request.entities or ()),
+            lora,
+        )
+        drafts[key] = Row(draft, Prompt(_seen(features, request), styles.prompt(name), text, []), entities, lora)
     found = search_rows(model.backbone, [*drafts.values()], _DRAFT_SEARCH, True)
-    texts = {key: model.backbone.token_index.decode(own[0]).strip() for key, own in zip(drafts, found, strict=True)}
-    return {i: texts[key] for i, key in keys.items()}
+    written = {key: (row, own[0]) for (key, row), own in zip(drafts.items(), found, strict=True)}
+    return {i: written[key] for i, key in keys.items()}
 
 
 def _with_words_of(model: Any, draft: str, request: Request) -> Request:

@@ -16,6 +16,7 @@ class Row(NamedTuple):
     prompt: Prompt
     entities: Entities
     lora: StyleLora | None
+    draft: "tuple[Row, list[int]] | None" = None  # What wrote the caption that stands in for the photo, and its tokens.
 
 
 def search_rows(

@@ -40,6 +40,7 @@ class Style:
     fingerprint: dict[str, Any] | None = None  # What the prompt was learned on.
     cues: dict[str, str] = field(default_factory=dict)  # What can be seen, and the style's remark on it.
     cue_encoder: str | None = None  # Names the weights that embedded them.
+    calibration: dict[str, float] = field(default_factory=dict)  # The weights that give its `confidence`.
 
 
 class StyleWeights(NamedTuple):

@@ -16,6 +16,7 @@ from ..text.sentences import as_sentence
 from ..text.spacing import read_tokens
 from .chat_format import ChatFormat
 from .images import is_single_image, iterate, load_image
+from .tiles import WHOLE, WHOLE_TOKEN, check_tiles, choose_grid, cut, overview
 
 IGNORED = -100
 MAX_CAPTION_TOKENS = 256
@@ -36,7 +37,9 @@ def image_processor(size: int, crop: bool, resample: int, mean: list[float], std
 
 def stack_images(entries: Sequence[Any]) -> Any:
     """One batch of images' pixels or features: a tensor, or a list if each image is a dict of its own shapes."""
-    return torch.stack(list(entries)) if isinstance(entries[0], torch.Tensor) else list(entries)
+    if all(isinstance(entry, torch.Tensor) for entry in entries):
+        return torch.stack(list(entries))
+    return [{WHOLE: entry} if isinstance(entry, torch.Tensor) else entry for entry in entries]
 
 
 def pixel_bytes(entry: Any) -> bytes:
@@ -106,8 +109,15 @@ class PromptCaptionProcessor(ProcessorMixin):
         return_tensors: str = "pt",
         padding: bool | str = True,
         timeout: float | None = None,
+        tiles: int | Sequence[int] = 1,
     ) -> BatchFeature:
-        """Return pixels for `images` and, for `text` (a caption or a list of captions per image), `labels`."""
+        """Return pixels for `images` and, for `text` (a caption or a list of captions per image), `labels`.
+
+        With `tiles` above 1, a large picture also gets a grid of up to that many. A list asks for a grid for each.
+        """
+        counts: list[Any] = list(tiles) if isinstance(tiles, list | tuple) else [tiles]
+        for count in counts:
+            check_readable_tiles(self, count)
         if return_tensors != "pt":
             raise ValueError(f"The model takes PyTorch tensors: return_tensors must be 'pt', not {return_tensors!r}.")
         if padding not in (True, "longest"):
@@ -120,8 +130,12 @@ class PromptCaptionProcessor(ProcessorMixin):
                 raise ValueError("`images` is empty. Pass at least one image.")
             if self._chat_format is not None:
                 data["pixel_values"] = [*map(self._chat_format, loaded)]
+            views = [*map(overview, loaded)]
             for name, prepare in self._images.items():
-                data[name] = prepare(loaded, return_tensors="pt")["pixel_values"]
+                data[name] = prepare(views, return_tensors="pt")["pixel_values"]
+            if max(counts, default=1) > 1:
+                pairs = zip(data["pixel_values"], loaded, strict=True)
+                data["pixel_values"] = stack_images([self._tiled(whole, image, counts) for whole, image in pairs])
         if text is not None:
             rows = [[row] if isinstance(row, str) else row for row in ([text] if isinstance(text, str) else text)]
             if not rows or not all(rows):
@@ -133,6 +147,13 @@ class PromptCaptionProcessor(ProcessorMixin):
             raise ValueError("Pass `images`, `text` or both.")
         return BatchFeature(data)
 
+    def _tiled(self, whole: torch.Tensor, image: Any, counts: Sequence[int]) -> Any:
+        entry = {WHOLE: whole}
+        for rows, columns in sorted({choose_grid(image.size, whole.shape[-1], most) for most in counts} - {(1, 1)}):
+            pixels = self._images["pixel_values"](cut(image, rows, columns), return_tensors="pt")["pixel_values"]
+            entry[f"{rows}x{columns}"] = pixels.unflatten(0, (rows, columns))
+        return entry if len(entry) > 1 else whole
+
     def decode(self, token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any) -> str:
         """Turn one row of `model.generate` into its caption."""
         text = read_tokens(self.tokenizer, token_ids, skip_special_tokens, **kwargs).strip()
@@ -143,6 +164,13 @@ class PromptCaptionProcessor(ProcessorMixin):
     def batch_decode(self, sequences: Any, skip_special_tokens: bool = True, **kwargs: Any) -> list[str]:
         """Turn the output of `model.generate` into captions."""
         return [self.decode(row, skip_special_tokens, **kwargs) for row in sequences]
+
+
+def check_readable_tiles(processor: Any, tiles: Any) -> None:
+    check_tiles(tiles)
+    is_square = "mean" in processor.settings["images"].get("pixel_values", {})
+    if tiles > 1 and not (is_square and WHOLE_TOKEN in processor.tokenizer.added_tokens_encoder):
+        raise ValueError(f"tiles={tiles} needs a SmolVLM backbone, such as the `default` checkpoint's.")
 
 
 def caption_tokens(processor: Any, caption: str) -> list[int]:

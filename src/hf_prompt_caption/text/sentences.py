@@ -8,6 +8,8 @@ RUN = re.compile(r"[^\W_]+")  # Of letters and digits.
 _WORD = re.compile(r"[^\W_]+(?:[-'\u2019][^\W_]+)*")
 _QUOTED = re.compile('["\u201c]([^"\u201c\u201d]+)["\u201d]')
 _REPEATED_WORDS = 4
+# Not after an initial or a short title, such as "St.".
+_SENTENCE_END = re.compile(r'(?:(?<!\b[A-Za-z])(?<!\b[A-Z][a-z])(?<!\bMrs)\.|[!?])["\u201d)]?(?=\s+[^\sa-z]|\s*$)')
 
 
 def split_words(text: str) -> list[str]:
@@ -28,7 +30,16 @@ def ends_in_mid_phrase(text: str) -> bool:
 def repeats_itself(text: str) -> bool:
     words = split_words(text)
     runs = [tuple(words[i : i + _REPEATED_WORDS]) for i in range(len(words) - _REPEATED_WORDS + 1)]
-    return len(set(runs)) < len(runs)
+    quoted = [tuple(split_words(one)) for one in quotations(text)]
+    return len(set(runs)) < len(runs) or len(set(quoted)) < len(quoted)
+
+
+def whole_sentences(text: str) -> str:
+    """The text up to the end of its last whole sentence, which is nothing if it has none."""
+    starts = (text[: found.end()] for found in reversed([*_SENTENCE_END.finditer(text)]))
+    return next(
+        (one for one in starts if len(one.split()) > 2 and len(re.findall('["\u201c\u201d]', one)) % 2 == 0), ""
+    )
 
 
 def as_sentence(text: str, ended: bool) -> str:

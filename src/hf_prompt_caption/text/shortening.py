@@ -26,6 +26,14 @@ def shorter_captions(caption: str, cut_off: bool) -> Iterator[str]:
                 yield text[0].upper() + text[1:] if caption[0].isupper() else text
 
 
+def keyword_lists(caption: str, cut_off: bool) -> Iterator[str]:
+    """The keywords that are whole, each once, and then ever fewer of them."""
+    parts, keywords = caption.split(","), dict[str, str]()
+    for keyword in filter(None, (part.strip().rstrip(". ") for part in parts[: -1 if cut_off and parts[1:] else None])):
+        keywords.setdefault(keyword.casefold().removesuffix("s"), keyword)
+    yield from (", ".join([*keywords.values()][:count]) for count in range(len(keywords), 0, -1))
+
+
 def _sentence(pieces: list[str]) -> str:
     text = " ".join(pieces).rstrip(",;:-\u2013\u2014 ")
     return text if text.rstrip('"\u201d').endswith(_STOPS) else f"{text}."

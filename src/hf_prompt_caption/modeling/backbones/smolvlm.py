@@ -1,6 +1,6 @@
-"""SmolVLM, looking at one tile."""
+"""SmolVLM, looking at one square of the whole picture, and at any grid of tiles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -8,9 +8,10 @@ from transformers import AutoModelForImageTextToText
 
 from ...generation.decoder import Prompt
 from ...hub.frozen import FrozenSource
+from ...processing.tiles import WHOLE, WHOLE_TOKEN
 from .causal import CausalBackbone
 
-_CONTROL_TOKENS = ["<|im_start|>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>"]
+_CONTROL_TOKENS = ["<|im_start|>", "<fake_token_around_image>", WHOLE_TOKEN, "<end_of_utterance>"]
 
 
 def is_smolvlm(source: FrozenSource, config: Any) -> bool:
@@ -40,12 +41,22 @@ class SmolVLMBackbone(CausalBackbone):
         self.tokenizer = source.tokenizer()
         self.image_settings = source.image_settings(image_size or native, crop=False)
 
-        start, self._border, tile, self.end_token_id = self.tokenizer.convert_tokens_to_ids(_CONTROL_TOKENS)
+        start, self._border, self._whole, self.end_token_id = self.tokenizer.convert_tokens_to_ids(_CONTROL_TOKENS)
         self.pad_token_id = self.tokenizer.pad_token_id
-        self._before_image = [start, *self.tokenize("User:"), self._border, tile]
+        self._added = self.tokenizer.added_tokens_encoder
+        self._start = [start, *self.tokenize("User:")]
         self._after_question = [self.end_token_id, *self.tokenize("\nAssistant:")]
 
-    def encode(self, pixel_values: Any, image_embeds: Any) -> torch.Tensor:
+    def encode(self, pixel_values: Any, image_embeds: Any) -> Any:
+        if isinstance(pixel_values, torch.Tensor):
+            return self._encode(pixel_values)
+        return [{name: self._encode_grid(pixels) for name, pixels in entry.items()} for entry in pixel_values]
+
+    def _encode_grid(self, pixels: torch.Tensor) -> torch.Tensor:
+        features = self._encode(pixels.reshape(-1, *pixels.shape[-3:]))
+        return features.reshape(*pixels.shape[:-3], *features.shape[1:])
+
+    def _encode(self, pixel_values: torch.Tensor) -> torch.Tensor:
         # Not `get_image_features`, which drops an image of uniform mid-grey as padding.
         inner, pixels = self.model.base_model, pixel_values.to(self.device, self.model.dtype)
         # One image keeps a CPU busy. More would only take memory.
@@ -59,7 +70,18 @@ class SmolVLMBackbone(CausalBackbone):
         return [*map(self._prefix, prompts)]
 
     def _prefix(self, prompt: Prompt) -> torch.Tensor:
-        before = self.embed(self._before_image)
+        start, whole, tiles = self.embed(self._start), prompt.image_features, []
+        if isinstance(whole, dict):
+            tiles = [part for name, grid in whole.items() if name != WHOLE for part in self._tiles(grid)]
+            whole = whole[WHOLE]
         after = self.embed([self._border, *self.tokenize(prompt.text), *self._after_question])
-        parts = [prompt.vectors, before, prompt.image_features, after]
-        return torch.cat([part.to(before) for part in parts if part is not None])
+        parts = [prompt.vectors, start, *tiles, self.embed([self._border, self._whole]), whole, after]
+        return torch.cat([part.to(start) for part in parts if part is not None])
+
+    def _tiles(self, grid: torch.Tensor) -> Iterator[torch.Tensor]:
+        for row, tiles in enumerate(grid, start=1):
+            for column, tile in enumerate(tiles, start=1):
+                place = f"<row_{row}_col_{column}>"
+                ids = [self._added[place]] if place in self._added else self.tokenize(place)
+                yield from (self.embed([self._border, *ids]), tile)
+            yield self.embed(self.tokenize("\n" if row < len(grid) else "\n\n"))

@@ -1,0 +1,103 @@
+"""`confidence`, from the pipeline to every kind of result file."""
+
+import json
+import math
+
+import pytest
+import tiny
+import torch
+from test_folders import Page, jsonl, table
+
+from hf_prompt_caption import PromptCaptionModel
+from hf_prompt_caption.modeling.confidence import GENERAL
+
+
+@pytest.mark.families
+def test_it_is_added_on_request_and_changes_no_caption(captioner, photos):
+    styles = captioner.model.styles
+    results = captioner(photos, style=styles, confidence=True, batch_size=4)
+    alone = captioner({"image": photos[2], "confidence": True}, style="manual")
+    assert alone[0]["confidence"] == pytest.approx(results[2][2]["confidence"], abs=0.002)
+    chances = [one.pop("confidence") for own in results for one in own]
+    assert all(0 <= chance <= 1 for chance in chances)
+    assert len(set(chances)) > 1
+    assert results == captioner(photos, style=styles, batch_size=4)
+
+
+def test_it_is_the_styles_regression_on_the_models_own_probabilities(captioner, processor, photos, tmp_path):
+    captioner.model.style_bank["factual"].calibration = {"bias": 3.0, "surprise": -1.0}
+    captioner.save_pretrained(tmp_path)
+    model, pixels = PromptCaptionModel.from_pretrained(tmp_path), processor(images=photos[0])
+    assert model.style_bank["factual"].calibration == {"bias": 3.0, "surprise": -1.0}
+    with torch.no_grad():
+        surprise = model(**pixels, labels=model.generate(**pixels), num_items_in_batch=1).loss.item()
+    expected = 1 / (1 + math.exp(math.log1p(surprise) - 3))
+    assert captioner(photos[0], confidence=True)[0]["confidence"] == pytest.approx(expected, abs=0.001)
+
+
+def test_the_match_is_the_dual_encoders_even_with_no_retrieval(captioner, processor, photos):
+    captioner.model.style_bank["factual"].calibration = {"match": 1.0}
+    (result,) = captioner(photos[0], entities=[], prompt="A dog", confidence=True)
+    (image,) = captioner.model.encode_images(**processor(images=photos[0]))["image_embeds"]
+    (text,) = captioner.model.retriever.embed_texts([result["generated_text"].lower()])
+    assert result["confidence"] == pytest.approx((image @ text).sigmoid().item(), abs=0.001)
+
+
+def test_a_voice_is_as_sure_as_its_draft_and_each_sample_has_its_own(captioner, photos):
+    captioner.model.style_bank["factual"].calibration = {"bias": 3.0, "surprise": -1.0}
+    captioner.model.style_bank["factual"].decoding.generate_kwargs["num_beams"] = 4
+    captioner.model.style_bank["negative"].decoding.draft_style = "factual"
+    plain, voice = captioner(photos[0], style=["factual", "negative"], confidence=True)
+    assert plain["confidence"] == voice["confidence"]
+    samples = captioner(
+        photos[0], confidence=True, seed=0, generate_kwargs={"do_sample": True, "num_return_sequences": 3}
+    )
+    assert len({one["confidence"] for one in samples}) == 3
+
+
+def test_bad_values_are_refused(captioner, checkpoint, photos):
+    with pytest.raises(TypeError, match="True or False"):
+        captioner(photos[0], confidence=0.8)
+    path = checkpoint / "styles/factual/style.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"calibration": {"luck": 1}}))
+    with pytest.raises(OSError, match=", ".join(GENERAL)):
+        PromptCaptionModel.from_pretrained(checkpoint)
+
+
+def test_every_format_has_it_and_the_sheet_puts_the_least_sure_first(caption, captioner, tmp_path):
+    (album := tmp_path / "album").mkdir()
+    for seed in range(6):
+        tiny.photo(seed).save(album / f"{seed}.png")
+    chances = {path.name: captioner(path, confidence=True)[0]["confidence"] for path in sorted(album.iterdir())}
+    paths = [tmp_path / f"out.{kind}" for kind in ("jsonl", "csv", "json", "html")] + [album / "metadata.jsonl"]
+    command = [album, "--confidence", "--sidecar", "--batch-size", 1, *(f"--output={path}" for path in paths)]
+    assert (caption(*command, "--limit", 3)[0], caption(*command)[0]) == (0, 0)
+    for rows in (jsonl(paths[0]), table(paths[1]), json.loads(paths[2].read_bytes()), jsonl(paths[4])):
+        assert {row["file_name"]: float(row["confidence"]) for row in rows} == chances
+    assert {name: float((album / name).with_suffix(".txt.confidence").read_text()) for name in chances} == chances
+    tags = Page(paths[3]).tags
+    order = [attrs["data-name"] for tag, attrs in tags if tag == "figure"]
+    assert [chances[name] for name in order] == [float(attrs["value"]) for tag, attrs in tags if tag == "data"]
+    assert [chances[name] for name in order] == sorted(chances.values()) != [*chances.values()]
+    assert float(caption(album / "0.png", "--confidence")[1].split("\t")[-1]) == chances["0.png"]
+    caption(album, "--sidecar", "--overwrite")
+    assert [*album.glob("*.confidence")] == []
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags", "rated", "column"),
+    [
+        (("Yes", ""), [], [True, False], "input_confidence"),
+        (("high", "no"), ["--confidence"], [True, False], "input_confidence"),
+        (("high", "0.3"), [], [False, False], "confidence"),
+    ],
+)
+def test_a_manifest_can_ask_for_it_and_its_own_column_is_kept(
+    caption, photo_files, tmp_path, cells, flags, rated, column
+):
+    lines = [f"{path.name},{cell}" for path, cell in zip(photo_files, cells, strict=False)]
+    (tmp_path / "list.csv").write_text("\n".join(["file_name,confidence", *lines]))
+    assert caption(tmp_path / "list.csv", *flags, "--output", tmp_path / "out.csv")[0] == 0
+    rows = table(tmp_path / "out.csv")
+    assert tuple(row[column] for row in rows) == cells
+    assert [row["confidence"] not in ("", *cells) for row in rows] == rated
