@@ -6,6 +6,7 @@ It teaches the plain styles from photos, and teaches the voices, from text alone
 import csv
 import random
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ def _batches(rows: Rows, settings: dict[str, Any]) -> list[Rows]:
     if span := settings.get("sorted_within"):
 
         def length(row: dict[str, Any]) -> tuple[bool, int]:
-            return "image" in row, len("".join([*row["captions"], *row.get("rejected", ())]))
+            return "image" in row, len("".join([*row["captions"], *row.get("rejected", ()), row.get("given", "")]))
 
         rows = [row for start in range(0, len(rows), span) for row in sorted(rows[start : start + span], key=length)]
     batches = [rows[start : start + size] for start in range(0, len(rows), size)]
@@ -82,7 +83,25 @@ def _one_pass(
     model: PromptCaptionModel, trained: torch.nn.Module, rows: Rows, settings: dict[str, Any], state_file: Path
 ) -> None:
     model.style_bank.requires_grad_(False)
-    batches, losses = _batches(rows, settings), _Losses(model, settings["entity_dropout"])
+    losses = _Losses(model, settings["entity_dropout"])
+
+    def loss(batch: Rows, chance: random.Random) -> torch.Tensor:
+        kinds = defaultdict(list)
+        for row in batch:
+            kinds["image" in row, row.get("tiles")].append(row)
+        return sum(losses(own, chance) for own in kinds.values()) / (losses.labels(batch) >= 0).sum()
+
+    one_pass(trained, loss, rows, settings, state_file)
+
+
+def one_pass(
+    trained: torch.nn.Module,
+    mean_loss: Callable[[Rows, random.Random], torch.Tensor],
+    rows: Rows,
+    settings: dict[str, Any],
+    state_file: Path,
+) -> None:
+    batches = _batches(rows, settings)
     optimizer = torch.optim.AdamW(trained.requires_grad_().parameters(), settings["learning_rate"], weight_decay=0)
     schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 20, len(batches))
     parts: dict[str, Any] = {"weights": trained, "optimizer": optimizer, "schedule": schedule}
@@ -90,11 +109,7 @@ def _one_pass(
         for name, state in torch.load(state_file).items():
             parts[name].load_state_dict(state)
     for batch in (progress := tqdm(batches[schedule.last_epoch :], unit="step", mininterval=10)):
-        kinds = defaultdict(list)
-        for row in batch:
-            kinds["image" in row, row.get("tiles")].append(row)
-        chance, tokens = random.Random(schedule.last_epoch), (losses.labels(batch) >= 0).sum()
-        loss = sum(losses(own, chance) for own in kinds.values()) / tokens
+        loss = mean_loss(batch, random.Random(schedule.last_epoch))
         loss.backward()
         torch.nn.utils.clip_grad_norm_(trained.parameters(), 1.0)
         optimizer.step()

@@ -220,7 +220,7 @@ class PromptCaptionPipeline(Pipeline):
         request, entities = found.request, found.entities
         caption = finished_text(self.model, found, self.processor.decode(found.tokens))
         text = request.wording.edit(caption)
-        result: dict[str, Any] = {"generated_text": text, "style": request.style}
+        result: dict[str, Any] = {"generated_text": text, "style": request.name or request.style}
         if found.confidence is not None:
             result["confidence"] = round(found.confidence, 3)
         lists: dict[str, Any] = {"entities": list(entities.names), "entity_scores": list(entities.scores)}

@@ -10,6 +10,8 @@ from typing import Any
 from ..hub.checkpoint import default_checkpoint, read_json
 from ..modeling.entities import EntitySettings
 from ..modeling.loading import read_config, read_style, read_vocabulary_files
+from ..modeling.mixing import split_style
+from ..modeling.options import INSTRUCTED
 from ..runtime.weights import digest
 
 EARLIER_MODELS = "earlier_models"
@@ -26,7 +28,9 @@ def describe_settings(checkpoint: Path, options: Mapping[str, Any]) -> dict[str,
 
     For `default`, `EARLIER_MODELS` is what earlier releases recorded for it, so that their runs can be finished.
     """
-    config, styles = read_config(checkpoint), [(name, *read_style(checkpoint, name)) for name in options["style"]]
+    config = read_config(checkpoint)
+    names = [split_style(config.styles, name)[0] for name in options.get("style", ())]
+    styles = [(name, *read_style(checkpoint, name)) for name in names]
     frozen = [config.backbone, config.backbone_revision, config.dual_encoder, config.shared_weights_id]
     retrieval = [asdict(EntitySettings.of(config)), read_vocabulary_files(checkpoint)[0]]
 
@@ -41,7 +45,7 @@ def describe_settings(checkpoint: Path, options: Mapping[str, Any]) -> dict[str,
             described.append([style.text, search, None if prompt is None else prompt.tolist(), *added])
         return _digest([frozen, config.image_size, retrieval, described])
 
-    settings = {**options, "model": model(None)}
+    settings = {"style": [INSTRUCTED], **options, "model": model(None)}
     if checkpoint.samefile(default_checkpoint()):
         settings[EARLIER_MODELS] = [*map(model, read_json(_EARLIER).values())]
     return settings | ({"vocabulary": _digest(options["vocabulary"])} if "vocabulary" in options else {})

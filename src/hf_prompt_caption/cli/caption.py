@@ -40,7 +40,9 @@ def _words(text: str) -> list[str]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("photos", nargs="+", metavar="PATH", help="a photo, URL, folder, pattern, or CSV or JSONL manifest")
-    add("--style", action="append", metavar="NAME", help="repeat it for several styles")
+    add("--style", action="append", metavar="NAME", help="or a mix, such as negative+short; repeat it for several")
+    add("--style-strength", type=float, metavar="X", help="0 is the plain caption, 1 the style as trained; up to 2")
+    add("--instruction", metavar="TEXT", help="a style in plain words, in place of --style")
     add("--images", metavar="FOLDER", help="where a manifest's photos are, if not beside it")
     add("--limit", type=int, metavar="N", help="only the first photos")
     add("--tiles", type=int, metavar="N", help="the most tiles to read of a large picture (default: the style's)")
@@ -128,7 +130,7 @@ def _options(args: argparse.Namespace, config: Any) -> dict[str, Any]:
     if args.overwrite and not (args.output or args.sidecar or args.sidecar_extension):
         raise ValueError("--overwrite has no effect without --output or --sidecar.")
     given = {key: getattr(args, key) for key in REQUEST_KEYWORDS}
-    styles = args.style or config.default_style
+    styles = args.style or (config.default_style if args.instruction is None else None)
     given["style"] = [*dict.fromkeys(args.style)] if args.style and args.output else styles
     given["replace"] = args.replace and dict(args.replace)
     given["seed"] = 0 if args.samples and args.seed is None else args.seed

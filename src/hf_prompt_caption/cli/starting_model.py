@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ..checks import check_count
-from ..hub.checkpoint import bundled, open_named_checkpoint
+from ..hub.checkpoint import EDITOR_FOLDER, bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource
+from ..hub.style_files import has_lora
 from ..modeling.backbones.text_only import is_language_model
 from ..modeling.config import PromptCaptionConfig
 from ..modeling.loading import read_config, read_vocabulary_files
 from ..modeling.model import PromptCaptionModel
+from ..modeling.options import PLAIN_STYLE
 from ..processing.vocabulary import read_vocabulary
 from ..training.mining import mine_vocabulary
 from ..training.presets import PRESETS, TEMPLATES
@@ -50,6 +52,17 @@ def preset(args: argparse.Namespace) -> str | None:
         return str(args.preset) if args.preset else None
     source = FrozenSource("backbone", args.backbone, path=args.backbone_path)
     return "text-only" if is_language_model(source.config()) else None
+
+
+def best_tune(args: argparse.Namespace, sources: Sequence[tuple[str | None, Any]]) -> str:
+    """Voices from sentences read best with a LoRA that starts from the model's editor and rewords `factual`."""
+    rows = [(row.style or style, row.photo) for style, source in sources for row in source.rows]
+    steered = args.voice_strength is not None or args.prompt_init in ("manual", "none")
+    if args.backbone or steered or any(style == PLAIN_STYLE or photo is not None for style, photo in rows):
+        return "prompts"
+    folder = open_named_checkpoint(args.model or "default")
+    able = has_lora(folder / EDITOR_FOLDER) and PLAIN_STYLE in read_config(folder).styles
+    return "style-lora" if able else "prompts"
 
 
 def load(args: argparse.Namespace, settings: Any, data: Sequence[Any]) -> PromptCaptionModel:

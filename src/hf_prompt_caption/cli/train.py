@@ -40,7 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     starting_model.add_arguments(parser.add_argument_group("starting model"))
 
     add = parser.add_argument_group("what is trained").add_argument
-    add("--tune", choices=["prompts", "style-lora", "lora", "full"], help="default: prompts")
+    add(
+        "--tune",
+        choices=["prompts", "style-lora", "lora", "full"],
+        help="default: style-lora for a voice from sentences, else prompts",
+    )
     add("--lora-rank", type=int, metavar="N", help="default: 16 for lora, 6 for style-lora")
     add("--prompt-length", type=int, metavar="N", help="start the styles anew, with this many vectors")
     add("--prompt-init", choices=["random", "text", "manual", "none"], help="start the styles anew, in this way")
@@ -88,8 +92,15 @@ def run(args: argparse.Namespace) -> int:
         (name, read_training_data(data, data, args.images, args.split, args.caption_column)) for name, data in given
     ]
     args.preset = starting_model.preset(args)
+    check_styles(sources, _training_arguments(args, str(folder.work)).concap_splits)  # Before a model is looked for.
+    if args.tune is args.preset is None:
+        begun = folder.begun_with("tune")
+        args.tune = (
+            begun
+            if begun in ("prompts", "style-lora") and not args.overwrite
+            else starting_model.best_tune(args, sources)
+        )
     settings = _training_arguments(args, str(folder.work))
-    check_styles(sources, settings.concap_splits)
     identity = {key: getattr(args, key) for key in starting_model.FLAGS} | describe(sources, settings)
     checkpoint = folder.resume_point(identity)
 

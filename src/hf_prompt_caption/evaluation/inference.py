@@ -13,6 +13,7 @@ from ..data.examples import Example
 from ..modeling.blank_captions import BLANKS, find_blanks
 from ..modeling.captioning import finished_text, generate_captions
 from ..modeling.features import with_style_tiles
+from ..modeling.mixing import split_style
 from ..modeling.model import PromptCaptionModel
 from ..modeling.options import requests_for_rows
 from ..modeling.retriever import EntityRetriever
@@ -55,7 +56,7 @@ def caption_examples(
     processor, embeds = PromptCaptionProcessor.from_model(model), []
     predictions: dict[str, list[Prediction]] = {style: [] for style in styles}
     for batch in _batches(examples, batch_size, "Captioning"):
-        tiles = [model.style_bank[style].decoding.tiles for style in styles]
+        tiles = [model.style_bank[split_style(model.styles, style)[0]].decoding.tiles for style in styles]
         pixels = processor(images=[example.image for example in batch], tiles=tiles)
         encoded = model.encode_images(**pixels)
         encoded[BLANKS] = find_blanks(model, pixels)

@@ -20,6 +20,7 @@ from ..modeling.retriever import EntityRetriever
 from ..runtime.devices import best_device, placement
 from ..runtime.int8 import is_int8
 from ..text.names import clean_names
+from ..text.sentences import LENGTHS
 from .figures import Scores, figures, photo_scores, read_truths
 from .inference import caption_examples, caption_shares, clip_scores, embed_examples, score_name, without_photo
 from .predictions import first_few, read_predictions
@@ -119,7 +120,8 @@ def evaluate_captions(
     report: dict[str, dict[str, Any]] = {}
     for name, (column, known) in truths.items():
         rows = captions[name]
-        test = StyleTest(name, words.get(name, ()), any(truth.writing for truth in known))
+        tested = name if name in config.styles or name in words else next(iter(LENGTHS.keys() & name.split("+")), name)
+        test = StyleTest(tested, words.get(name, ()), any(truth.writing for truth in known))
         matches, method = Scores(), {"references": column, "style_test": test.meaning}
         if encoder is not None and embeds is not None:
             matches[score_name(encoder)] = clip_scores(encoder, embeds, [row.caption for row in rows])

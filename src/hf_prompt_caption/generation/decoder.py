@@ -51,5 +51,7 @@ class Decoder(Protocol):
     @property
     def sharing(self) -> SharingDecoder | None: ...
 
+    def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor: ...
+
     def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
         """The new tokens of each prompt, by transformers' `generate`."""

@@ -38,6 +38,7 @@ class Decoding(DecodingAids):
     preferred_words: list[int] | None = None  # Least and most. Of the captions that search finds, such ones rank first.
     draft_style: str | None = None  # Whose caption this style rewords; "" for its own prompt.
     whole_draft: bool = False  # Whether it reads that caption as a sentence, or only its main words.
+    lora_drafts: bool = True  # Whether its LoRA helps to write a whole draft, having learned from photos too.
     second_tries: bool = True  # See `second_try`.
     sure_entity: float | None = None  # The score from which a retrieved name may overrule a rival. See `second_try`.
     tiles: int = 1  # The most that the pipeline reads for it.

@@ -13,7 +13,9 @@ from .decoder import Decoder, Prompt
 from .processors.bans import WordBan
 from .processors.common_words import CommonWords
 from .processors.guard import PersonGuard
+from .processors.length_range import LengthRange
 from .processors.named_entities import EntitySteering
+from .processors.strength import Plain, StyleStrength
 from .processors.style_words import StyleWordPooling
 from .processors.voice_words import VoiceSteering
 from .request import Request
@@ -23,7 +25,12 @@ _BEAMS_IN_A_PASS = 48
 
 
 def search_captions(
-    decoder: Decoder, requests: Sequence[Request], prompts: Sequence[Prompt], overrides: Mapping[str, Any], aids: bool
+    decoder: Decoder,
+    requests: Sequence[Request],
+    prompts: Sequence[Prompt],
+    overrides: Mapping[str, Any],
+    aids: bool,
+    plain: Plain | None = None,
 ) -> list[list[list[int]]]:
     """Each request's captions as tokens, opening included. Those with equal generation settings share a search."""
     settings = [request.decoding.settings(overrides) for request in requests]
@@ -34,10 +41,11 @@ def search_captions(
     for index, kind in enumerate(kinds):
         alike = (first for first in members if kinds[first] == kind and seeds[first] is seeds[index] is None)
         members.setdefault(next(alike, index), []).append(index)
-    searches = {
-        first: _search(decoder, [requests[i] for i in own], [prompts[i] for i in own], settings[first], aids)
-        for first, own in members.items()
-    }
+    searches = {}
+    for first, own in members.items():
+        against = plain and plain._replace(prompts=[plain.prompts[i] for i in own])
+        rows = [requests[i] for i in own], [prompts[i] for i in own]
+        searches[first] = _search(decoder, *rows, settings[first], aids, against)
 
     captions: dict[int, list[list[int]]] = {}
     for first, search in searches.items():
@@ -92,10 +100,19 @@ def _seeded(seed: int | None, device: torch.device) -> Iterator[None]:
 
 
 def _search(
-    decoder: Decoder, requests: list[Request], prompts: list[Prompt], settings: dict[str, Any], aids: bool
+    decoder: Decoder,
+    requests: list[Request],
+    prompts: list[Prompt],
+    settings: dict[str, Any],
+    aids: bool,
+    plain: Plain | None,
 ) -> Search:
     openings = [prompt.opening for prompt in prompts]
     processors = LogitsProcessorList(settings.get("logits_processor", ()))
+    if plain is not None:
+        processors.insert(0, StyleStrength(decoder, plain, [request.strength for request in requests]))
+    if any(spans := [request.decoding.preferred_words if request.held else None for request in requests]):
+        processors.append(LengthRange(decoder.token_index, spans, openings, *decoder.end_token_ids))
     if any(banned := [request.wording.banned_words for request in requests]):
         processors.append(WordBan(decoder.token_index, banned, openings))
     if any(request.common_words for request in requests):

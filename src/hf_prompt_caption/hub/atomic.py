@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .checkpoint import CONFIG_FILE, FROZEN_ROLES, STYLES_FOLDER, read_json
+from .checkpoint import CONFIG_FILE, EDITOR_FOLDER, FROZEN_ROLES, STYLES_FOLDER, read_json
+from .style_files import has_lora
 
 
 def check_replaceable(folder: str | os.PathLike[str], overwrite: bool) -> None:
@@ -22,14 +23,15 @@ def check_replaceable(folder: str | os.PathLike[str], overwrite: bool) -> None:
 
 
 def _parts(folder: Path) -> set[Path]:
-    """The folders, within a checkpoint, that its config lists."""
+    """The folders, within a checkpoint, that are its own."""
     try:
         config = read_json(folder / CONFIG_FILE)
     except OSError:
         return set()
     listed = [(STYLES_FOLDER, config.get("styles")), ("", config.get("included"))]
-    own = [*folder.glob(f"{STYLES_FOLDER}/*"), *(folder / role for role in FROZEN_ROLES)]
+    own = [*folder.glob(f"{STYLES_FOLDER}/*"), *(folder / role for role in (*FROZEN_ROLES, EDITOR_FOLDER))]
     names = {Path(parent, str(name)) for parent, names in listed if isinstance(names, list) for name in names}
+    names |= {Path(EDITOR_FOLDER)} if has_lora(folder / EDITOR_FOLDER) else set()
     return {path.relative_to(folder) for path in own if path.is_dir() and not path.is_symlink()} & names
 
 

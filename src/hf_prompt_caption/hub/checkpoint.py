@@ -14,15 +14,16 @@ from safetensors.torch import load
 
 FORMAT_VERSION = 2
 PROCESSOR_FORMAT_VERSION = 2
-STYLE_FORMAT_VERSION = 5
+STYLE_FORMAT_VERSION = 6
 CONFIG_FILE = "config.json"
 PROCESSOR_FILE = "processor_config.json"
 WEIGHTS_FILE = "model.safetensors"
 VOCABULARY_FILE = "vocabulary.txt"
 VOCABULARY_TENSOR = "vocabulary_embeddings"
 STYLES_FOLDER = "styles"
+EDITOR_FOLDER = "editor"
 FROZEN_ROLES = ("backbone", "dual_encoder")  # A checkpoint that includes one has it in a folder of this name.
-OWN_FOLDERS = (STYLES_FOLDER, *FROZEN_ROLES)
+OWN_FOLDERS = (STYLES_FOLDER, EDITOR_FOLDER, *FROZEN_ROLES)
 
 _BUNDLED = Path(__file__).resolve().parent.parent / "checkpoints"
 _CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", f"*{STYLES_FOLDER}/*.safetensors", "*model*.safetensors")

@@ -62,6 +62,10 @@ def write_lora(folder: Path, lora: LoraWeights, **adapter_fields: Any) -> None:
     save_file(tensors, folder / _LORA_FOLDER / _ADAPTER_WEIGHTS, metadata={"format": "pt"})
 
 
+def has_lora(folder: Path) -> bool:
+    return (folder / _LORA_FOLDER / _ADAPTER_CONFIG).is_file()
+
+
 def read_lora(folder: Path) -> LoraWeights:
     config, path = read_json(folder / _LORA_FOLDER / _ADAPTER_CONFIG), folder / _LORA_FOLDER / _ADAPTER_WEIGHTS
     with reading(path):

@@ -13,11 +13,12 @@ from .blank_captions import blank_tokens, find_blanks
 from .confidence import confidences
 from .entities import Entities
 from .features import encode_for
+from .mixing import editing_try, first_try
 from .prompts import build_rows
 from .searching import search_rows
 from .second_tries import second_try
 
-_MOST_SEARCHES = 4
+_MOST_SEARCHES = 5
 
 
 class Caption(NamedTuple):
@@ -34,6 +35,7 @@ def generate_captions(
 ) -> list[Caption]:
     """Each request's captions, in order. `images` is the output of the processor or of `encode_images`."""
     helped, ends = aids and "streamer" not in settings, model.backbone.end_token_ids
+    requests = [first_try(model, request, helped) for request in requests]
     captions = _blank_captions(model, requests, images, settings) if helped else {}
     waiting = {i: request for i, request in enumerate(requests) if i not in captions}
     encoded, searched = encode_for(model, requests, images) if waiting else {}, {}
@@ -43,11 +45,15 @@ def generate_captions(
         drafted = [place for place, one in enumerate(asked.values()) if aids and _needs_draft(model, one)]
         rows, waiting = build_rows(model, [*asked.values()], encoded, drafted, aids), {}
         for i, row, own in zip(asked, rows, search_rows(model.backbone, rows, settings, aids), strict=True):
-            request, searched[i] = replace(requests[i], cues=row.request.cues), (row, own)
+            request = replace(requests[i], cues=row.request.cues)
+            if row.request.edited is None:  # The editor adds no facts, so its caption is as sure as the voice's.
+                searched[i] = (row, own)
             entities = captions[i][0].entities if i in captions else row.entities
             captions[i] = [Caption(request, entities, tokens, tokens[-1] not in ends) for tokens in own]
             if again := second_try(model, asked[i], row, own[0], encoded.get("image_embeds")):
                 waiting[i] = again
+            elif again := editing_try(asked[i], model.backbone.token_index.decode(own[0])):
+                waiting[i] = replace(again, cues=request.cues)
     rated = {i: found for i, found in searched.items() if requests[i].confidence}
     for i, chances in zip(rated, confidences(model, [*rated.values()], encoded.get("image_embeds")), strict=True):
         captions[i] = [one._replace(confidence=chance) for one, chance in zip(captions[i], chances, strict=True)]
@@ -68,7 +74,9 @@ def _blank_captions(
 
 
 def _needs_draft(model: Any, request: Request) -> bool:
-    return request.subject is None and model.style_bank[request.style].decoding.draft_style is not None
+    return (
+        request.subject is request.edited is None and model.style_bank[request.style].decoding.draft_style is not None
+    )
 
 
 def finished_text(model: Any, caption: Caption, decoded: str) -> str:

@@ -11,7 +11,7 @@ from safetensors.torch import load
 from ..generation.decoding import Decoding
 from ..hub import checkpoint as files
 from ..hub.remote_code import read_processor_settings
-from ..hub.style_files import STYLE_FILE, read_cue_vectors, read_lora, read_prompt
+from ..hub.style_files import STYLE_FILE, has_lora, read_cue_vectors, read_lora, read_prompt
 from ..runtime.int8 import int8_loading, is_int8
 from .backbones.base import Backbone
 from .confidence import check_calibration
@@ -21,7 +21,7 @@ from .entities import ENTITY_KEYWORDS, EntitySettings
 from .lora import add_lora
 from .options import check_options
 from .saving import sample_weights
-from .style_lora import StyleLora
+from .style_lora import StyleLora, hook_layers
 from .styles import Style, StyleWeights, attach_style, check_style_name
 
 
@@ -53,6 +53,7 @@ def load_checkpoint(model_class: Any, source: str | os.PathLike[str], kwargs: di
     names, vectors = read_vocabulary_files(folder)
     loras: dict[Path, StyleLora] = {}
     styles = {name: read_style(folder, name, loras) for name in stored.styles}
+    editor = StyleLora(read_lora(place)) if has_lora(place := folder / files.EDITOR_FOLDER) else None
 
     included = [role for role in stored.included if getattr(config, role) == getattr(stored, role)]
     for role in included:
@@ -78,6 +79,9 @@ def load_checkpoint(model_class: Any, source: str | os.PathLike[str], kwargs: di
         model.runtime.use_int8()
     for name, (style, weights) in styles.items():
         attach_style(model, name, style, weights)
+    if editor is not None and config.backbone == stored.backbone:
+        hook_layers(model.backbone, editor.to(model.backbone.device))
+        model.style_bank.set_editor(editor)
     model.config.default_style = config.default_style or model.config.default_style
     model.name_or_path = model.config.name_or_path = str(source)
     return model.eval()

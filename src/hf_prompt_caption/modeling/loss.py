@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy, logsigmoid, pad
 from ..generation.decoder import Prompt
 from ..generation.request import Request
 from ..processing.processor import IGNORED
-from .style_lora import applied, rows_by_lora
+from .style_lora import applied, grouped
 
 _SHARPNESS = 5.0  # Times a difference in mean log-probability, which is what the search ranks captions by.
 
@@ -47,7 +47,7 @@ def caption_loss(
 
 def _logits(model: Any, requests: Sequence[Request], prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
     by_row: dict[int, torch.Tensor] = {}
-    for lora, rows in rows_by_lora([model.style_bank.lora(request.style) for request in requests]).items():
+    for lora, rows in grouped([model.style_bank.lora(request.style) for request in requests]).items():
         with applied(lora):
             logits: torch.Tensor = model.backbone.caption_logits([prompts[row] for row in rows], labels[rows])
         if len(rows) == len(requests):

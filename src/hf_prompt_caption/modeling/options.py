@@ -1,6 +1,8 @@
 """Checking the keywords of a call, and turning them into one request per caption."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 from ..checks import check_count, check_text
@@ -11,8 +13,12 @@ from ..text.names import clean_names
 from ..text.wording import WORDING_KEYWORDS, Wording, check_wording
 from .config import PromptCaptionConfig
 from .entities import ENTITY_KEYWORDS, MAX_ENTITIES, EntitySettings
+from .mixing import split_style
 
-PIPELINE_KEYWORDS = (*WORDING_KEYWORDS, "seed", "tiles", "confidence")
+PLAIN_STYLE = "factual"  # What a style is at strength 0.
+INSTRUCTED = "instruction"  # The style of a result that an instruction asked for.
+MAX_STRENGTH = 2
+PIPELINE_KEYWORDS = (*WORDING_KEYWORDS, "seed", "tiles", "confidence", "style_strength", "instruction")
 REQUEST_KEYWORDS = ("style", "entities", "vocabulary", "prompt", *ENTITY_KEYWORDS, *PIPELINE_KEYWORDS)
 _RETRIEVAL_KEYWORDS = frozenset({"vocabulary", *ENTITY_KEYWORDS}) - {"entity_template"}
 
@@ -31,8 +37,15 @@ def check_options(config: PromptCaptionConfig, options: Mapping[str, Any]) -> di
     if "style" in given:
         given["style"] = list(given["style"]) if isinstance(given["style"], list | tuple) else [given["style"]]
         for name in given["style"] or [[]]:
-            if name not in config.styles:
-                raise ValueError(f"Unknown style {name!r:.80}. This model's styles: {', '.join(config.styles)}.")
+            split_style(config.styles, name)
+    if "style_strength" in given:
+        given["style_strength"] = _checked_strength(config, given["style_strength"])
+    if "instruction" in given:
+        if not (instruction := check_text("instruction", given["instruction"])):
+            raise ValueError("The instruction is empty.")
+        if "style" in given:
+            raise ValueError("An instruction is a style of its own, so it cannot be mixed with `style`. Give one.")
+        given["instruction"] = instruction
     if "entities" in given:
         given["entities"] = clean_names(given["entities"], "`entities`")
         if len(given["entities"]) > MAX_ENTITIES:
@@ -50,20 +63,42 @@ def check_options(config: PromptCaptionConfig, options: Mapping[str, Any]) -> di
     return given
 
 
+def _checked_strength(config: PromptCaptionConfig, strength: Any) -> float:
+    if isinstance(strength, bool) or not isinstance(strength, Real) or not 0 <= float(strength) <= MAX_STRENGTH:
+        raise ValueError(f"style_strength must be a number from 0 to {MAX_STRENGTH}, not {strength!r:.80}.")
+    if strength != 1 and PLAIN_STYLE not in config.styles:
+        raise ValueError(f"style_strength sets a style against {PLAIN_STYLE!r}, which this model lacks.")
+    return float(strength)
+
+
 def requests_for_image(config: PromptCaptionConfig, image: int, *layers: Mapping[str, Any]) -> list[Request]:
     """One request per style, from checked options of which the later override the earlier."""
     options: dict[str, Any] = {} if config.dual_encoder else {"entities": []}
     for layer in layers:
         if layer.keys() & _RETRIEVAL_KEYWORDS:
             options.pop("entities", None)
+        if "style" in layer:
+            options.pop("instruction", None)
         options.update(layer)
     if not config.styles and config.projector is not None:
         raise ValueError("This model has no styles yet, and its projector is untrained. Train it on some sentences.")
     retrieval = {key: options[key] for key in ENTITY_KEYWORDS if key in options}
     shared = (options.get("entities"), options.get("vocabulary"), retrieval, options.get("prompt", ""))
-    styles, wording = options.get("style", [config.default_style]), Wording.of(options)
-    more = {key: options[key] for key in ("seed", "tiles", "confidence") if key in options}
-    return [Request(image, style, *shared, wording, **more) for style in styles]
+    more = {key: options[key] for key in ("seed", "tiles", "confidence", "instruction") if key in options}
+    request, strength = Request(image, None, *shared, Wording.of(options), **more), options.get("style_strength", 1.0)
+    if request.instruction:
+        return [_at_strength(replace(request, name=INSTRUCTED), strength)]
+    requests = []
+    for name in options.get("style", [config.default_style]):
+        style, length = (None, None) if name is None else split_style(config.styles, name)
+        requests.append(_at_strength(replace(request, style=style, length=length, name=name), strength))
+    return requests
+
+
+def _at_strength(request: Request, strength: float) -> Request:
+    if strength == 0 or request.style == PLAIN_STYLE:
+        return replace(request, style=PLAIN_STYLE, instruction="")
+    return replace(request, strength=strength)
 
 
 def requests_for_rows(config: PromptCaptionConfig, rows: int, options: Mapping[str, Any]) -> list[Request]:

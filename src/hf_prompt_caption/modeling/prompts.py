@@ -14,7 +14,10 @@ from ..text.sentences import split_words
 from ..text.wording import Wording
 from ..text.words import FUNCTION_WORDS, PERSONS
 from .cues import best_cue, cue_prompt
+from .editor import editing_prompt
 from .entities import Entities, EntitySettings
+from .mixing import decoding_of, drafter_of
+from .options import PLAIN_STYLE
 from .retriever import require_retriever
 from .searching import Row, search_rows
 
@@ -28,10 +31,15 @@ def build_rows(
     """The rows `drafted` get a plain caption in their photo's place. Without `aids`, a style is its prompt alone."""
     backbone, embeds, features = model.backbone, encoded.get("image_embeds"), encoded["image_features"]
     found = [_entities(model, request, embeds) for request in requests]
-    requests = [replace(one, decoding=model.style_bank[one.style].decoding) for one in requests]
+    requests = [replace(one, decoding=decoding_of(model, one)) for one in requests]
     drafts = _write_drafts(model, {i: (requests[i], found[i]) for i in sorted(drafted)}, features)
     rows, picked = [], model.style_bank.pick([request.style for request in requests])
     for i, (request, vectors, entities) in enumerate(zip(requests, picked, found, strict=True)):
+        opening = backbone.tokenize(backbone.caption_start + request.prompt) if request.prompt else []
+        if request.edited is not None:
+            prompt = editing_prompt(backbone, request.edited, str(request.length), opening)
+            rows.append(Row(request, prompt, entities, model.style_bank.editor))
+            continue
         rewrites = aids and request.decoding.whole_draft
         draft = backbone.token_index.decode(drafts[i][1]).strip() if i in drafts else None
         if aids and request.cues is None and embeds is not None:
@@ -40,11 +48,15 @@ def build_rows(
         if draft is not None:
             request = replace(request, subject=draft) if rewrites else _with_words_of(model, draft, request)
         seen = _seen(features, request) if draft is None else backbone.stand_in(request.subject)
-        opening = backbone.tokenize(backbone.caption_start + request.prompt) if request.prompt else []
         # A whole draft already has whichever entities were worth naming.
         text = _text(model, request, None if rewrites else entities)
         lora = model.style_bank.lora(request.style) if aids else None
-        rows.append(Row(request, Prompt(seen, vectors, text, opening), entities, lora, drafts.get(i)))
+        plain = None
+        if request.strength != 1:
+            (plain,) = build_rows(
+                model, [replace(requests[i], style=PLAIN_STYLE, strength=1, instruction="")], encoded, (), aids
+            )
+        rows.append(Row(request, Prompt(seen, vectors, text, opening), entities, lora, drafts.get(i), plain))
     return rows
 
 
@@ -66,7 +78,9 @@ def _text(model: Any, request: Request, entities: Entities | None) -> str:
     if entities is not None:
         names = entities.names or (model.backbone.no_entities if model.config.entity_top_k else ())
         hard_prompt = EntitySettings.of(model.config, **request.retrieval).hard_prompt(names)
-    return " ".join(filter(None, [hard_prompt, cue_prompt(style.cues, request.cues or ()), style.text]))
+    return " ".join(
+        filter(None, [hard_prompt, cue_prompt(style.cues, request.cues or ()), style.text, request.instruction])
+    )
 
 
 def _entities(model: Any, request: Request, image_embeds: torch.Tensor | None) -> Entities:
@@ -84,16 +98,17 @@ def _entities(model: Any, request: Request, image_embeds: torch.Tensor | None) -
 def _write_drafts(
     model: Any, rows: Mapping[int, tuple[Request, Entities]], features: Any
 ) -> dict[int, tuple[Row, list[int]]]:
-    """A draft is by the drafter's prompt and, if whole, the rewriter's own LoRA, never by the drafter's.
+    """A draft is by the drafter's prompt and perhaps the rewriter's own LoRA, never by the drafter's.
 
     So a stored voice keeps its captions when a shipped LoRA is retrained.
     """
     styles, keys, drafts = model.style_bank, {}, {}
     for i, (request, entities) in rows.items():
-        name, bans = request.decoding.draft_style or request.style, Wording(banned_words=request.wording.banned_words)
+        name, bans = drafter_of(model, request), Wording(banned_words=request.wording.banned_words)
         decoding = replace(styles[name].decoding, voice_words={})
-        draft = replace(request, style=name, wording=bans, decoding=decoding, cues=())
-        text, lora = _text(model, draft, entities), styles.lora(request.style) if request.decoding.whole_draft else None
+        draft = replace(request, style=name, wording=bans, decoding=decoding, cues=(), held=False)
+        helps = request.decoding.whole_draft and request.decoding.lora_drafts
+        text, lora = _text(model, draft, entities), styles.lora(request.style) if helps else None
         # A photo's voices share one.
         keys[i] = key = (
             request.image,
@@ -110,10 +125,13 @@ def _write_drafts(
     return {i: written[key] for i, key in keys.items()}
 
 
+def main_words(draft: str) -> str:
+    return ", ".join(dict.fromkeys(word for word in split_words(draft) if word not in FUNCTION_WORDS))
+
+
 def _with_words_of(model: Any, draft: str, request: Request) -> Request:
     """A style that learned from sentences that were never captions has seen only the main words of one."""
-    words = ", ".join(dict.fromkeys(word for word in split_words(draft) if word not in FUNCTION_WORDS))
     parts = NameFinder(model.retriever.names if model.retriever else ()).parts(draft)
     # Not people: in a voice that has no place for them, steering gives "a man-sized suit".
     things = [part for part, name in parts if name and part not in PERSONS][:_KEPT_THINGS]
-    return replace(request, entities=request.entities or things, subject=words)
+    return replace(request, entities=request.entities or things, subject=main_words(draft))

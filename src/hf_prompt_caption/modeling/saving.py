@@ -59,14 +59,20 @@ def write_checkpoint(model: Any, folder: Path, styles: Sequence[str], included: 
     save_file(tensors, folder / files.WEIGHTS_FILE, metadata={"format": "pt"})
     for name in config.styles:
         write_style_folder(folder / files.STYLES_FOLDER / name, config, model.style_bank, name, config.styles)
+    if (editor := model.style_bank.editor) is not None:
+        write_lora(folder / files.EDITOR_FOLDER, editor.weights, inference_mode=True, **_base(config))
     return config
+
+
+def _base(config: PromptCaptionConfig) -> dict[str, Any]:
+    return {"base_model_name_or_path": config.backbone, "revision": config.backbone_revision}
 
 
 def write_style_folder(
     folder: Path, config: PromptCaptionConfig, styles: StyleBank, name: str, among: Sequence[str]
 ) -> None:
     """Of the styles `among` which it is saved, the first that has a LoRA holds it for all that share it."""
-    lora, base = styles.lora(name), {"base_model_name_or_path": config.backbone, "revision": config.backbone_revision}
+    lora, base = styles.lora(name), _base(config)
     holder = None if lora is None else next(other for other in among if styles.lora(other) is lora)
     settings = {"format_version": files.STYLE_FORMAT_VERSION, "name": name, **asdict(styles[name]), "lora": holder}
     write_style(folder, settings, styles.prompt(name), **base)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
 from torch import nn
@@ -19,6 +19,7 @@ from transformers import Conv1D
 from ..hub.style_files import LoraWeights
 from .backbones.base import Backbone
 
+_Key = TypeVar("_Key")
 _ACTIVE: ContextVar["StyleLora | None"] = ContextVar("style_lora", default=None)
 
 
@@ -103,8 +104,9 @@ def recomputing() -> tuple[AbstractContextManager[None], AbstractContextManager[
     return nullcontext(), applied(_ACTIVE.get())
 
 
-def rows_by_lora(loras: Sequence[StyleLora | None]) -> Mapping[StyleLora | None, list[int]]:
+def grouped(keys: Sequence[_Key]) -> Mapping[_Key, list[int]]:
+    """The rows that have each key, such as each LoRA."""
     rows = defaultdict(list)
-    for row, lora in enumerate(loras):
-        rows[lora].append(row)
+    for row, key in enumerate(keys):
+        rows[key].append(row)
     return rows

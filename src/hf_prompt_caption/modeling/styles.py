@@ -18,13 +18,13 @@ from .retriever import require_retriever
 from .style_lora import StyleLora, hook_layers
 
 # A name is also a folder's name, on any system.
-_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]{0,63}", re.IGNORECASE)
+_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)\w[\w+-]{0,63}", re.IGNORECASE)
 
 
 def check_style_name(name: object) -> None:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise ValueError(
-            f"{name!r:.80} cannot name a style. Use up to 64 letters, digits, '_' and '-', "
+            f"{name!r:.80} cannot name a style. Use up to 64 letters, digits, '_', '-' and '+', "
             "and none of Windows' device names, such as 'aux'."
         )
 
@@ -61,6 +61,7 @@ class StyleBank(nn.Module):
         self.prompts = nn.ModuleList()
         self.loras = nn.ModuleList()  # Each once, though several styles may have it.
         self.cue_vectors: dict[str, torch.Tensor] = {}  # Like the vocabulary's, they stay in float32 on the CPU.
+        self._editor: list[StyleLora] = []  # In a list, so that it stays out of users' state dicts and optimizers.
         self._slots: dict[str, int] = {}
         self._loras: dict[str, StyleLora] = {}
         self._styles: dict[str, Style] = {}
@@ -69,8 +70,20 @@ class StyleBank(nn.Module):
     def names(self) -> list[str]:
         return list(self._styles)
 
+    @property
+    def editor(self) -> StyleLora | None:
+        return next(iter(self._editor), None)
+
+    def set_editor(self, editor: StyleLora | None) -> None:
+        self._editor = [] if editor is None else [editor]
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Any:
+        for editor in self._editor:
+            editor._apply(fn)
+        return super()._apply(fn, recurse)
+
     def __getitem__(self, name: object) -> Style:
-        if name is None and not self._styles:
+        if name is None:
             return Style(text="")
         if not isinstance(name, str) or name not in self._styles:
             valid = ", ".join(self._styles) or "none yet; add one with model.add_style"

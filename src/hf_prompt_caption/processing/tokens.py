@@ -44,6 +44,10 @@ class TokenIndex:
         return found
 
     @cached_property
+    def word_starts(self) -> torch.Tensor:
+        return torch.tensor(self.spelling(text for text in self._ids if RUN.search(text) and not text[0].isalnum()))
+
+    @cached_property
     def partial_characters(self) -> list[int]:
         """The tokens that hold only some of a character's bytes."""
         return self.spelling(text for text in self._ids if "\ufffd" in text)

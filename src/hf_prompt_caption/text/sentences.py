@@ -4,6 +4,7 @@ import re
 
 from .words import NEVER_LAST
 
+LENGTHS = {"short": (1, 9), "medium": (10, 15), "long": (16, 40)}  # ConCap's, in words.
 RUN = re.compile(r"[^\W_]+")  # Of letters and digits.
 _WORD = re.compile(r"[^\W_]+(?:[-'\u2019][^\W_]+)*")
 _QUOTED = re.compile('["\u201c]([^"\u201c\u201d]+)["\u201d]')

@@ -11,6 +11,7 @@ from ..processing.processor import PromptCaptionProcessor, caption_labels, pad_l
 from ..text.names import NameFinder
 from .arguments import PromptCaptionTrainingArguments
 from .feature_cache import Encoded, FeatureCache, encode_photos
+from .rewriting import plain_versions
 from .sampler import Draw
 from .samples import Sample
 from .sentence_vectors import embed_sentences, named_in
@@ -57,6 +58,11 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         names = model.retriever.names if model.retriever is not None else ()
         unpaired = {sample.style for sample in self.samples if sample.row.photo is None}
         self._by_vector, self._names = model.backbone.reads_vectors, NameFinder(names)
+        rewriting = {name for name in unpaired if not model.style_bank[name].decoding.lora_drafts}
+        self._plain = {
+            name: plain_versions(model, self.captions(name), taught.captions(name), args)
+            for name in sorted(rewriting if model.style_bank.editor else ())
+        }
         if not self._by_vector:
             self._voices = {style: Voice(taught.captions(style), names) for style in unpaired}
         else:
@@ -82,6 +88,8 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
             seed = chance.getrandbits(63) if draw.seed else None
             item["stand_in"] = (self._vectors[sample.captions[0]], seed)
             entities = named_in(sample.captions[0], self._names)
+        elif sample.row.photo is None and sample.style in self._plain:
+            item["stand_in"], entities = self._plain[sample.style][sample.captions[0]], ()
         elif sample.row.photo is None:
             item["stand_in"], entities = self._voices[sample.style].stand_in(sample.captions[0], chance)
         else:

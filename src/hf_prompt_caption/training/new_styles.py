@@ -8,12 +8,14 @@ from typing import Any
 import torch
 
 from ..hub.checkpoint import bundled
+from ..modeling.editor import VOICE_VECTORS, voice_prompt
 from ..modeling.loading import read_style
 from ..modeling.model import PromptCaptionModel
 from ..modeling.styles import Style, StyleWeights, attach_style, detach_style
 from .arguments import PromptCaptionTrainingArguments
 from .dataset import CaptionDataset
 from .presets import CONCAP_PROMPTS
+from .rewriting import drafter
 from .samples import Sample
 from .voice import Voice
 
@@ -24,7 +26,10 @@ _PAIRED_STRENGTH = 0.5
 
 
 def start_styles(
-    model: PromptCaptionModel, longest: Mapping[str, int], args: PromptCaptionTrainingArguments
+    model: PromptCaptionModel,
+    longest: Mapping[str, int],
+    rewriting: Collection[str],
+    args: PromptCaptionTrainingArguments,
 ) -> list[str]:
     """Add the styles that the model lacks, or all anew if `args` say how, and name them. `longest` is in tokens."""
     anew = any(setting is not None for setting in (args.prompt_init, args.prompt_length, args.prompt_init_text))
@@ -36,11 +41,15 @@ def start_styles(
         if anew and name in model.styles:
             detach_style(model, name)
         if name not in model.styles:
-            _add(model, name, parent, args)
+            starts_as_voice = name in rewriting and not anew
+            if starts_as_voice:
+                _add_voice(model, name)
+            else:
+                _add(model, name, parent, args)
             decoding = model.style_bank[name].decoding
             decoding.narrowing_search = True
             decoding.generate_kwargs.update(num_beams=_BEAMS, max_new_tokens=max(_USUAL_TOKENS, tokens + _SPARE_TOKENS))
-            if parent is None:
+            if parent is None or starts_as_voice:
                 decoding.never_of_people = read_style(Path(bundled()), "factual")[0].decoding.never_of_people
         if not args.guard:
             model.style_bank[name].decoding.never_of_people = []
@@ -49,14 +58,17 @@ def start_styles(
 
 
 def stop_rewriting(
-    model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments
+    model: PromptCaptionModel,
+    samples: Sequence[Sample],
+    rewriting: Collection[str],
+    args: PromptCaptionTrainingArguments,
 ) -> list[str]:
     """A style that rewrites whole drafts keeps only its prompt if the run can give it none. Returns their names."""
-    lacking = {one.style for one in samples if one.row.photo is None or args.trains_backbone}
+    lacking = {one.style for one in samples if one.row.photo is None or args.trains_backbone} - {*rewriting}
     names = [name for name in model.styles if name in lacking and model.style_bank[name].decoding.whole_draft]
     for name in names:
         decoding = model.style_bank[name].decoding
-        decoding.whole_draft, decoding.draft_style = False, None
+        decoding.whole_draft, decoding.draft_style, decoding.lora_drafts = False, None, True
         model.set_cues(name, ())
         model.style_bank.set_lora(name, None)
     return names
@@ -79,6 +91,13 @@ def _check(
             )
         if args.prompt_init == "manual" and name not in CONCAP_PROMPTS:
             raise ValueError(f"ConCap has no manual prompt for {name!r}, only for {', '.join(CONCAP_PROMPTS)}.")
+
+
+@torch.no_grad()
+def _add_voice(model: PromptCaptionModel, name: str) -> None:
+    model.add_style(name, length=VOICE_VECTORS)
+    if (prompt := model.style_bank.prompt(name)) is not None:
+        prompt.copy_(voice_prompt(model.backbone, name))
 
 
 @torch.no_grad()
@@ -109,7 +128,7 @@ def set_voices(
     for name in dict.fromkeys(taught.styles):
         decoding, paired = model.style_bank[name].decoding, name in with_photos
         if not decoding.whole_draft:
-            decoding.draft_style = None if paired else _drafter(model, {*taught.styles} - with_photos)
+            decoding.draft_style = None if paired else drafter(model, {*taught.styles} - with_photos)
         strength = 0 if args.voice_strength is None and args.tune == "style-lora" else args.voice_strength
         if strength is None and paired and (args.concap_splits or not (name in new or decoding.voice_words)):
             continue
@@ -118,14 +137,6 @@ def set_voices(
         # A paired style's words may be facts about the photo, which no lot may hold back.
         decoding.voice_words = voice.steering(strength, varied=not paired)
         decoding.voice_budget = round(strength * voice.budget, 2)
-
-
-def _drafter(model: PromptCaptionModel, unpaired: Collection[str]) -> str:
-    """A style that has seen photos, or else "" for a style's own prompt."""
-    able = {
-        name for name in model.styles if name not in unpaired and model.style_bank[name].decoding.draft_style is None
-    }
-    return next((name for name in ("factual", model.config.default_style) if name in able), "")
 
 
 def record_run(model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments) -> None:

@@ -32,12 +32,19 @@ class RunFolder:
         self.path, self._overwrite = Path(folder).expanduser(), overwrite
         self.work = self.path / _UNFINISHED
 
+    def _checkpoint(self) -> Path | None:
+        return last_whole_checkpoint(self.work) if (self.work / _RUN_FILE).is_file() else None
+
+    def begun_with(self, setting: str) -> Any:
+        """What an unfinished run there was given, if there is one."""
+        return read_json(self.work / _RUN_FILE).get(setting) if self._checkpoint() else None
+
     def resume_point(self, settings: dict[str, Any]) -> Path | None:
         """The checkpoint to go on from, if any. Refuses to replace what the user has not said may be replaced."""
         ours = (self.work / _RUN_FILE).is_file()
         if self.work.exists() and not ours and any(self.work.iterdir()):
             raise FileExistsError(f"{self.work} was not made by a training run. Move it, or choose another folder.")
-        if ours and (checkpoint := last_whole_checkpoint(self.work)):
+        if checkpoint := self._checkpoint():
             stored, settings = read_json(self.work / _RUN_FILE), json.loads(json.dumps(settings))
             if not (changed := [key for key in settings if stored.get(key) != settings[key]]):
                 return checkpoint

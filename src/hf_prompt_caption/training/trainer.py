@@ -20,11 +20,13 @@ from .dataset import CaptionDataset, collate
 from .feature_cache import FeatureCache
 from .new_styles import record_losses, record_run, set_voices, start_styles, stop_rewriting
 from .resuming import last_whole_checkpoint
+from .rewriting import rewriting_styles, start_rewriting
 from .sampler import CaptionBatchSampler
 from .samples import hold_out, read_sources, samples_of
 from .sentence_vectors import check_sentences, fit_backbone
 from .tuning import Tuning
 from .validation import Losses, sample_captions, validation_losses
+from .voice_trial import complaint, trial_captions
 
 
 class _TellEpoch(TrainerCallback):
@@ -80,8 +82,10 @@ class PromptCaptionTrainer(Trainer):
         longest = Counter[str]()
         for sample in taught.samples:
             longest |= Counter({sample.style: len(caption_labels(self._processor, max(sample.captions, key=len)))})
-        self._new = start_styles(model, {name: longest[name] for name in self._styles}, args)
-        stopped = stop_rewriting(model, taught.samples, args)
+        rewriting = rewriting_styles(model, taught.samples, args)
+        self._new = start_styles(model, {name: longest[name] for name in self._styles}, rewriting, args)
+        stopped = stop_rewriting(model, taught.samples, rewriting, args)
+        start_rewriting(model, rewriting, args)
         self._tuning = Tuning(model, self._styles, args)
         if not args.entities:
             model.config.entity_top_k = 0
@@ -159,7 +163,16 @@ class PromptCaptionTrainer(Trainer):
             )
         for key, caption in captions.items():
             self._say(f"{key[0]}, for {key[1]}\n  before: {before[1][key]}\n  after:  {caption}")
+        self._try_voices()
         return output
+
+    def _try_voices(self) -> None:
+        for name in self._styles if self.is_world_process_zero() else ():
+            alone = all(one.row.photo is None for one in self.train_dataset.samples if one.style == name)
+            if alone and self.model.style_bank[name].decoding.draft_style is not None:
+                captions = trial_captions(self.model.eval(), name)
+                if told := complaint(name, self.train_dataset.captions(name), captions):
+                    self._say(told)
 
     def _observe(
         self, sets: list[CaptionDataset], shown: bool = True

@@ -19,6 +19,7 @@ from .arguments import PromptCaptionTrainingArguments
 
 _LORA_RANK = 16
 _STYLE_LORA_RANK = 6
+_STYLE_LORA_BYTES = 7_900_000
 _LEARNING_RATES = {"prompts": 0.0, "style-lora": 1e-3, "lora": 2e-4, "full": 1e-5}
 
 
@@ -96,6 +97,8 @@ class Tuning:
         model, shared = self._model, [weight for weight in self.rates if not weight.requires_grad]
         for name in self.outdated:
             detach_style(model, name)
+        if self.shared:
+            model.style_bank.set_editor(None)
         model.config.default_style = model.config.default_style or self._styles[0]
         model.config.fine_tuned |= self._tune == "full"
         try:
@@ -106,6 +109,9 @@ class Tuning:
         finally:
             for weight in shared:
                 weight.requires_grad_(False)
+            for lora in self._loras.values():
+                if sum(weight.nbytes for weight in lora.parameters()) > _STYLE_LORA_BYTES:
+                    lora.half().float()  # It is then stored in half the space, and loads as it is now.
             self.stamp()
 
     def stamp(self) -> None:

@@ -1,0 +1,74 @@
+"""A voice that learns, from sentences alone, to reword a plain caption. The editor supplies the plain side."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import torch
+from accelerate.utils import gather_object
+from transformers.utils.logging import tqdm
+
+from ..modeling.editor import plain_captions
+from ..modeling.model import PromptCaptionModel
+from ..modeling.style_lora import StyleLora
+from ..text.sentences import as_sentence
+from .arguments import PromptCaptionTrainingArguments
+from .samples import Sample
+
+_BATCH = 50
+_NEARLY_ALL = 0.9
+_LEAST_WORDS = 3
+
+
+def drafter(model: PromptCaptionModel, unpaired: Collection[str]) -> str:
+    """A style that has seen photos, or else "" for a style's own prompt."""
+    able = {
+        name for name in model.styles if name not in unpaired and model.style_bank[name].decoding.draft_style is None
+    }
+    return next((name for name in ("factual", model.config.default_style) if name in able), "")
+
+
+def rewriting_styles(
+    model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments
+) -> list[str]:
+    unpaired = {one.style for one in samples} - {one.style for one in samples if one.row.photo is not None}
+    able = args.tune == "style-lora" and model.style_bank.editor is not None and drafter(model, unpaired)
+    return sorted(unpaired) if able else []
+
+
+def start_rewriting(model: PromptCaptionModel, names: Sequence[str], args: PromptCaptionTrainingArguments) -> None:
+    """Each starts from the editor, unless it is such a voice already."""
+    bank, editor = model.style_bank, model.style_bank.editor
+    for name in names:
+        if editor is not None and (decoding := bank[name].decoding).lora_drafts:
+            decoding.draft_style, decoding.whole_draft, decoding.lora_drafts = drafter(model, names), True, False
+            model.set_cues(name, ())
+            bank.set_lora(name, StyleLora(editor.weights) if args.lora_rank in (None, editor.rank) else None)
+
+
+def without_frame(sentences: Sequence[str]) -> list[str]:
+    """The sentences without any opening and ending that nearly all of them have."""
+    rows, framed = [sentence.split() for sentence in sentences], False
+    for end in (0, -1):
+        while common := Counter(words[end] for words in rows if len(words) > _LEAST_WORDS).most_common(1):
+            word, count = common[0]
+            if count < _NEARLY_ALL * len(rows) or (end == 0 and word.lower() in ("a", "an")):
+                break
+            for words in (words for words in rows if len(words) > _LEAST_WORDS and words[end] == word):
+                del words[end]
+                framed = True
+    return [as_sentence(" ".join(words), ended=True) for words in rows] if framed else [*sentences]
+
+
+@torch.no_grad()
+def plain_versions(
+    model: PromptCaptionModel, sentences: Sequence[str], voice: Sequence[str], args: PromptCaptionTrainingArguments
+) -> dict[str, str]:
+    """`voice` is all that is taught. The processes share the batches, which are the same however many there are."""
+    bare = dict(zip(sentences, without_frame([*sentences, *voice]), strict=False))
+    ordered = sorted(set(bare.values()), key=lambda sentence: (len(sentence), sentence))
+    batches = [ordered[start : start + _BATCH] for start in range(0, len(ordered), _BATCH)]
+    hidden, found = args.disable_tqdm or args.process_index > 0 or len(batches) < 2, []
+    for batch in tqdm(batches[args.process_index :: args.world_size], desc="Reading sentences", disable=hidden):
+        found += zip(batch, plain_captions(model, batch), strict=True)
+    plain = dict(gather_object(found))
+    return {sentence: plain[own] for sentence, own in bare.items()}

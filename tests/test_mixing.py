@@ -1,0 +1,139 @@
+"""A voice at a length, a style's strength, and instructions."""
+
+import json
+
+import pytest
+import torch
+from test_style_lora import give_lora, make_rewriter
+from transformers import pipeline
+
+from hf_prompt_caption import PromptCaptionModel, evaluate_captions
+from hf_prompt_caption.generation.processors.length_range import LengthRange
+from hf_prompt_caption.generation.processors.strength import Plain, StyleStrength
+from hf_prompt_caption.modeling.options import requests_for_rows
+from hf_prompt_caption.modeling.prompts import build_rows
+from hf_prompt_caption.modeling.style_lora import applied
+from hf_prompt_caption.processing.processor import pad_labels
+from hf_prompt_caption.text.sentences import split_words
+
+
+def texts(results):
+    return [one["generated_text"] for own in results for one in own]
+
+
+@pytest.mark.parametrize("editor", [False, True])
+def test_a_mix_keeps_to_its_length_and_leaves_the_voice_as_it_was(model, photos, editor):
+    make_rewriter(model)
+    if editor:
+        model.style_bank.set_editor(give_lora(model))
+    captioner = pipeline("image-to-text", model=model, max_new_tokens=45, batch_size=2)
+    alone = captioner(photos[:2], style="negative")
+    results = captioner(photos[:2], style=["negative", "negative+short", "long + negative"])
+    assert [own[:1] for own in results] == alone
+    for _, short, long in results:
+        assert (short["style"], long["style"]) == ("negative+short", "long + negative")
+        assert len(split_words(short["generated_text"])) <= 9 < 16 <= len(split_words(long["generated_text"]))
+
+
+@pytest.mark.parametrize(("said", "may_end", "may_go_on"), [("dog", 0, 1), ("dog cat", 1, 1), ("dog cat dog", 1, 0)])
+def test_a_range_rules_out_an_early_ending_and_a_late_word(model, said, may_end, may_go_on):
+    index, end = model.backbone.token_index, model.backbone.end_token_id
+    rule, scores = LengthRange(index, [(2, 3), None], [[], []], end), torch.zeros(2, len(model.backbone.tokenizer))
+    held, free = rule(torch.tensor([index.encode(said)] * 2), scores).isfinite()
+    assert (held[end], held[index.encode("dog")[0]], free.all()) == (may_end, may_go_on, True)
+
+
+def test_a_style_of_exactly_that_name_comes_first(model, photos, tmp_path):
+    model.add_style("negative+short", "A photo of a", generate_kwargs={"max_new_tokens": 6, "num_beams": 2})
+    model.save_pretrained(tmp_path)
+    captioner = pipeline("image-to-text", model=tmp_path)
+    assert texts(captioner(photos, style="negative+short")) == texts(captioner(photos, style="manual"))
+
+
+@pytest.mark.families
+def test_strength_runs_from_the_plain_caption_through_the_style(model, photos):
+    give_lora(model, "negative")
+    captioner = pipeline("image-to-text", model=model, style="negative")
+    at = {strength: texts(captioner(photos, style_strength=strength)) for strength in (0, 0.3, 1)}
+    assert at[0] == texts(captioner(photos, style="factual"))
+    assert at[0.3] != at[1] == texts(captioner(photos))
+    mixed = [{"image": photo, "style_strength": strength} for photo, strength in zip(photos, at, strict=False)]
+    assert texts(captioner(mixed, batch_size=3)) == [own[place] for place, own in enumerate(at.values())]
+
+
+def test_half_strength_is_midway_in_log_probability_whichever_way_the_beams_go(model, processor, photos):
+    lora, backbone = give_lora(model, "factual"), model.backbone
+    encoded = model.encode_images(**processor(images=photos[:1]))
+    (row,) = build_rows(model, requests_for_rows(model.config, 1, {}), encoded, ())
+    rule = StyleStrength(backbone, Plain([row.prompt], lambda: applied(lora)), [0.5])
+    for beams in ([[], []], [[9], [12]], [[12, 15], [9, 9]], [[9, 9, 12], [9, 9, 15]]):
+        own = torch.randn(2, len(backbone.tokenizer), generator=torch.Generator().manual_seed(0)).log_softmax(-1)
+        with torch.no_grad(), applied(lora):
+            plain = torch.stack([backbone.caption_logits([row.prompt], pad_labels([[[*one, 9]]]))[-1] for one in beams])
+        with torch.no_grad():
+            found = rule(torch.tensor(beams, dtype=torch.long), own)
+        torch.testing.assert_close(found, ((own + plain.log_softmax(-1)) / 2).log_softmax(-1), atol=1e-4, rtol=0)
+
+
+def test_an_instruction_is_a_manual_style_for_one_call(captioner, photos):
+    captioner.model.add_style("asked", "Name the breed.")
+    results = captioner(photos, instruction="Name the breed.", max_new_tokens=6)
+    assert texts(results) == texts(captioner(photos, style="asked", max_new_tokens=6))
+    assert results[0][0]["style"] == "instruction"
+    own = captioner({"image": photos[0], "style": "negative"}, instruction="Name the breed.")
+    assert own == captioner(photos[0], style="negative")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"style": "negative+manual"}, "Join one style with one of short, medium, long"),
+        ({"style": "short+long"}, "cannot be mixed"),
+        ({"style": "negative+tiny"}, "Unknown style"),
+        ({"style": "manual+short"}, "a length of its own"),
+        ({"style": "negative", "instruction": "Be brief."}, "a style of its own"),
+        ({"instruction": " "}, "is empty"),
+        ({"style_strength": 2.5}, "from 0 to 2"),
+        ({"style_strength": float("nan")}, "from 0 to 2"),
+        ({"style_strength": "1"}, "from 0 to 2"),
+    ],
+)
+def test_what_cannot_work_is_refused(captioner, photos, options, message):
+    captioner.model.style_bank["manual"].decoding.keywords = True
+    with pytest.raises(ValueError, match=message):
+        captioner(photos[0], **options)
+
+
+def test_the_command_and_manifests_take_them(caption, captioner, photo_files, tmp_path):
+    def plain(**options):
+        return " ".join(captioner(**options)[0]["generated_text"].split())
+
+    first, second = photo_files[:2]
+    out = caption(first, "--style", "negative+short", "--style-strength", 0.5)[1]
+    assert out == f"{first}\tnegative+short\t{plain(inputs=first, style='negative+short', style_strength=0.5)}\n"
+    assert caption(first, "--instruction", "Go.")[1].endswith(f"\t{plain(inputs=first, instruction='Go.')}\n")
+    rows = f"file_name;Style;Style strength;Instruction\n{first.name};negative+short;0,5;\n{second.name};;;Go."
+    (tmp_path / "list.csv").write_text(rows)
+    for done in ("2 captioned", "2 already done"):
+        assert done in caption(tmp_path / "list.csv", "--output", tmp_path / "out.jsonl")[2]
+    found = [json.loads(line) for line in (tmp_path / "out.jsonl").read_bytes().splitlines()]
+    assert [(row["style"], row["caption"]) for row in found] == [
+        ("negative+short", plain(inputs=first, style="negative+short", style_strength=0.5)),
+        ("instruction", plain(inputs=second, instruction="Go.")),
+    ]
+
+
+def test_a_mix_is_scored_by_its_length(model, rows):
+    figures = evaluate_captions(rows, model=model, style="negative+short", clip_score=False)["negative+short"]
+    assert (figures["style_test"], figures["style_rate"]) == ("has 1 to 9 words", 100)
+
+
+def test_the_editor_is_saved_and_exported_with_the_model(model, photos, tmp_path):
+    def mixed(model):
+        return pipeline("image-to-text", model=model, style="negative+long", max_new_tokens=12)(photos[:2])
+
+    make_rewriter(model)
+    without = mixed(model)
+    model.style_bank.set_editor(give_lora(model))
+    model.export(tmp_path / "out")
+    assert mixed(PromptCaptionModel.from_pretrained(tmp_path / "out")) == mixed(model) != without
