@@ -17,7 +17,7 @@ setup(
     long_description_content_type="text/markdown",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"hf_prompt_caption": ["py.typed", "*/*.json", "checkpoints/**/*"]},
+    package_data={"hf_prompt_caption": ["py.typed", "*/*.json", "demo_files/*", "checkpoints/**/*"]},
     python_requires=">=3.11",
     install_requires=[
         "accelerate>=1.16",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from transformers import pipeline
 
-from hf_prompt_caption.processing.images import image_files
+from hf_prompt_caption.data.photo_files import image_files
 
 # From the least memory to the most, since a process's peak never falls.
 CASES = {

@@ -79,7 +79,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--dtype", default="bfloat16", help="of the frozen models")
+    parser.add_argument("--dtype", default="float32", help="of the frozen models")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     loaded = PromptCaptionModel.from_pretrained(args.checkpoint, dtype=args.dtype)

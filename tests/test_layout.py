@@ -18,12 +18,12 @@ LAYERS = """
     demo
     __init__
     batch training evaluation registration remote
-    pipeline plain_pipeline data
+    pipeline plain_pipeline serving data
     modeling
     generation
     runtime processing
     hub text
-    checks versions
+    checks notices versions
 """
 LEVEL = {name: level for level, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # Each stands in one place, with its reason. Those of named tuples are public.
@@ -51,7 +51,7 @@ def test_imports_go_down_the_layers():
 
 def test_a_subfolder_never_imports_the_folder_above_it():
     deep = [module for module in MODULES if len(module) > 2]
-    assert {module[1] for module in deep} == {"backbones", "processors"}
+    assert {module[1] for module in deep} == {"backbones", "formats", "processors"}
     assert [(one, target) for one in deep for target, _ in imports(one) if target[:-1] == one[:1]] == []
 
 

@@ -10,7 +10,8 @@ from outside import run_outside
 from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, bundled
-from hf_prompt_caption.batch.settings import EARLIER_MODELS, describe_settings
+from hf_prompt_caption.batch.record import EARLIER_MODELS
+from hf_prompt_caption.batch.settings import describe_settings
 from hf_prompt_caption.cli.main import main
 
 RELEASED = Path(__file__).parent / "released"

@@ -40,7 +40,15 @@ captioner = pipeline("image-to-text", model=repo, trust_remote_code=True, style=
 captioner.save_pretrained("saved")
 model, processor = (auto.from_pretrained("saved", trust_remote_code=True) for auto in (AutoModel, AutoProcessor))
 tokens = model.generate(**processor(images=photo), style="negative")
-print(json.dumps([captioner(photo), processor.batch_decode(tokens)]))
+import base64, huggingface_hub, runpy
+folder = huggingface_hub.snapshot_download(repo)
+handler = runpy.run_path(f"{folder}/handler.py")["EndpointHandler"](folder)
+request = {"inputs": base64.b64encode(open(photo, "rb").read()).decode(), "parameters": {"style": "negative"}}
+try:
+    refusal = handler({"inputs": photo})
+except ValueError as error:
+    refusal = str(error).partition(". ")[2]
+print(json.dumps([captioner(photo), processor.batch_decode(tokens), handler(request), refusal]))
 """
 
 
@@ -59,7 +67,7 @@ def test_a_pushed_model_captions_where_the_package_is_absent(
     assert kinds == {"json", "md", "py", "safetensors", "txt"}
 
     used = run_outside(USE, "team/captioner", photo, home=tmp_path / "user", **access)
-    assert used == [ours, [ours[0]["generated_text"]]]
+    assert used == [ours, [ours[0]["generated_text"]], ours, "Paths and URLs are not read."]
 
 
 def test_the_card_has_each_styles_data_terms_and_figures_as_text(make_trainer, rows, tmp_path):

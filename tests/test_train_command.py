@@ -6,8 +6,12 @@ import torch
 from transformers import TrainerCallback
 
 from hf_prompt_caption import PromptCaptionModel
+from hf_prompt_caption.cli import train_flags
 from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.modeling.styles import nearest_words
+from hf_prompt_caption.training import presets
+from hf_prompt_caption.training.feature_cache import FeatureCache
+from hf_prompt_caption.training.resuming import RunFolder
 
 
 @pytest.fixture
@@ -96,3 +100,36 @@ def test_nearest_words(model, pristine_checkpoint, capsys):
     stored = PromptCaptionModel.from_pretrained(pristine_checkpoint)
     expected = " ".join(map(repr, nearest_words(stored.backbone, stored.style_bank.prompt("negative"))))
     assert expected in capsys.readouterr().out
+
+
+def test_a_second_run_into_one_folder_is_refused(train, tmp_path):
+    with RunFolder(tmp_path / "out", False).held():
+        status, shown = train()
+    assert (status, "Another run is writing" in shown, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_a_full_disk_is_a_message_and_a_killed_save_is_cleared(train, tmp_path, monkeypatch):
+    def full(*_):
+        raise RuntimeError("[enforce fail at inline_container.cc:672] . unexpected pos 64 vs 0")
+
+    (tmp_path / "out/.saving-killed/new").mkdir(parents=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "save", full)
+        status, shown = train("--save-steps", 1)
+    assert (status, "If the disk is full" in shown) == (2, True)
+    assert (train("--save-steps", 1)[0], [*(tmp_path / "out").glob(".*")]) == (0, [])
+
+
+@pytest.mark.parametrize("byte", [b"\0", b"\xff"])
+def test_damaged_features_are_encoded_again(model, processor, photos, tmp_path, byte):
+    cache, pixels = FeatureCache(model, tmp_path), processor(images=photos[:1])
+    features = cache.fetch(model, pixels)[1]
+    (path,) = cache.folder.iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-64] + byte * 64)
+    torch.testing.assert_close(cache.fetch(model, pixels)[1], features)
+    assert path.read_bytes() == whole
+
+
+def test_the_flags_name_the_presets_and_templates_that_exist():
+    assert ([*train_flags.PRESETS], [*train_flags.TEMPLATES]) == ([*presets.PRESETS], [*presets.TEMPLATES])

@@ -1,20 +1,20 @@
 """Controllable image captioning. Importing the package registers transformers' `image-to-text` task."""
 
+import sys
 from importlib import import_module
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
-
-from .hub.checkpoint import bundled
-from .modeling.config import PromptCaptionConfig
-from .modeling.model import PromptCaptionModel
-from .pipeline import PromptCaptionPipeline
-from .processing.processor import PromptCaptionProcessor
-from .registration import register as _register
-from .training.presets import CONCAP_PROMPTS
 
 if TYPE_CHECKING:
     from .evaluation.metrics import Bleu, CiderD, RougeL
     from .evaluation.report import evaluate_captions
+    from .hub.checkpoint import bundled
+    from .modeling.config import PromptCaptionConfig
+    from .modeling.model import PromptCaptionModel
+    from .pipeline import PromptCaptionPipeline
+    from .processing.processor import PromptCaptionProcessor
     from .training.arguments import PromptCaptionTrainingArguments
+    from .training.presets import CONCAP_PROMPTS
     from .training.trainer import PromptCaptionTrainer
 
 __version__ = "0.1.0"
@@ -33,8 +33,13 @@ __all__ = [
     "evaluate_captions",
 ]
 
-# These bring in datasets and evaluate, which captioning does not need to wait for.
 _LAZY = {
+    "bundled": ".hub.checkpoint",
+    "CONCAP_PROMPTS": ".training.presets",
+    "PromptCaptionConfig": ".modeling.config",
+    "PromptCaptionModel": ".modeling.model",
+    "PromptCaptionPipeline": ".pipeline",
+    "PromptCaptionProcessor": ".processing.processor",
     **dict.fromkeys(("Bleu", "CiderD", "RougeL"), ".evaluation.metrics"),
     "evaluate_captions": ".evaluation.report",
     "PromptCaptionTrainer": ".training.trainer",
@@ -48,4 +53,17 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(_LAZY[name], __name__), name)
 
 
-_register()
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
+
+def _is_the_command() -> bool:
+    """The command registers the task itself, once it knows that it needs torch."""
+    program = sys.argv[0] if sys.argv else ""
+    if program == "-m":  # As it is while Python looks for the module.
+        return sys.orig_argv[-len(sys.argv)] == __name__
+    return PurePath(program).stem == "prompt-caption"
+
+
+if not _is_the_command():
+    import_module(".registration", __name__).register()

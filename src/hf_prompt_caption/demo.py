@@ -1,73 +1,99 @@
-"""A page that shows every style of a photo side by side.
+"""A page that shows every style of a photo side by side, and a JSON endpoint.
 
-`prompt-caption demo` serves it. As `app.py`, the same file is a Hugging Face Space, whose model is the variable
+`prompt-caption demo` serves them. As `app.py`, the same file is a Hugging Face Space, whose model is the variable
 PROMPT_CAPTION_MODEL.
 """
 
-import html
+import io
+import json
 import os
+from collections.abc import Iterator
+from importlib.resources import files
 from typing import Any
 
 import gradio as gr
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, StreamingResponse
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionPipeline, bundled
+from hf_prompt_caption.serving import MAX_PICTURE_BYTES, answer, answer_by_style, read_picture, read_request
 
-MAX_UPLOAD = "100mb"
-_CSS = """
-#captions .styles { display: grid; grid-template-columns: repeat(auto-fill, minmax(210px, 1fr)); gap: 12px }
-#captions section { border: 1px solid var(--border-color-primary); border-radius: 8px; padding: 10px 14px }
-#captions h3 { margin: 0 0 4px; color: var(--color-accent) } #captions p { margin: 0; overflow-wrap: anywhere }
-"""
-
-
-def _cards(results: list[dict[str, Any]]) -> str:
-    def card(result: dict[str, Any]) -> str:
-        missing = ", ".join(result.get("missing_entities", ()))
-        note = f"<small>Lacks: {html.escape(missing)}</small><br>" if missing else ""
-        note += f"<small class=sure>{result['confidence']:.0%} sure</small>"
-        style, text = html.escape(result["style"]), html.escape(result["generated_text"])
-        return f"<section><h3>{style}</h3><p>{text}</p>{note}</section>"
-
-    return f'<div class="styles">{"".join(map(card, results))}</div>'
+_FILES = {path.name: path for path in files("hf_prompt_caption").joinpath("demo_files").iterdir()}
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".jpg": "image/jpeg"}
+_ROUTES = {"/", "/model", "/preview", "/caption", "/caption-by-style", "/gradio_api/startup-events"}
+_PREVIEW_SIZE = (900, 900)
 
 
-def build(captioner: PromptCaptionPipeline) -> gr.Blocks:
-    def caption(path: str | None, typed: str = "", retrieved: str | None = None) -> tuple[Any, ...]:
-        if path is None:
-            raise gr.Error("Drop a photo first.", print_exception=False)
-        # Names left as they were found stay a hint. Edited ones are steered into the captions.
-        edited = retrieved is not None and typed.strip() != retrieved
-        try:
-            named = typed.split(",") if edited else None
-            results = captioner(path, style=captioner.model.styles, entities=named, confidence=True)
-        except (OSError, ValueError) as error:
-            raise gr.Error(html.escape(str(error).replace(path, "the file")), print_exception=False) from error
-        names, scores = results[0]["entities"], results[0]["entity_scores"]
-        found = ", ".join(names)
-        return _cards(results), found, dict(zip(names, scores, strict=True)) or None, retrieved if edited else found
+async def _body(request: Request) -> bytes:
+    content = bytearray()
+    async for piece in request.stream():
+        content += piece
+        if len(content) > 1.5 * MAX_PICTURE_BYTES:
+            raise ValueError(f"The picture is over the limit of {MAX_PICTURE_BYTES >> 20} MB.")
+    return bytes(content)
 
-    with gr.Blocks(title="Prompt captions", analytics_enabled=False, delete_cache=(3600, 3600)) as page:
-        gr.Markdown("# One photo, every style\nDrop a photo. Then edit its entities to change what the captions name.")
-        retrieved = gr.State("")
-        with gr.Row():
-            with gr.Column(scale=1):
-                # The file as it was saved, so that the package's own loader sees it.
-                photo = gr.Image(type="filepath", image_mode=None, sources=["upload", "clipboard"], label="Photo")
-                entities = gr.Textbox(label="Entities, between commas", elem_id="entities", max_length=2000)
-                again = gr.Button("Caption again", variant="primary")
-                scores = gr.Label(label="Scores", show_heading=False, elem_id="scores")
-            with gr.Column(scale=2):
-                captions = gr.HTML(elem_id="captions", min_height=200)
-        outputs = [captions, entities, scores, retrieved]
-        photo.upload(caption, photo, outputs)
-        photo.clear(lambda: ("", "", None, ""), None, outputs)
-        gr.on([again.click, entities.submit], caption, [photo, entities, retrieved], outputs)
-    return page
+
+async def _json(request: Request) -> Any:
+    try:
+        return json.loads(await _body(request))
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"The request is not JSON: {error}") from error
+
+
+def _preview(content: bytes) -> bytes:
+    (picture := read_picture(content)).thumbnail(_PREVIEW_SIZE)
+    picture.save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    return jpeg.getvalue()
+
+
+def _lines(results: Iterator[dict[str, Any]]) -> Iterator[str]:
+    try:
+        yield from (f"{json.dumps(result)}\n" for result in results)
+    except (ValueError, TypeError) as error:
+        yield f"{json.dumps({'error': str(error)})}\n"
+
+
+def build(captioner: PromptCaptionPipeline) -> Any:
+    """The server, which `launch` starts."""
+    server = gr.Server(title="Prompt captions")
+
+    async def own_routes_only(request: Request, call_next: Any) -> Any:
+        # Gradio's own routes serve files and fetch URLs.
+        if (path := request.url.path) == "/" or (path[1:] in _FILES and os.path.splitext(path)[1] in _TYPES):
+            name = path[1:] or "page.html"
+            return Response(_FILES[name].read_bytes(), media_type=_TYPES[os.path.splitext(name)[1]])
+        return await call_next(request) if path in _ROUTES else JSONResponse({"error": "No such page."}, 404)
+
+    def refuse(request: Request, error: Exception) -> Response:
+        return Response(json.dumps({"error": str(error)}), 400, media_type="application/json")
+
+    def model() -> Any:
+        styles = {name: captioner.model.style_bank[name].description for name in captioner.model.styles}
+        return {"styles": styles, "most_bytes": MAX_PICTURE_BYTES}
+
+    async def preview(request: Request) -> Response:
+        return Response(await run_in_threadpool(_preview, await _body(request)), media_type="image/jpeg")
+
+    async def caption(request: Request) -> Response:
+        results = await run_in_threadpool(answer, captioner, await _json(request))
+        return Response(json.dumps(results), media_type="application/json")
+
+    async def caption_by_style(request: Request) -> Response:
+        picture, keywords = await run_in_threadpool(read_request, await _json(request))
+        return StreamingResponse(_lines(answer_by_style(captioner, picture, keywords)), media_type="application/jsonl")
+
+    server.middleware("http")(own_routes_only)
+    server.add_exception_handler(ValueError, refuse)
+    server.get("/model")(model)
+    for route, function in {"/preview": preview, "/caption": caption, "/caption-by-style": caption_by_style}.items():
+        server.post(route)(function)
+    return server
 
 
 def serve(captioner: PromptCaptionPipeline, **options: Any) -> None:
-    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])  # No font from the web.
-    build(captioner).launch(theme=theme, css=_CSS, max_file_size=MAX_UPLOAD, share=False, footer_links=[], **options)
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    build(captioner).launch(**{"share": False, "ssr_mode": False} | options)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Making transformers' `pipeline` and Auto classes know this package."""
 
 import logging
+from functools import cache
 from typing import Any
 
 from transformers import AutoConfig, AutoModel, AutoProcessor, PreTrainedConfig, pipelines
@@ -35,6 +36,7 @@ class CaptioningModel:
         return load_plain_model(name, config.get("architectures") or (), **kwargs)
 
 
+@cache
 def register() -> None:
     AutoConfig.register(PromptCaptionConfig.model_type, PromptCaptionConfig, exist_ok=True)
     AutoModel.register(PromptCaptionConfig, PromptCaptionModel, exist_ok=True)

@@ -8,8 +8,9 @@ from .modeling.config import PromptCaptionConfig
 from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline
 from .processing.processor import PromptCaptionProcessor
+from .serving import answer
 
-__all__ = ["PromptCaptionConfig", "PromptCaptionModel", "PromptCaptionProcessor", "RemotePipeline"]
+__all__ = ["PromptCaptionConfig", "PromptCaptionModel", "PromptCaptionProcessor", "RemotePipeline", "answer"]
 
 
 class RemotePipeline(PromptCaptionPipeline):

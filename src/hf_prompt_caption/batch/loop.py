@@ -1,6 +1,5 @@
 """The loop of a run. The main process hands out the batches and does all the writing."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -8,6 +7,7 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 from tqdm.auto import tqdm
 
+from ..notices import notify
 from .captioner import Captioner, Outcome
 from .outputs import Printed
 from .plan import Plan
@@ -19,39 +19,48 @@ class Totals:
     failed: int = 0
 
 
-def lead(
-    plan: Plan, captioner: Captioner, batch_size: int, processes: PartialState | None, report: Callable[[str], None]
-) -> Totals:
+def lead(plan: Plan, captioner: Captioner, batch_size: int, processes: PartialState | None) -> Totals:
     totals, photos = Totals(), plan.remaining()
     thumbnails = any(output.needs_thumbnails for output in plan.outputs)
-    count = processes.num_processes if processes else 1
-    hidden = isinstance(plan.outputs[0], Printed) or not plan.to_do
-    with tqdm(total=plan.photos, initial=plan.photos - plan.to_do, unit="photo", disable=hidden) as bar:
-        while (batches := [list(islice(photos, batch_size)) for _ in range(count)])[0]:
+    count, total = processes.num_processes if processes else 1, None if plan.inputs.data_sets else plan.photos
+    hidden = isinstance(plan.outputs[0], Printed) or plan.done == total
+    with tqdm(total=total, initial=plan.done, unit="photo", disable=hidden) as bar:
+        coming = [list(islice(photos, batch_size)) for _ in range(count)]
+        while (batches := coming)[0]:
             if processes:
                 broadcast_object_list([(batches, thumbnails)])
-            outcomes = [captioner(batches[0], thumbnails)]
-            for outcome in chain.from_iterable(gather_object(outcomes) if processes else outcomes):
-                problem = outcome.problem or _store(plan, outcome)
-                lacking = dict.fromkeys(name for row in outcome.rows for name in row.get("missing_entities", ()))
-                if note := problem or (
-                    lacking and f"A caption of {outcome.photo.location} lacks {', '.join(lacking)}."
-                ):
-                    with bar.external_write_mode():
-                        report(note)
-                totals.failed += bool(problem)
-                totals.captioned += not problem
-                bar.update()
-    for output in plan.outputs:
-        output.finish()
+            try:
+                coming = [list(islice(photos, batch_size)) for _ in range(count)]
+                captioner.expect([*batches[0], *coming[0]], thumbnails)
+            finally:  # A damaged shard does not cost the rows before it.
+                outcomes = [captioner(batches[0], thumbnails)]
+                for outcome in chain.from_iterable(gather_object(outcomes) if processes else outcomes):
+                    _account(plan, outcome, totals)
+                    bar.update()
+            for output in plan.outputs:
+                output.save()
+    plan.finish()
     return totals
 
 
+def _account(plan: Plan, outcome: Outcome, totals: Totals) -> None:
+    problem = outcome.problem or _store(plan, outcome)
+    lacking = dict.fromkeys(name for row in outcome.rows for name in row.get("missing_entities", ()))
+    if note := problem or (lacking and f"A caption of {outcome.photo.location} lacks {', '.join(lacking)}."):
+        with tqdm.external_write_mode():
+            notify(note)
+    for output in plan.outputs if problem else ():
+        output.fail(outcome.photo, str(problem))
+    totals.failed += bool(problem)
+    totals.captioned += not problem
+
+
 def _store(plan: Plan, outcome: Outcome) -> str | None:
+    kept = plan.kept_captions(outcome.photo) if len(plan.outputs) > 1 else {}
     for output in plan.outputs:
         try:
             if output.lacks(outcome.photo):
-                output.write(outcome.photo, outcome.rows, outcome.thumbnail)
+                output.write(outcome.photo, outcome.rows, kept, outcome.thumbnail)
         except UnicodeError:
             return f"The name of {outcome.photo.location!r}, or a cell of its row, is not valid Unicode."
     return None

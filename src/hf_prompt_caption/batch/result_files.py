@@ -2,210 +2,202 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from filelock import FileLock, Timeout
-from PIL import Image
-
-from ..data.columns import tidy_path
-from ..hub.checkpoint import check_format_version, read_json
-from .contact_sheet import ContactSheet
-from .formats import CocoResults, Entry, Format, JsonLines, Metadata, Row, Table, image_id
-from .inputs import Inputs, is_url
-from .ledger import Ledger, Photo
-from .outputs import Output, replace_file
-from .settings import EARLIER_MODELS
-
-RECORD_FORMAT_VERSION = 1
-_FORMATS: dict[str, Callable[[Sequence[str]], Format]] = {
-    ".jsonl": JsonLines,
-    ".csv": Table,
-    ".tsv": partial(Table, separator="\t"),
-    ".json": CocoResults,
-    ".html": ContactSheet,
-}
-_CHOICES = "Choose another file, or replace it with --overwrite."
+from ..data.photo_files import as_on_disk
+from ..hub.locks import locked
+from ..notices import notify
+from .formats import format_of
+from .formats.base import Entry, TextFormat
+from .formats.contact_sheet import ContactSheet
+from .formats.json_rows import CocoResults, Metadata, image_id
+from .formats.rows import ANY, Row, slot_of, text_digest, with_caption
+from .journal import Line, Version
+from .ledger import Ledger
+from .outputs import Held, Kept, Policy
+from .photo import Photo, is_url
+from .record import Record
+from .store import Change, Store, Unreadable
 
 
-class ResultFile(Output):
-    """The file itself says what is done. A hidden record beside it has the settings, and what names are relative to."""
+class ResultFile(Kept):
+    """The file itself says what is done. Its record has the settings, and its journal the pictures."""
 
-    def __init__(self, path: str, inputs: Inputs, settings: dict[str, Any], overwrite: bool, ledger: Ledger) -> None:
+    def __init__(self, path: str, columns: Sequence[str], policy: Policy, ledger: Ledger) -> None:
+        super().__init__(path, policy, ledger)
         self.path, self._ledger = Path(os.path.abspath(os.path.expanduser(path))), ledger
-        self._settings, self.retrained = dict(settings), False
-        self._earlier_models = self._settings.pop(EARLIER_MODELS, ())
-        kind = Metadata if self.path.name == "metadata.jsonl" else _FORMATS.get(self.path.suffix.lower())
-        if kind is None or self.path.is_dir():
-            raise ValueError(f"The output must be a file whose name ends in {', '.join(_FORMATS)}, not {path}.")
-        if ledger.note("in use", str(self.path)) or any(map(self._is, inputs.manifests)):
-            raise ValueError(f"{path} is also an input or another output. Choose another file.")
-        samples: Sequence[int | None] = range(settings["samples"]) if settings["samples"] else [None]
-        self._wanted = [(style, sample) for style in settings["style"] for sample in samples]
-        own = ["file_name", "style", *["sample"] * bool(settings["samples"]), "caption"]
-        own += [*["confidence"] * inputs.confidence, "entities", "missing_entities"]
-        self._format = kind([*own, *inputs.columns])
+        self._format, self._ids = format_of(self.path, columns), ledger.shelf()
         self.needs_thumbnails = self._format.needs_thumbnails
-        self._root = self.path.parent if kind is Metadata else inputs.root
-        self._record = self.path.with_name(f".{self.path.name}.settings.json")
-        self._file: IO[bytes] | None = None
-        self._end, self._entries, self._overwrite, self.unverified = 0, 0, overwrite, False
+        self._settings: dict[str, Any] | None = None
+        self._recorded = self._failed = False
 
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0)
+    def open(
+        self, root: Path, settings: dict[str, Any] | None, reading: bool = False, images: str | None = None
+    ) -> None:
+        """`root` is what a new file's names are relative to. `settings` are the run's, if it has a model."""
+        others = (Path(other) for other, _ in self._ledger.in_use.items())
+        if any(
+            other == self.path or (other.exists() and self.path.exists() and other.samefile(self.path))
+            for other in others
+        ):
+            raise ValueError(f"{self.label} is also an input or another output. Choose another file.")
+        self._ledger.in_use[str(self.path)] = True
+        if not reading:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.enter_context(locked(self.path.with_name(f".{self.path.name}.lock"), self.label))
+        self.record = record = Record(self.path)
+        self.root = self.path.parent if isinstance(self._format, Metadata) else record.root or root
+        self.root = self.root if images is None else Path(os.path.abspath(os.path.expanduser(images)))
+        self._store = Store(self.path, self._format, self._ledger, self._key, record.has_no_journal)
+        overwrite, self._settings = self._policy.round is not None, settings
         try:
-            self._lock.acquire()
-        except Timeout as error:
-            raise OSError(f"Another run is writing {path}.") from error
-        try:
-            if self.path.is_file() and self.path.stat().st_size and self._may_continue():
-                self._scan()
-        except BaseException:
-            self.close()
-            raise
+            self._store.scan()
+        except Unreadable as error:
+            if not overwrite:
+                raise ValueError(
+                    f"{error} Or start again with --overwrite, which keeps a copy." if settings else error
+                ) from error
+            self._store.rows.clear()
+            self._store.set_aside, record.settings = True, []
+        if settings is not None:
+            if self._store.rows and not record.settings and not overwrite:
+                notify(f"keeping the captions in {self.path}, though there is no record of the settings that made them")
+            if record.admit(settings, overwrite) and record.was_emptied:
+                self._policy = Policy(self._policy.wanted)
+        self.push(self._leave)
 
-    def _is(self, other: Path) -> bool:
-        return self.path.exists() and self.path.samefile(other)
-
-    def _may_continue(self) -> bool:
-        try:
-            record = read_json(self._record)
-        except OSError:
-            self.unverified = not self._overwrite
-            return not self._overwrite
-        check_format_version(record.get("format_version"), RECORD_FORMAT_VERSION)
-        stored, settings = record.get("settings", {}), json.loads(json.dumps(self._settings))
-        changes = [key for key in {**settings, **stored} if stored.get(key) != settings.get(key)]
-        if self._overwrite and (changes or not record.get("overwriting")):
-            return False
-        self.retrained = changes == ["model"] and stored.get("model") in self._earlier_models
-        if changes and not self.retrained:
-            told = "; ".join(f"{key} was {stored.get(key)!r:.80}, and is {settings.get(key)!r:.80}" for key in changes)
-            raise ValueError(f"{self.path} was made with other settings: {told}. {_CHOICES}")
-        if (root := Path(os.path.normpath(self.path.parent / str(record.get("root", "."))))).is_dir():
-            self._root = root
-        return True
-
-    def _scan(self) -> None:
-        """Note the entries, and where the last whole one ends."""
-        header, size = self._format.header.encode(), self.path.stat().st_size
-        with self.path.open("rb") as file:
-            if (start := file.read(len(header))) != header:
-                if header.startswith(start):
-                    return
-                raise ValueError(f"{self.path} has other columns, or was saved by another program. {_CHOICES}")
-            self._end = file.tell()
-            lines: Iterator[str] = (line.decode("utf-8-sig") for line in iter(file.readline, b""))
-            try:
-                for entry in self._format.read(lines):
-                    if not self._ends_line(file) and not (self.unverified or isinstance(self._format, JsonLines)):
-                        return
-                    self._end = file.tell()
-                    if entry is not None:
-                        self._ledger.note(str(self.path), *entry)
-                        self._entries += 1
-            except (ValueError, KeyError) as error:
-                # Only this program's own last entry, with no line break after it, can have been cut short.
-                cut_short = file.tell() == size and (not self._ends_line(file) or isinstance(self._format, Table))
-                if not cut_short or isinstance(error, KeyError) or (self.unverified and not self._entries):
-                    problem = "it has no file_name" if isinstance(error, KeyError) else error
-                    raise ValueError(
-                        f"Cannot read entry {self._entries + 1} of {self.path} ({problem}). Repair it. {_CHOICES}"
-                    ) from error
-
-    @staticmethod
-    def _ends_line(file: IO[bytes]) -> bool:
-        file.seek(-1, os.SEEK_CUR)
-        return file.read(1) == b"\n"
+    def _leave(self, error: Any, *_: Any) -> None:
+        with suppress(*[OSError, ValueError] * (error is not None)):
+            self._store.save(now=True)
 
     def _name(self, photo: Photo) -> str:
-        if is_url(photo.location):
-            return photo.location
-        path = os.path.abspath(os.path.expanduser(photo.location))
-        same_drive = os.path.splitdrive(path)[0] == self._root.drive
-        return Path(os.path.relpath(path, self._root) if same_drive else path).as_posix()
+        if photo.cell is not None and os.path.isabs(shard := photo.location.rpartition("#")[0]):
+            return self._relative(shard) + photo.location[len(shard) :]
+        return self._relative(photo.place) if photo.is_file else photo.location
+
+    def _relative(self, path: str) -> str:
+        same_drive = os.path.splitdrive(path)[0] == self.root.drive
+        return Path(os.path.relpath(path, self.root) if same_drive else path).as_posix()
+
+    def _key(self, name: str) -> str:
+        if "://" in name or is_url(name) or self._store.journal.knows(name):
+            return name
+        return self._relative(os.path.abspath(self.root / as_on_disk(self.root, name)))
+
+    def _photo(self, name: str) -> Photo:
+        shard, _, row = name.rpartition("#")
+        is_row = bool(shard) and row.isdecimal() and not is_url(name) and not os.path.lexists(self.root / name)
+        location = name if "://" in name or is_url(name) else os.path.abspath(self.root / name)
+        return Photo(location, {}, {}, cell={} if is_row else None)
 
     def plan(self, photo: Photo) -> None:
         name = self._name(photo)
-        if isinstance(self._format, Metadata) and (is_url(name) or name.startswith("../")):
+        if isinstance(self._format, Metadata) and (not photo.is_file or name.startswith("../")):
             raise ValueError(f"{self.path} can only list photos in its own folder, and {photo.location} is not.")
         if isinstance(self._format, CocoResults):
             key = image_id({"file_name": name} | photo.columns)
-            if other := self._ledger.note(str(self.path), "id", key, value=name):
+            if other := self._ids.claim(key, name):
                 raise ValueError(f"{name} and {other} would both have the image_id {key}. Give ids in a manifest.")
+        super().plan(photo)
 
-    def _missing(self, photo: Photo) -> list[tuple[str, int | None]]:
-        def has(*entry: Any) -> bool:
-            return bool(self._ledger.noted(str(self.path), *Entry(tidy_path(self._name(photo)), *entry)))
+    def held(self, photo: Photo) -> dict[str, Held]:
+        return self._store.held(self._name(photo))
 
-        return [] if has() else [wanted for wanted in self._wanted if not has(*wanted)]
+    def captions(self, photo: Photo, slots: Sequence[str]) -> dict[str, str]:
+        held = self.held(photo)
+        going = self._going(photo, held)
+        texts = {
+            slot: one.row.get("caption")
+            for slot, one in held.items()
+            if slot not in going and not self.change(photo, one)
+        }
+        found = {slot: texts.get(slot) or (len(slots) == 1 and texts.get(ANY)) for slot in slots}
+        return {slot: text for slot, text in found.items() if isinstance(text, str) and text}
 
-    def lacks(self, photo: Photo) -> bool:
-        return bool(self._missing(photo))
+    def contents(self) -> Iterator[tuple[Photo, list[Held]]]:
+        return ((self._photo(name), self._store.every(name)) for name, _ in self._store.rows.items())
 
-    def write(self, photo: Photo, rows: Sequence[Row], thumbnail: Image.Image | None) -> None:
-        missing, name = self._missing(photo), self._name(photo)
-        rows = [{"file_name": name, **row} for row in rows if (row["style"], row.get("sample")) in missing]
-        self._append(self._format.write(rows, thumbnail, first=not self._entries).encode())
-        self._entries += len(rows)
+    def _adopt(self, photo: Photo, slot: str, version: Version) -> None:
+        self._store.journal.remember(self._name(photo), slot, version)
 
-    def _append(self, content: bytes) -> None:
-        trailer = self._format.trailer.encode()
-        try:
-            file = self._file or self._open()
-            try:
-                self._put(file, content + trailer)
-            except OSError:
-                self._put(file, trailer)  # The trailer was there, so there is room for it.
-                raise
-            self._end += len(content)
-        except OSError as error:
-            raise OSError(
-                f"Cannot write {self.path}: {error.strerror or error}. The captions so far are kept, and the same "
-                "command goes on from there."
-            ) from error
+    def write(self, photo: Photo, rows: Sequence[Row], kept: Mapping[str, str], thumbnail: bytes | None) -> None:
+        missing, new = self._missing(photo, held := self.held(photo)), []
+        for row in (row for row in rows if slot_of(row) in missing):
+            stored = with_caption(row, kept.get(slot_of(row), row["caption"]))
+            new.append(Held(stored, self._version(photo, stored, ours=stored is row)))
+        self.put(photo, new, self._going(photo, held), thumbnail)
 
-    def _put(self, file: IO[bytes], content: bytes) -> None:
-        file.truncate(file.seek(self._end))
-        while content:
-            content = content[file.write(content) :]
+    def put(self, photo: Photo, new: Sequence[Held], old: dict[str, Held], thumbnail: bytes | None) -> None:
+        name = self._name(photo)
+        rows = [one._replace(row={"file_name": name} | one.row | {"file_name": name}) for one in new]
+        json.dumps([one.row for one in rows], ensure_ascii=False, default=str).encode()
+        self._save_record()
+        self._store.change(name, Change(rows, {slot: text_digest(one.row) for slot, one in old.items()}, thumbnail))
 
-    def _open(self) -> IO[bytes]:
-        self.path.touch()
-        self._file = file = self.path.open("r+b", buffering=0)
-        # The old captions go before the new settings are recorded, so that the two never pass for a pair.
-        file.truncate(file.seek(self._end))
-        self._save_record(overwriting=self._overwrite)
-        start = self._format.header.encode() if not self._end else b"" if self._ends_line(file) else b"\n"
-        self._put(file, start)
-        self._end += len(start)
-        return file
+    def reword(self, reworded: Callable[[str], str]) -> None:
+        def changed(entries: Iterator[Entry]) -> Iterator[Entry]:
+            for entry in entries:
+                rows = [
+                    row | {"caption": reworded(text)} if isinstance(text := row.get("caption"), str) else row
+                    for row in entry.rows
+                ]
+                yield entry if rows == [*entry.rows] else self._format.entry(rows, None, entry)
 
-    def _save_record(self, overwriting: bool) -> None:
-        same_drive = self._root.drive == self.path.drive
-        root = Path(os.path.relpath(self._root, self.path.parent)) if same_drive else self._root
-        record = {"format_version": RECORD_FORMAT_VERSION, "root": root.as_posix(), "overwriting": overwriting}
-        replace_file(self._record, json.dumps(record | {"settings": self._settings}, indent=1).encode())
+        self._store.rewrite(changed)
+        if self.record.settings:
+            self.record.edited = True
+            self.record.save(self.root)
+
+    def _save_record(self) -> None:
+        if not self._recorded:
+            self.record.save(self.root)
+            self._recorded = True
+
+    def fail(self, photo: Photo, problem: str) -> None:
+        self._failed = True
+        if isinstance(self._format, ContactSheet):
+            self._format.fail(problem)
+
+    def save(self) -> None:
+        self._store.save()
 
     def finish(self) -> None:
-        if self._file is None and self._end and self._needs_mending():
-            self._append(b"")
-        if self._overwrite and self._end:
-            self._save_record(overwriting=False)
-        if self._end and isinstance(self._format, ContactSheet) and self._format.has_confidence:
-            if self._file is not None:
-                self._file.close()
-            replace_file(self.path, self._format.least_sure_first(self.path))
+        self._store.save(now=True)
+        others = 0
+        for name, _ in self._store.rows.items():
+            if not self._planned[(photo := self._photo(name)).place]:
+                others, held = others + 1, self._store.held(name)
+                is_lost = photo.is_file and self._settings is not None and not os.path.lexists(photo.place)
+                if is_lost and self._lost_photo(name, all(one.is_ours for one in held.values())):
+                    self._store.change(name, Change([], {slot: text_digest(one.row) for slot, one in held.items()}))
+        if self._store.rows:
+            if isinstance(self._format, ContactSheet):
+                self._store.rewrite(self._least_sure_first)
+            elif isinstance(self._format, TextFormat):  # Mends the line ends, commas and brackets.
+                self._store.rewrite()
+            self._store.save(now=True)
+            self._store.journal.settle(self._lines())
+            if self._policy.round and self._settings is not None and not others and not self._failed:
+                self.record.keep_only(self._settings)
+            elif self._policy.round and others:
+                notify(f"{self.label}: kept the rows of {others:,} other photos")
+            self.record.save(self.root)
+        self._tell()
 
-    def _needs_mending(self) -> bool:
-        with self.path.open("rb") as file:
-            file.seek(self._end - 1)
-            return file.read(64) != f"\n{self._format.trailer}".encode() and not self.unverified
+    def _least_sure_first(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        ordered = self._ledger.shelf()
+        for number, entry in enumerate(entries):
+            chances = [chance for row in entry.rows if isinstance(chance := row.get("confidence"), float)]
+            ordered[f"{min(chances, default=1):.3f} {number:012}"] = entry
+        yield from (entry for _, entry in ordered.items(by_key=True))
+        yield from self._format.closing() if isinstance(self._format, ContactSheet) else ()
 
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-        self._lock.release()
-        Path(self._lock.lock_file).unlink(missing_ok=True)
+    def _lines(self) -> Iterator[Line]:
+        for name, _ in self._store.rows.items(by_key=True):
+            ended = self._policy.round is not None and self._planned[self._photo(name).place]
+            for slot, (_, version) in self._store.held(name).items():
+                if version is not None:
+                    yield name, slot, version._replace(round=None) if ended else version

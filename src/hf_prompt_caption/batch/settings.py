@@ -1,7 +1,5 @@
 """What decides a photo's captions, in a form that can be stored and compared."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -12,15 +10,12 @@ from ..modeling.entities import EntitySettings
 from ..modeling.loading import read_config, read_style, read_vocabulary_files
 from ..modeling.mixing import split_style
 from ..modeling.options import INSTRUCTED
-from ..runtime.weights import digest
+from ..runtime.weights import digest as weights_digest
+from .formats.rows import digest
+from .record import EARLIER_MODELS
 
-EARLIER_MODELS = "earlier_models"
 # By release, the search settings and the LoRA that each style of `default` had. Its prompts and cues are the same now.
 _EARLIER = Path(__file__).with_name("earlier_defaults.json")
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def describe_settings(checkpoint: Path, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,15 +32,19 @@ def describe_settings(checkpoint: Path, options: Mapping[str, Any]) -> dict[str,
     def model(release: Mapping[str, Any] | None) -> str:
         described = []
         for name, style, (prompt, lora, _) in styles:
-            search, weights, cues = style.decoding.generate_kwargs, lora and digest(lora.parameters(), ""), style.cues
+            search, weights, cues = (
+                style.decoding.generate_kwargs,
+                lora and weights_digest(lora.parameters(), ""),
+                style.cues,
+            )
             if release is not None and name in release:
                 search, weights = release[name]["search"], release[name].get("lora")
                 cues = cues if weights else {}
             added = [weights, cues] if weights or cues else []
             described.append([style.text, search, None if prompt is None else prompt.tolist(), *added])
-        return _digest([frozen, config.image_size, retrieval, described])
+        return digest([frozen, config.image_size, retrieval, described])
 
     settings = {"style": [INSTRUCTED], **options, "model": model(None)}
     if checkpoint.samefile(default_checkpoint()):
         settings[EARLIER_MODELS] = [*map(model, read_json(_EARLIER).values())]
-    return settings | ({"vocabulary": _digest(options["vocabulary"])} if "vocabulary" in options else {})
+    return settings | ({"vocabulary": digest(options["vocabulary"])} if "vocabulary" in options else {})

@@ -1,4 +1,4 @@
-"""Try every style on a photo, in a browser."""
+"""The `demo` command."""
 
 import argparse
 from importlib.util import find_spec
@@ -6,15 +6,7 @@ from importlib.util import find_spec
 from ..hub.checkpoint import open_named_checkpoint
 from ..modeling.model import PromptCaptionModel
 from ..pipeline import PromptCaptionPipeline
-from .common import DONE, add_device_arguments, add_frozen_path_arguments, add_model_argument, device_argument, report
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_argument(parser)
-    parser.add_argument("--host", default="127.0.0.1", help="the page has no login (default: this machine only)")
-    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
-    add_device_arguments(parser, batch_size=None)
-    add_frozen_path_arguments(parser)
+from .common import DONE, device_argument, report
 
 
 def run(args: argparse.Namespace) -> int:

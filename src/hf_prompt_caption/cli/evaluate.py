@@ -1,13 +1,13 @@
-"""Score models, or files of predictions, against reference captions."""
+"""The `evaluate` command."""
 
 import argparse
 import json
-from functools import partial
 from typing import Any
 
 from ..evaluation.comparison import compare
+from ..evaluation.report import evaluate_captions
 from ..runtime.devices import best_device
-from .common import DONE, add_device_arguments, device_argument, launched_processes, report
+from .common import DONE, device_argument, launched_processes, report
 
 _HEADINGS = {
     "photos": "photos",
@@ -28,43 +28,7 @@ _HEADINGS = {
 }
 
 
-def _system(kind: str, name: str) -> tuple[str, str]:
-    return kind, name
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a folder with a metadata file, or a JSONL, CSV or JSON file")
-    parser.add_argument("--style", action="append", metavar="NAME", help="repeat it for several styles")
-    systems = parser.add_argument_group(
-        "what is scored (default: --model default). Several are compared with the first"
-    )
-    for kind, name, summary in (
-        ("model", "MODEL", "a bundled name, a folder or a Hub repo id"),
-        ("predictions", "FILE", "JSONL with file_name and caption, or COCO results JSON"),
-    ):
-        labelled = partial(_system, kind)
-        systems.add_argument(f"--{kind}", dest="systems", action="append", type=labelled, metavar=name, help=summary)
-    parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
-
-    data = parser.add_argument_group("data")
-    data.add_argument("--images", metavar="FOLDER", help="where the photos are, if not beside DATA")
-    data.add_argument("--split", metavar="NAME")
-    data.add_argument("--limit", type=int, metavar="N", help="score only the first photos")
-    data.add_argument("--group-by", metavar="COLUMN", help="also score each value of this column on its own")
-
-    measures = parser.add_argument_group("measures")
-    measures.add_argument("--style-words", metavar="FILE", help="JSON with a list of words for each style")
-    clip = measures.add_mutually_exclusive_group()
-    clip.add_argument("--clip-score", default=True, metavar="ENCODER", help="a CLIP or SigLIP model for CLIP-S")
-    clip.add_argument("--no-clip-score", dest="clip_score", action="store_false", help="leave CLIP-S out")
-    measures.add_argument("--meteor", action="store_true", help="needs the `toolkit` extra and Java")
-    measures.add_argument("--spice", action="store_true", help="needs the `toolkit` extra and Java")
-    add_device_arguments(parser.add_argument_group("model"), batch_size=8)
-
-
 def run(args: argparse.Namespace) -> int:
-    from ..evaluation.report import evaluate_captions  # Here, so that captioning needs none of its packages.
-
     options = {key: value for key, value in vars(args).items() if key not in ("run", "json", "systems")}
     systems = args.systems or [("model", "default")]
     if len({name for _, name in systems}) < len(systems):

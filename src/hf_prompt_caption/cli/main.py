@@ -1,24 +1,41 @@
 """Parsing the command line, and turning errors into messages and exit statuses."""
 
 import argparse
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from pkgutil import resolve_name
 
 from .. import __version__
-from . import caption, demo, evaluate, share, styles, train
+from ..notices import LOG
+from . import flags, train_flags
 from .common import INTERRUPTED, UNUSABLE, report
 
-_COMMANDS: dict[str, tuple[Any, Any, Any]] = {
-    "caption": (caption.__doc__, caption.add_arguments, caption.run),
-    "train": (train.__doc__, train.add_arguments, train.run),
-    "evaluate": (evaluate.__doc__, evaluate.add_arguments, evaluate.run),
-    "export": (share.export.__doc__, partial(share.add_arguments, to_hub=False), share.export),
-    "push": (share.push.__doc__, partial(share.add_arguments, to_hub=True), share.push),
-    "styles": (styles.__doc__, styles.add_arguments, styles.run),
-    "demo": (demo.__doc__, demo.add_arguments, demo.run),
+# Each has its flags, the function that runs it, and a summary.
+_COMMANDS: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str, str]] = {
+    "caption": (flags.caption, "caption:run", "Caption photos, folders, manifests or data sets."),
+    "edit": (flags.edit, "edit:run", "Change the words of existing captions, or convert them. No model is loaded."),
+    "train": (train_flags.train, "train:run", "Learn styles from captioned photos, or from sentences alone."),
+    "evaluate": (flags.evaluate, "evaluate:run", "Score models, or files of predictions, against reference captions."),
+    "export": (
+        partial(flags.share, to_hub=False),
+        "share:export",
+        "Write a model as a folder that works without this package.",
+    ),
+    "push": (
+        partial(flags.share, to_hub=True),
+        "share:push",
+        "Upload a model to the Hub, as a repo that works without this package.",
+    ),
+    "styles": (flags.styles, "styles:run", "List a model's styles."),
+    "demo": (flags.demo, "demo:run", "Try every style on a photo, in a browser."),
 }
+
+
+class _Reporter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        report(record.getMessage())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,17 +44,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, (summary, add_arguments, run) in _COMMANDS.items():
+    for name, (add_arguments, run, summary) in _COMMANDS.items():
         add_arguments(sub := commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
         sub.set_defaults(run=run)
     args = parser.parse_args(argv)
     # A file's name may have characters that the console's encoding lacks.
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
+    LOG.addHandler(reporter := _Reporter())
     try:
-        return int(args.run(args))
+        if args.run != "edit:run":
+            resolve_name("hf_prompt_caption.registration:register")()
+        return int(resolve_name(f"{__package__}.{args.run}")(args))
     except (ValueError, TypeError, OSError) as error:
         report(f"error: {error}")
         return UNUSABLE
     except KeyboardInterrupt:
         return INTERRUPTED
+    finally:
+        LOG.removeHandler(reporter)

@@ -12,23 +12,7 @@ from ..hub.checkpoint import open_named_checkpoint
 from ..modeling.loading import read_config
 from ..modeling.model import PromptCaptionModel
 from ..modeling.options import check_options
-from .common import DONE, add_frozen_path_arguments, report
-
-
-def add_arguments(parser: argparse.ArgumentParser, to_hub: bool) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a bundled name, a folder or a Hub repo id")
-    parser.add_argument("destination", metavar="REPO_ID" if to_hub else "FOLDER")
-    content = parser.add_mutually_exclusive_group()
-    content.add_argument("--style", action="append", metavar="NAME", help="keep only this style; repeat it for more")
-    content.add_argument("--only-style", metavar="NAME", help="this style's own small files, for load_style")
-    parser.add_argument("--with-backbones", action="store_true", help="add the frozen models, for use with no network")
-    parser.add_argument("--license", metavar="ID", help="for the model card, such as apache-2.0")
-    parser.add_argument("--metrics", metavar="FILE", help="the output of `evaluate --json`, for the model card")
-    add_frozen_path_arguments(parser)
-    if to_hub:
-        parser.add_argument("--private", action="store_true", default=None)
-    else:
-        parser.add_argument("--overwrite", action="store_true", help="replace the model in that folder")
+from .common import DONE, report
 
 
 def _prepare(args: argparse.Namespace) -> tuple[PromptCaptionModel, dict[str, Any]]:
@@ -46,7 +30,6 @@ def _prepare(args: argparse.Namespace) -> tuple[PromptCaptionModel, dict[str, An
 
 
 def export(args: argparse.Namespace) -> int:
-    """Write a model as a folder that works without this package."""
     check_replaceable(args.destination, args.overwrite)
     model, options = _prepare(args)
     if args.only_style:
@@ -58,7 +41,6 @@ def export(args: argparse.Namespace) -> int:
 
 
 def push(args: argparse.Namespace) -> int:
-    """Upload a model to the Hub, as a repo that works without this package."""
     validate_repo_id(args.destination)
     model, options = _prepare(args)
     if args.only_style:

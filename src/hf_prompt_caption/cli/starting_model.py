@@ -1,7 +1,6 @@
 """The flags of `train` that say which model it starts from."""
 
 import argparse
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,32 +17,9 @@ from ..modeling.options import PLAIN_STYLE
 from ..processing.vocabulary import read_vocabulary
 from ..training.mining import mine_vocabulary
 from ..training.presets import PRESETS, TEMPLATES
-from .common import add_frozen_path_arguments, named_value
 
 _OF_NEW_MODELS = ("dual_encoder", "image_size", "entity_template", "projector")
 FLAGS = ("model", "backbone", *_OF_NEW_MODELS, "vocabulary", "mine_vocabulary", "dtype")
-
-
-def _setting(text: str) -> list[Any]:
-    name, value = named_value(text)
-    try:
-        return [name, json.loads(value)]
-    except ValueError:
-        return [name, value]
-
-
-def add_arguments(group: Any) -> None:
-    start, add = group.add_mutually_exclusive_group(), group.add_argument
-    start.add_argument("--model", help="a bundled name, a folder or a Hub repo id (default: default)")
-    start.add_argument("--backbone", metavar="ID", help="start a new model on a vision-language or a language model")
-    add("--dual-encoder", metavar="ID", help="of a new model; 'none' for no retrieval")
-    add("--image-size", type=int, metavar="PIXELS", help="of a new model")
-    add("--entity-template", metavar="TEXT", help=f"of a new model: text with one {{}}, or {', '.join(TEMPLATES)}")
-    add("--projector", action="append", type=_setting, metavar="KEY=VALUE", help="of a new text-only model")
-    names = group.add_mutually_exclusive_group()
-    names.add_argument("--vocabulary", metavar="FILE", help="replace the names that are retrieved")
-    names.add_argument("--mine-vocabulary", type=int, metavar="N", help="replace them by the data's N commonest nouns")
-    add_frozen_path_arguments(group)
 
 
 def preset(args: argparse.Namespace) -> str | None:

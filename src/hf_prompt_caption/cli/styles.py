@@ -1,4 +1,4 @@
-"""List a model's styles."""
+"""The `styles` command."""
 
 import argparse
 
@@ -6,12 +6,7 @@ from ..hub.checkpoint import open_named_checkpoint
 from ..modeling.loading import read_config, read_style
 from ..modeling.model import PromptCaptionModel
 from ..modeling.styles import nearest_words
-from .common import DONE, add_model_argument
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_argument(parser)
-    parser.add_argument("--nearest-words", action="store_true", help="show the token nearest to each learned vector")
+from .common import DONE
 
 
 def run(args: argparse.Namespace) -> int:

@@ -21,7 +21,8 @@ def identify(record: Mapping[str, Any]) -> tuple[str | None, str | None]:
 
 
 def tidy_path(name: str | os.PathLike[str]) -> str:
-    return os.fspath(name).strip().replace("\\", "/").removeprefix("./")
+    unquoted = re.sub(r'^"(.*)"$', r"\1", os.fspath(name).strip())  # As Windows copies a path.
+    return unquoted.replace("\\", "/").removeprefix("./")
 
 
 def caption_columns(columns: Iterable[str], label: str) -> list[str]:

@@ -6,12 +6,14 @@ from itertools import pairwise
 
 from sentencex import segment
 
+from ..notices import Findings
 from ..text.sentences import split_words
 from .records import column_name
 
 _BULLET = re.compile(r"^(?:[-*•>]|\d+[.)])\s+")
 _MARKUP = re.compile(r"#+\s|```|sep=.$|[-=_*\s]+$|.*:$")
-_ENDED = re.compile("[.!?\u2026][\"'\u201d\u2019)]*$")
+# A stop, or the emoji that stands for one.
+_ENDED = re.compile("[.!?\u2026\u2600-\u27bf\ufe0f\U0001f300-\U0001faff][\"'\u201d\u2019)]*$")
 _HEADERS = {"caption", "captions", "sentence", "sentences", "text"}
 _LEAST_WORDS = 4
 _MOSTLY = 0.9
@@ -28,17 +30,30 @@ def split_sentences(paragraph: str) -> list[str]:
     return [sentence.strip() for sentence in sentences if split_words(sentence)]
 
 
-def paragraphs(text: str) -> list[str]:
+def paragraphs(text: str, label: str = "the text") -> list[str]:
     """The text's lines without its titles, bullets and rules, and joined where an editor has wrapped them."""
     blocks = [[line.strip() for line in block.splitlines()] for block in re.split(r"\n\s*\n", text)]
+    skipped = [line for block in blocks for line in block if _MARKUP.match(line) and split_words(line)]
     blocks = [[_BULLET.sub("", line) for line in block if line and not _MARKUP.match(line)] for block in blocks]
-    lines = [line for block in blocks for line in _unwrapped(block)]
-    header = [number for number, line in enumerate(lines[:3]) if column_name(line) in _HEADERS]
-    lines = lines[header[-1] + 1 :] if header else lines
+    lines = [_unquoted(line) for block in blocks for line in _unwrapped(block)]
+    first = next((number + 1 for number, line in enumerate(lines[:3]) if column_name(line) in _HEADERS), 0)
+    if any(_ENDED.search(line) for line in lines[:first]):
+        first = 0
     # Among sentences that end with a stop, what comes first without one is a title.
-    ended = [bool(_ENDED.search(line)) for line in lines]
-    first = ended.index(True) if True in ended[:4] else 0
-    return lines[first:] if sum(ended) >= _MOSTLY * len(lines[first:]) else lines
+    ended = [bool(_ENDED.search(line)) for line in lines[first:]]
+    titles = ended.index(True) if True in ended[:4] else 0
+    first += titles if sum(ended) >= _MOSTLY * len(ended[titles:]) else 0
+    findings = Findings()
+    for line in (*lines[:first], *skipped):
+        findings.add(f"read {len(lines) - first:,} lines of {label}, and skipped these as titles", repr(line[:80]))
+    findings.tell()
+    return lines[first:]
+
+
+def _unquoted(line: str) -> str:
+    """A spreadsheet puts quotation marks round a cell that has a comma."""
+    cell = re.fullmatch(r'"((?:[^"]|"")*)"', line)
+    return cell[1].replace('""', '"') if cell else line
 
 
 def _unwrapped(block: Sequence[str]) -> list[str]:

@@ -6,10 +6,12 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+from ..notices import notify
 
 MAX_FILE_BYTES = 512 * 2**20
 _TABLES = (".csv", ".tsv")
@@ -47,8 +49,8 @@ def read_document(path: Path, id_columns: Collection[str] = (), alone: Collectio
         raise ValueError(f"Cannot read {path}: its name must end in {', '.join(_SUFFIXES)}, with or without .gz.")
     text = read_text(path)
     if suffix in _TABLES:
-        return _table(text, path, id_columns, alone)
-    values = _json_values(text, path)
+        return read_table(text, path, id_columns, alone)
+    values = json_values(text, path)
     return values[0] if len(values) == 1 and (suffix == ".json" or isinstance(values[0], list)) else values
 
 
@@ -67,7 +69,7 @@ def read_text(path: Path) -> str:
         raise ValueError(f"Cannot unpack {path}: {error}") from error
 
 
-def _json_values(text: str, path: Path) -> list[Any]:
+def json_values(text: str, path: Path) -> list[Any]:
     # JSON Lines are often saved as .json and the reverse, and both are JSON values with space between them.
     decoder, visible, values, position = json.JSONDecoder(), re.compile(r"\S"), [], 0
     try:
@@ -81,17 +83,21 @@ def _json_values(text: str, path: Path) -> list[Any]:
     return values
 
 
-def _table(text: str, path: Path, id_columns: Collection[str], alone: Collection[str]) -> list[dict[str, str]]:
+def read_table(text: str, path: Path, id_columns: Collection[str], alone: Collection[str]) -> list[dict[str, str]]:
+    rows = _rows(text, ",")
     try:
-        for separator in ",;\t|":
-            rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
-            if header := _find_header(rows, id_columns):
-                break
-        else:
-            if (column := _single_column(text, alone)) is not None:
-                return column
+        headers = {separator: _find_header(_rows(text, separator), id_columns) for separator in ",;\t|"}
+        separator, (above, header) = next((item for item in headers.items() if item[1][1]), (",", ([], [])))
+        # A sentence such as "A logo, text, and a photo." can pass for a header, but not below the real one.
+        lines = text.splitlines(keepends=True)
+        if (column := _single_column(lines, len(above) if header else _HEADER_WITHIN, header, alone, path)) is not None:
+            return column
+        if not header:
             need = "." if alone else ", and another."
             raise ValueError(f"{path} has no header row with one of the columns {', '.join(id_columns)}{need}")
+        _tell_skipped(above, path)
+        rows = _rows(text, separator)
+        _find_header(rows, id_columns)
         names = [column_name(cell) for cell in header]
         if twice := [name for name in names if name and names.count(name) > 1]:
             raise ValueError(f"{path} has two columns named {twice[0]}.")
@@ -110,25 +116,44 @@ def _table(text: str, path: Path, id_columns: Collection[str], alone: Collection
         raise ValueError(f"Line {rows.line_num} of {path} is not a valid table row: {error}.") from error
 
 
-def _single_column(text: str, names: Collection[str]) -> list[dict[str, str]] | None:
+def _rows(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _tell_skipped(lines: Sequence[str], path: Path) -> None:
+    if titles := [repr(line.strip()[:80]) for line in lines if line.strip('",;|\t\r\n `') and line[:4] != "sep="]:
+        notify(f"skipped what stands above the header of {path}: {'; '.join(titles)}")
+
+
+def _single_column(
+    lines: Sequence[str], within: int, rival: Sequence[str], names: Collection[str], path: Path
+) -> list[dict[str, str]] | None:
     """With one column nothing is a separator, so a comma is text whether or not its cell is in quotation marks."""
-    lines = text.splitlines(keepends=True)
-    found = [n for n, line in enumerate(lines[:_HEADER_WITHIN]) if column_name(line.strip('",;|\t\r\n ')) in names]
-    if not found:
+    found = [n for n, line in enumerate(lines[:within]) if column_name(line.strip('",;|\t\r\n ')) in names]
+    if not found or (rival and not any(cell.endswith((".", "!", "?")) or len(cell.split()) > 3 for cell in rival)):
         return None
-    header = lines[found[-1]].rstrip("\r\n")
+    # A title may be such a word too, and a header may be repeated where two files were joined.
+    start = max(n for n in found if all(m in found or not lines[m].strip('",;|\t\r\n ') for m in range(found[0], n)))
+    _tell_skipped(lines[:start], path)
+    header = lines[start].rstrip("\r\n")
     name = column_name(header.strip('",;|\t '))
     padding = header[-1] if header[-1] in ",;|\t" else "\x1f"  # Empty columns that a spreadsheet has saved.
-    rows = csv.reader(lines[found[-1] + 1 :], delimiter=padding, skipinitialspace=True)
-    return [{name: padding.join(cells).strip(f"{padding} ")} for cells in rows if cells != ["```"]]
+    rows = csv.reader(lines[start + 1 :], delimiter=padding, skipinitialspace=True)
+    texts = [padding.join(cells).strip(f"{padding} ") for cells in rows if cells != ["```"]]
+    if repeated := [text for text in texts if column_name(text) in names]:
+        notify(f"skipped further headers in {path}: {', '.join(repeated[:_HEADER_WITHIN])}")
+    return [{name: "" if column_name(text) in names else text} for text in texts]
 
 
-def _find_header(rows: Any, id_columns: Collection[str]) -> list[str] | None:
+def _find_header(rows: Any, id_columns: Collection[str]) -> tuple[list[str], list[str]]:
+    """The lines above it, and its cells."""
+    above: list[str] = []
     try:
         for cells in islice(rows, _HEADER_WITHIN):
             names = [column_name(cell) for cell in cells]
             if sum(map(bool, names)) > 1 and not set(names).isdisjoint(id_columns):
-                return [cell.strip() for cell in cells]
+                return above, [cell.strip() for cell in cells]
+            above.append(" ".join(cells))
     except csv.Error:  # Quoted cells do not parse with the wrong separator.
         pass
-    return None
+    return [], []

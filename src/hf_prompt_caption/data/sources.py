@@ -1,13 +1,14 @@
 """Finding the records of a data set, in whichever layout it was published or saved."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..processing.images import image_files
 from .columns import FILE_COLUMNS, ID_COLUMNS, identify
+from .photo_files import image_files
 from .records import column_name, read_document, read_text, tidy_record
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.tsv", "metadata.parquet")
@@ -80,21 +81,29 @@ def _read(path: Path, headers: Collection[str]) -> Any:
             return datasets.Dataset.from_parquet(str(path))
         except Exception as error:  # Arrow's and datasets' errors share no base class.
             raise ValueError(f"Cannot read {path} as Parquet: {error.__cause__ or error}") from error
+    if path.suffix.lower() == ".txt" and path.is_file() and (rows := flickr_rows(read_text(path).splitlines())):
+        return rows
     return _unwrap(read_document(path, (*FILE_COLUMNS, *ID_COLUMNS, *headers), headers), str(path))
+
+
+def flickr_rows(lines: Iterable[str]) -> list[dict[str, str]] | None:
+    """The rows of Flickr8k's list, whose lines are `name.jpg#0`, a tab and a caption. None for any other text."""
+    found = [re.fullmatch(r"([^\t]+)#[0-9]+\t(.*)", line) for line in lines if line.strip()]
+    return [{"file_name": one[1], "caption": one[2]} for one in found if one] if all(found) else None
 
 
 def _sidecars(folder: Path) -> list[dict[str, Any]]:
     """Each photo with the lines of the text file of its name."""
-    texts = {str(path).casefold(): path for path in folder.rglob("*.[tT][xX][tT]")}
-    records = []
-    for photo in sorted(image_files(folder)):
-        names = (f"{photo}.txt", str(photo.with_suffix(".txt")))
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in (".txt", ".caption"))
+    texts, records = {str(path).casefold(): path for path in found}, []
+    for photo in image_files(folder):
+        names = (f"{stem}.{kind}" for kind in ("txt", "caption") for stem in (photo, photo.with_suffix("")))
         sidecar = next((texts[name.casefold()] for name in names if name.casefold() in texts), None)
         lines = [] if sidecar is None else read_text(sidecar).splitlines()
         records.append({"file_name": photo.relative_to(folder).as_posix(), "captions": lines})
     if not any(record["captions"] for record in records):
         raise FileNotFoundError(
-            f"{folder} has no metadata.jsonl or metadata.csv, and no photo with its caption in a .txt file beside it."
+            f"{folder} has no metadata.jsonl or metadata.csv, and no photo with a .txt or .caption file beside it."
         )
     return records
 

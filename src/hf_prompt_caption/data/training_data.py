@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import datasets
 
 from ..modeling.styles import check_style_name
-from ..processing.images import IMAGE_SUFFIXES, iterate
+from ..processing.images import iterate
 from .columns import CAPTION_COLUMNS, FILE_COLUMNS, caption_columns, cell_texts, tidy_path
 from .examples import locate, of_split, undecoded
+from .photo_files import IMAGE_SUFFIXES
 from .prose import paragraphs, split_sentences
-from .records import column_name, read_text, tidy_record
-from .sources import Source, choose_split, open_source
+from .records import column_name, json_values, read_table, read_text, tidy_record
+from .sources import Source, choose_split, flickr_rows, open_source
 from .tally import Tally
 
 LEAST_SENTENCES = 10
@@ -68,20 +69,21 @@ def read_training_data(
     if isinstance(data, TrainingData):
         return data
     named = isinstance(data, str | os.PathLike)
-    origin = None
+    origin, column = None, None if caption_column is None else column_name(caption_column)
+    headers = (*CAPTION_COLUMNS, *_OTHER_NAMES, *filter(None, [column]))
     if named:
         label, path = os.fspath(data), Path(data).expanduser()
         origin = path.resolve().name if path.exists() else label
         if path.is_file() and Path(path.name.lower().removesuffix(".gz")).suffix in _PROSE:
-            data = _text_file(path)
+            data = _text_file(path, headers)
+            images = path.parent if images is None else images
         elif not path.exists():
             data, split = _from_hub(label, split), None
     elif isinstance(data, Mapping) or not hasattr(data, "__len__"):
         raise TypeError(
             f"{label} must be a file, a folder, a datasets.Dataset (one split) or a list, not a {type(data).__name__}."
         )
-    column = None if caption_column is None else column_name(caption_column)
-    source = open_source(data, images, split or "train?", (*CAPTION_COLUMNS, *_OTHER_NAMES, *filter(None, [column])))
+    source = open_source(data, images, split or "train?", headers)
     source.label = source.label if isinstance(data, str | os.PathLike) else label
     if not (records := _records(source, first=int(named))):
         raise ValueError(f"{source.label} is empty.")
@@ -96,9 +98,23 @@ def read_training_data(
     return TrainingData(rows, tally, origin)
 
 
-def _text_file(path: Path) -> list[str]:
-    lines = paragraphs(read_text(path))
-    suffixes = "|".join(map(re.escape, IMAGE_SUFFIXES))
+def _text_file(path: Path, headers: Collection[str]) -> list[Any]:
+    """Sentences, or the rows of a table or of JSON that was saved as text."""
+    text = read_text(path)
+    if text.lstrip().startswith("{\\rtf"):
+        raise ValueError(f"{path} is rich text (RTF). Save it as plain text.")
+    if re.match(r'\s*(\{\s*"|\[\s*["{])', text):
+        values = json_values(text, path)
+        return list(values[0]) if len(values) == 1 and isinstance(values[0], list) else values
+    lines = [line for line in text.splitlines() if line.strip()]
+    if sum("\t" in line.strip() for line in lines) > len(lines) / 2:
+        if rows := flickr_rows(lines):
+            return rows
+        if any(column_name(cell.strip('"')) in headers for line in lines[:3] for cell in line.split("\t")):
+            return read_table(text, path, headers, headers)
+        if not all(re.match(r"\s*([-*•]|\d+[.)])\t[^\t]*$", line) for line in lines if "\t" in line.strip()):
+            raise ValueError(f"{path} has columns between tabs, so it is a table. Add a header row that has `caption`.")
+    lines, suffixes = paragraphs(text, str(path)), "|".join(map(re.escape, IMAGE_SUFFIXES))
     if sum(bool(re.search(rf"\w({suffixes})\b", line.lower())) for line in lines) > len(lines) / 2:
         raise ValueError(f"{path} names photos, so it is a table and not sentences. Name it .csv, with a header row.")
     return lines

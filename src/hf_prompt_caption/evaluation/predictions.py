@@ -13,7 +13,7 @@ from ..data.records import column_name, read_document, tidy_record
 
 UNNAMED_STYLE = "predictions"
 _SHOWN = 5
-_TEXT = ("caption", "generated_text")
+_TEXT = ("caption", "generated_text", "text")
 
 
 class Prediction(NamedTuple):

@@ -8,15 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from safetensors import SafetensorError
+
 from .checkpoint import CONFIG_FILE, EDITOR_FOLDER, FROZEN_ROLES, STYLES_FOLDER, read_json
+from .locks import locked
 from .style_files import has_lora
+
+TRAINING_LOCK = ".training.lock"
+_SCRATCH = ".saving-"
 
 
 def check_replaceable(folder: str | os.PathLike[str], overwrite: bool) -> None:
     target = Path(folder).expanduser()
     if target.exists() and not target.is_dir():
         raise NotADirectoryError(f"{target} is a file. Name a folder.")
-    if not overwrite and target.is_dir() and any(target.iterdir()):
+    if not overwrite and target.is_dir() and contents(target):
         raise FileExistsError(
             f"{target} is not empty. Choose another folder, or allow it with --overwrite (overwrite=)."
         )
@@ -40,14 +46,37 @@ def writing(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` once all are written, so a failed save loses nothing."""
     target = Path(folder).expanduser()
     target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target, prefix=".saving-") as scratch:
-        (new := Path(scratch, "new")).mkdir()
-        yield new
-        # A style that was left out must not stay behind in a folder that is about to be shared.
-        outdated = _parts(target) - _parts(new) if (new / CONFIG_FILE).exists() else set()
-        _move_files(new, target, Path(scratch, "old"))
-        for part in outdated:
-            shutil.rmtree(target / part)
+    with locked(target / f"{_SCRATCH}lock", target):
+        for stale in filter(Path.is_dir, target.glob(f"{_SCRATCH}*")):  # Left by a save that was killed.
+            shutil.rmtree(stale)
+        with tempfile.TemporaryDirectory(dir=target, prefix=_SCRATCH) as scratch, write_errors(target):
+            (new := Path(scratch, "new")).mkdir()
+            yield new
+            # A style that was left out must not stay behind in a folder that is about to be shared.
+            outdated = _parts(target) - _parts(new) if (new / CONFIG_FILE).exists() else set()
+            _move_files(new, target, Path(scratch, "old"))
+            for part in outdated:
+                shutil.rmtree(target / part)
+
+
+@contextmanager
+def write_errors(folder: object) -> Iterator[None]:
+    """torch and safetensors report a full disk with errors of their own."""
+    try:
+        yield
+    except (SafetensorError, RuntimeError) as error:
+        if (
+            not isinstance(error, SafetensorError)
+            and "inline_container" not in str(error)
+            and "iostream" not in str(error)
+        ):
+            raise
+        raise OSError(f"Cannot write to {folder}. If the disk is full, make room and try again. ({error})") from error
+
+
+def contents(folder: Path) -> list[Path]:
+    """Without what a run or a save leaves while it is under way."""
+    return [path for path in folder.iterdir() if path.name != TRAINING_LOCK and not path.name.startswith(_SCRATCH)]
 
 
 def _move_files(new: Path, target: Path, old: Path) -> None:

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ..versions import LEAST_TRANSFORMERS
 from .checkpoint import (
     CONFIG_FILE,
     PROCESSOR_FILE,
@@ -29,6 +30,22 @@ CONFIG_ENTRIES: dict[str, Any] = {
         "image-to-text": {"impl": f"{_ENTRY}.RemotePipeline", "pt": ["AutoModel"], "type": "multimodal"}
     },
 }
+_HANDLER = '''"""Serves this model on Hugging Face Inference Endpoints."""
+
+from transformers import pipeline
+from transformers.dynamic_module_utils import get_class_from_dynamic_module
+
+
+class EndpointHandler:
+    def __init__(self, path=""):
+        self.captioner = pipeline("image-to-text", model=path or ".", trust_remote_code=True)
+        self.answer = get_class_from_dynamic_module("remote.answer", path or ".")
+
+    def __call__(self, data):
+        """`data` is {"inputs": a picture in base64, "parameters": the pipeline's keywords}."""
+        return self.answer(self.captioner, data)
+'''
+_REQUIREMENTS = f"transformers>={LEAST_TRANSFORMERS},<6\npeft\npillow\nsentencepiece\nprotobuf\n"
 
 
 def add_code(folder: Path) -> None:
@@ -40,6 +57,8 @@ def add_code(folder: Path) -> None:
     else:
         for name, source in flat_modules().items():
             (folder / f"{name}.py").write_text(source, encoding="utf-8")
+    (folder / "handler.py").write_text(_HANDLER, encoding="utf-8")
+    (folder / "requirements.txt").write_text(_REQUIREMENTS, encoding="utf-8")
     write_json(folder / CONFIG_FILE, read_json(folder / CONFIG_FILE) | CONFIG_ENTRIES)
     own = {"auto_map": {"AutoProcessor": CONFIG_ENTRIES["auto_map"]["AutoProcessor"]}}
     write_json(folder / PROCESSOR_FILE, read_json(folder / PROCESSOR_FILE) | own)

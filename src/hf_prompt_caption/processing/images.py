@@ -8,25 +8,21 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import IO, Any
-from urllib.request import Request, urlopen
 
 import numpy as np
-import torch
 from PIL import Image, UnidentifiedImageError
 
 from .appearance import as_seen, from_deep_values
+from .downloads import download
 
 MAX_DOWNLOAD_BYTES = 256 * 2**20
 MAX_PIXELS = 250_000_000
 DEFAULT_TIMEOUT = 60.0
-IMAGE_SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 _DATA_URI = re.compile(r"data:[^,]*;base64,", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{40,}={0,2}\s*")
 _CHANNELS = (1, 3, 4)
-_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis")
 _LIMIT_LOCK = threading.Lock()
 # A large JPEG decodes several times faster at a reduced scale. This leaves enough for a grid of tiles.
@@ -37,7 +33,7 @@ def load_image(source: Any, *, timeout: float | None = None) -> Image.Image:
     """Load a path, URL, base64 string, bytes, binary file, PIL image, array or undecoded `datasets` image."""
     if isinstance(source, Image.Image):
         return _decode(source, getattr(source, "filename", "") or "the PIL image")
-    if isinstance(source, np.ndarray | torch.Tensor):
+    if _is_array(source):
         return _decode(_from_array(source), "the array")
     if is_undecoded(source):
         if source.get("bytes") is None:
@@ -48,28 +44,12 @@ def load_image(source: Any, *, timeout: float | None = None) -> Image.Image:
     if hasattr(source, "read"):
         return _decode(io.BytesIO(source.read()), str(getattr(source, "name", "the file object")))
     if isinstance(source, str) and source.lower().startswith(("http://", "https://")):
-        return _decode(io.BytesIO(_download(source, timeout)), source)
+        return _decode(io.BytesIO(download(source, timeout or DEFAULT_TIMEOUT, MAX_DOWNLOAD_BYTES)), source)
     if isinstance(source, str | os.PathLike):
         return _from_path_or_base64(os.fspath(source))
     raise TypeError(
         f"Expected an image (a path, URL, base64 string, bytes, PIL image or array), got {type(source).__name__}."
     )
-
-
-def image_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The photos in a folder and those below it, in no order, without hidden files such as `._photo.jpg`."""
-    if (real := folder.resolve()) in above:  # A link to a folder that it is in.
-        return
-    with os.scandir(folder) as entries:
-        for entry in (entry for entry in entries if not is_hidden(entry.name)):
-            if entry.is_dir():
-                yield from image_files(folder / entry.name, above | {real})
-            elif entry.name.lower().endswith(IMAGE_SUFFIXES):
-                yield folder / entry.name
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def is_undecoded(source: Any) -> bool:
@@ -79,8 +59,8 @@ def is_undecoded(source: Any) -> bool:
 
 def is_single_image(source: Any) -> bool:
     """Tell one image from a collection of them."""
-    if isinstance(source, np.ndarray | torch.Tensor):
-        return source.ndim != 4
+    if _is_array(source):
+        return bool(source.ndim != 4)
     if isinstance(source, str | bytes | bytearray | memoryview | Mapping) or hasattr(source, "read"):
         return True
     return not (hasattr(source, "__iter__") or hasattr(source, "__getitem__"))
@@ -103,20 +83,13 @@ def _from_path_or_base64(text: str) -> Image.Image:
         raise FileNotFoundError(f"No such image file, and not a base64 image either: {text[:200]!r}") from error
 
 
-def _download(url: str, timeout: float | None) -> bytes:
-    request = Request(url, headers={"User-Agent": "hf_prompt_caption"})
-    try:
-        with urlopen(request, timeout=DEFAULT_TIMEOUT if timeout is None else timeout) as response:
-            content: bytes = response.read(MAX_DOWNLOAD_BYTES + 1)
-    except Exception as error:  # urllib raises OSError, ValueError and http.client's own errors.
-        raise OSError(f"Cannot download the image {url}: {error}") from error
-    if len(content) > MAX_DOWNLOAD_BYTES:
-        raise ValueError(f"The image {url} is over the download limit of {MAX_DOWNLOAD_BYTES >> 20} MB.")
-    return content
+def _is_array(source: Any) -> bool:
+    # Commands that load no model read pictures too, and must not wait for torch.
+    return isinstance(source, (np.ndarray, getattr(sys.modules.get("torch"), "Tensor", np.ndarray)))
 
 
-def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
-    if isinstance(array, torch.Tensor):
+def _from_array(array: Any) -> Image.Image:
+    if not isinstance(array, np.ndarray):
         array = (array.float() if array.is_floating_point() else array).numpy(force=True)
     if array.ndim == 3 and array.shape[0] in _CHANNELS and array.shape[2] not in _CHANNELS:
         array = array.transpose(1, 2, 0)

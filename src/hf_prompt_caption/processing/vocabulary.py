@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..notices import notify
 from ..text.names import clean_names
 
 MAX_NAMES = 20_000
 _MAX_FILE_BYTES = 4 * 2**20
-_HEADERS = {"name", "names", "entity", "entities", "vocabulary"}
+_HEADERS = {"name", "names", "entity", "entities", "vocabulary", "label", "labels", "class", "classes", "category"}
 
 Vocabulary = str | os.PathLike[str] | Iterable[str]
 
@@ -39,7 +40,8 @@ def _read_file(path: Path) -> Iterable[str]:
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError("it holds NUL bytes")
-        return json.loads(text) if text.lstrip().startswith(("[", "{")) else _read_lines(text, path)
+        bare = re.sub(r"(?m)^```\w*\s*$", "", text).lstrip()  # Pasted from a chat or a Markdown page.
+        return json.loads(bare) if bare.startswith(("[", "{")) else _read_lines(text, path)
     except UnicodeError as error:
         raise ValueError(f"The vocabulary {path} is not UTF-8 text. Save it as UTF-8. ({error})") from error
     except (json.JSONDecodeError, csv.Error) as error:
@@ -55,9 +57,14 @@ def _read_lines(text: str, path: Path) -> list[str]:
         cells = next(csv.reader([re.sub(r"[;\t|]", ",", line)], skipinitialspace=True), [])
         if names := [cell for cell in cells if cell.strip()]:
             rows[number] = names
-    # A header ends whatever title stands above it.
-    header = [number for number in list(rows)[:3] if " ".join(rows[number]).strip().lower() in _HEADERS]
-    rows = {number: names for number, names in rows.items() if not header or number > header[-1]}
+    # Further down, such a word is a name, unless only a title is above it.
+    for number, names in list(rows.items())[:3]:
+        if (line := " ".join(names).strip()).lower() in _HEADERS:
+            skipped = [" ".join(rows.pop(above)).strip() for above in list(rows) if above <= number]
+            notify(f"skipped the header of the vocabulary {path}: {'; '.join(skipped)}")
+            break
+        if " " not in line and len(names) == 1 and line.islower():
+            break
     for number, names in rows.items():
         # Beside other rows, several cells could be a table, synonyms or separate names.
         if len(names) > 1 and len(rows) > 1:

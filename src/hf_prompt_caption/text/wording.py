@@ -15,6 +15,7 @@ from .shortening import shorter_captions
 
 MAX_LISTED_WORDS = 1000
 MAX_EDIT_LENGTH = 2000
+EDIT_KEYWORDS = ("prefix", "suffix", "replace")
 PLURALS = ("", "s", "es")
 _LEAST_CHARS = 10
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,14 @@ from ..text.wording import Wording
 from .arguments import PromptCaptionTrainingArguments
 
 _SPARE_BYTES = 2**28  # For checkpoints.
+_CHECKSUM = "checksum"
+
+
+def _checksum(tensors: Mapping[str, torch.Tensor]) -> torch.Tensor:
+    """A crash can leave a file of the right size that is full of zeros."""
+    return torch.tensor(
+        [zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data) for name in sorted(tensors)]
+    )
 
 
 def _flat(features: Mapping[str, Any]) -> dict[str, torch.Tensor]:
@@ -78,7 +87,10 @@ class FeatureCache:
 
     def read(self, key: str) -> dict[str, Any]:
         features: dict[str, Any] = {}
-        for name, tensor in load((self.folder / f"{key}.safetensors").read_bytes()).items():
+        tensors = load((self.folder / f"{key}.safetensors").read_bytes())
+        if not torch.equal(tensors.pop(_CHECKSUM, torch.empty(0)), _checksum(tensors)):
+            raise SafetensorError(f"The cached features {key} are damaged.")
+        for name, tensor in tensors.items():
             outer, _, inner = name.partition("/")
             features[outer] = features.get(outer, {}) | {inner: tensor} if inner else tensor
         return features
@@ -87,9 +99,8 @@ class FeatureCache:
         # Renamed into place, so that another process never reads half a file.
         partial = self.folder / f"{uuid.uuid4().hex}.partial"
         try:
-            partial.write_bytes(
-                save({name: tensor.cpu().contiguous().clone() for name, tensor in _flat(features).items()})
-            )
+            tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in _flat(features).items()}
+            partial.write_bytes(save(tensors | {_CHECKSUM: _checksum(tensors)}))
             partial.replace(self.folder / f"{key}.safetensors")
         finally:
             partial.unlink(missing_ok=True)

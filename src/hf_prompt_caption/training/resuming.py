@@ -3,11 +3,14 @@
 import json
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..hub.atomic import check_replaceable
+from ..hub.atomic import TRAINING_LOCK, check_replaceable, contents
 from ..hub.checkpoint import read_json, write_json
+from ..hub.locks import locked
 
 _UNFINISHED = "unfinished"
 _RUN_FILE = "run.json"
@@ -32,6 +35,20 @@ class RunFolder:
         self.path, self._overwrite = Path(folder).expanduser(), overwrite
         self.work = self.path / _UNFINISHED
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Refuses a second run. A folder that was made for the lock alone goes with it."""
+        check_replaceable(self.path, overwrite=True)
+        made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            with locked(self.path / TRAINING_LOCK, self.path):
+                yield
+        finally:
+            for folder in made:
+                with suppress(OSError):
+                    folder.rmdir()
+
     def _checkpoint(self) -> Path | None:
         return last_whole_checkpoint(self.work) if (self.work / _RUN_FILE).is_file() else None
 
@@ -53,7 +70,7 @@ class RunFolder:
                     f"{self.path} holds an unfinished run with another {' and '.join(changed)}. Repeat that run's "
                     "command to finish it, choose another folder, or discard it with --overwrite."
                 )
-        if not self.path.is_dir() or any(path != self.work for path in self.path.iterdir()):
+        if not self.path.is_dir() or any(path != self.work for path in contents(self.path)):
             check_replaceable(self.path, self._overwrite)
         return None
 

@@ -1,0 +1,328 @@
+"""What a person has written survives every run, and a caption belongs to its picture."""
+
+import csv
+import io
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from filelock import FileLock
+from test_folders import jsonl, table
+from test_resuming import everything, make_album
+
+from hf_prompt_caption.batch import journal
+from hf_prompt_caption.batch.captioner import Captioner, Outcome
+from hf_prompt_caption.cli.main import main
+
+KINDS = ("out.jsonl", "out.csv", "out.tsv", "out.json", "out.html", "out.parquet", "album/metadata.jsonl", "sidecars")
+
+
+@pytest.fixture
+def album(tmp_path):
+    (tmp_path / "album").mkdir()
+    for name in "abc":
+        (tmp_path / f"album/{name}.jpg").write_text(f"picture-{name}")
+    return tmp_path / "album"
+
+
+@pytest.fixture(autouse=True)
+def telling_model(monkeypatch):
+    """A picture is a word, and its caption says that word."""
+
+    def captions(self, photos, thumbnails):
+        words = [re.search(r"picture-\w+", Path(photo.place).read_text())[0] for photo in photos]
+        rows = [{"style": "factual", "caption": f"Of {word}.", "entities": ["dog"]} for word in words]
+        return [Outcome(photo, [row | photo.columns], b"jpeg") for photo, row in zip(photos, rows, strict=True)]
+
+    monkeypatch.setattr(Captioner, "__call__", captions)
+
+
+def to(kind, folder):
+    return ["--sidecar"] if kind == "sidecars" else ["--output", folder / kind]
+
+
+def read(kind, folder):
+    """By the tools that a user would take."""
+    path = folder / kind
+    if kind == "sidecars":
+        return [(f"{one.stem}.jpg", one.read_text().strip()) for one in sorted(folder.glob("album/*.txt"))]
+    if not path.exists():
+        return []
+    if kind == "out.html":
+        return re.findall(r"<h2>([^<]*)</h2><dl><dt>[^<]*</dt><dd>(.*?)</dd>", path.read_text())
+    if kind == "out.parquet":
+        rows = pq.read_table(path).to_pylist()
+    elif kind.endswith("sv"):
+        text = path.read_text("utf-8-sig")
+        rows = csv.DictReader(io.StringIO(text), delimiter=re.search("[,;\t]", text)[0])
+    else:
+        rows = json.loads(path.read_bytes()) if kind == "out.json" else jsonl(path)
+    return [(row["file_name"], row.get("caption", row.get("text"))) for row in rows]
+
+
+def correct(kind, folder, name, text):
+    path, old = folder / kind, dict(read(kind, folder))[name]
+    if kind == "sidecars":
+        (folder / "album" / name).with_suffix(".txt").write_text(text)
+    elif kind == "out.parquet":
+        rows = pq.read_table(path).to_pylist()
+        pq.write_table(
+            pa.Table.from_pylist([row | {"caption": text} if row["file_name"] == name else row for row in rows]), path
+        )
+    else:
+        path.write_bytes(path.read_bytes().replace(old.encode(), text.encode()))
+
+
+def save_again(kind, folder, chance):
+    if not (path := folder / kind).exists():
+        return
+    if kind.endswith("sv"):
+        text = path.read_text("utf-8-sig")
+        rows, out = [*csv.reader(io.StringIO(text), delimiter=re.search("[,;\t]", text)[0])], io.StringIO()
+        writer = csv.writer(out, delimiter=chance.choice(",;\t"), lineterminator=chance.choice(["\n", "\r\n", "\r"]))
+        writer.writerows([rows[0], *chance.sample(rows[1:], len(rows) - 1)])
+        path.write_bytes(out.getvalue().rstrip("\r\n").encode(chance.choice(["utf-8", "utf-8-sig"])))
+    elif kind == "out.json":
+        path.write_text(json.dumps(json.loads(path.read_bytes()), indent=chance.choice([None, 2])))
+    elif kind != "out.parquet":
+        path.write_bytes(chance.choice([b"\r\n", b"\n"]).join(path.read_bytes().splitlines()))
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(3))
+def test_no_edit_is_lost_and_no_caption_stands_silently_under_another_picture(
+    caption, album, tmp_path, monkeypatch, kind, seed
+):
+    chance, edits = random.Random(f"{kind}{seed}"), {}  # By name, the text and the picture that it was written for.
+
+    def picture(name):
+        return (album / name).read_text() if (album / name).exists() else None
+
+    def kill_soon(patch):
+        """At any step of writing, after which nothing more is written."""
+        left = chance.randrange(12)
+
+        def deadly(real):
+            def step(*arguments, **keywords):
+                nonlocal left
+                if (left := left - 1) < 0:
+                    raise Killed
+                return real(*arguments, **keywords)
+
+            return step
+
+        for owner, name in ((journal.Journal, "note"), (os, "fsync"), (Captioner, "__call__")):
+            patch.setattr(owner, name, deadly(getattr(owner, name)))
+
+    for step in range(45):
+        action, there = (
+            chance.choice("run run kill kill edit edit save add replace delete".split()),
+            read(kind, tmp_path),
+        )
+        name, flags = chance.choice(sorted(one.name for one in album.glob("*.jpg"))), chance.choice([[], ["--refresh"]])
+        command = [album, *to(kind, tmp_path), "--batch-size", 1, *flags]
+        if action == "edit" and there:
+            name, old = chance.choice(there)
+            edits[name] = f"Mine {step}.", edits[name][1] if name in edits else old[3:-1]
+            correct(kind, tmp_path, name, edits[name][0])
+        elif action == "save":
+            save_again(kind, tmp_path, chance)
+        elif action in ("add", "replace"):
+            (album / (name if action == "replace" else f"{chance.choice('abcdefg')}.jpg")).write_text(f"picture-{step}")
+        elif action == "delete" and len([*album.glob("*.jpg")]) > 1:
+            (album / name).unlink()
+        elif action == "kill":
+            with monkeypatch.context() as patch, suppress(Killed):
+                kill_soon(patch)
+                caption(*command)
+        elif action == "run":
+            status, _, told = caption(*command)
+            assert status == 0, told
+            found = read(kind, tmp_path)
+            assert len(found) == len(dict(found)) and {one.name for one in album.glob("*.jpg")} <= dict(found).keys()
+            for name, text in found:
+                if (edits[name][1] if name in edits else text[3:-1]) != picture(name):
+                    assert re.search(rf"[ /]{name[0]}\.(jpg|txt)", told), (name, told)
+                    assert name in edits or not flags
+        assert {name: text for name, (text, _) in edits.items()}.items() <= dict(read(kind, tmp_path)).items()
+
+
+@pytest.mark.parametrize(
+    "ending", ['"My 12" own caption","dog",""\r\n', '"Mine.","dog",""', '"Mine.","dog","","extra"\r\n']
+)
+def test_an_edited_last_row_is_kept(caption, album, tmp_path, ending):
+    caption(album, "--output", path := tmp_path / "out.csv", "--limit", 2)
+    path.write_bytes(edited := path.read_bytes().replace(b'"Of picture-b.","dog",""\r\n', ending.encode()))
+    assert "1 captioned, 2 already done" in caption(album, "--output", path)[2]
+    assert path.read_bytes() == edited.rstrip() + b'\r\n"c.jpg","factual","Of picture-c.","dog",""\r\n'
+
+
+def test_an_edit_that_cannot_be_read_is_not_taken_for_a_row_cut_short(caption, album, tmp_path):
+    caption(album, "--output", path := tmp_path / "out.csv", "--limit", 2)
+    path.write_bytes(edited := path.read_bytes().replace(b'Of picture-b.","dog",""\r\n', b"Mine."))
+    status, _, told = caption(album, "--output", path)
+    assert (status, "entry 2" in told, path.read_bytes()) == (2, True, edited)
+    assert caption(album, "--output", path, "--overwrite")[0] == 0
+    assert ((tmp_path / "out.csv.1.bak").read_bytes(), len(table(path))) == (edited, 3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_overwriting_one_photo_changes_only_its_caption(caption, album, tmp_path, kind):
+    caption(album, *to(kind, tmp_path))
+    for name in "abc":
+        correct(kind, tmp_path, f"{name}.jpg", f"Mine {name}.")
+    caption(album / "b.jpg", *to(kind, tmp_path), "--overwrite", "--max-words", 9)
+    assert read(kind, tmp_path) == [("a.jpg", "Mine a."), ("b.jpg", "Of picture-b."), ("c.jpg", "Mine c.")]
+    caption(album, *to(kind, tmp_path), "--overwrite", "--limit", 1)
+    assert [text for _, text in read(kind, tmp_path)] == ["Of picture-a.", "Of picture-b.", "Mine c."]
+
+
+def test_a_persons_columns_and_an_edit_made_during_a_run_stay(caption, album, tmp_path, monkeypatch):
+    (path := tmp_path / "out.csv").write_text("Holiday\nFile Name;Notes;Caption\na.jpg;=1+1;Old.\nb.jpg;good;Older.")
+    real = Captioner.__call__
+
+    def edited_meanwhile(self, photos, thumbnails):
+        if photos[0].location.endswith("c.jpg"):
+            path.write_text(path.read_text() + "d.jpg;mine;Added.\n")
+        return real(self, photos, thumbnails)
+
+    monkeypatch.setattr(Captioner, "__call__", edited_meanwhile)
+    assert caption(album, "--output", path, "--overwrite", "--batch-size", 1)[0] == 0
+    assert [row[:3] for row in csv.reader(path.read_text().splitlines()[2:], delimiter=";")] == [
+        ["a.jpg", "=1+1", "Of picture-a."],
+        ["b.jpg", "good", "Of picture-b."],
+        ["d.jpg", "mine", "Added."],
+        ["c.jpg", "", "Of picture-c."],
+    ]
+
+
+def test_an_edited_manifest_row_is_named_and_refreshed(caption, album, tmp_path):
+    command = [album / "list.csv", "--output", tmp_path / "out.csv"]
+    for price in (1, 2):
+        (album / "list.csv").write_text(f"file_name,price\na.jpg,{price}\nb.jpg,5")
+        told = caption(*command)[2]
+    assert f"row has changed; --refresh redoes them (1): {album / 'a.jpg'}" in told
+    assert "1 captioned, 1 already done" in caption(*command, "--refresh")[2]
+    assert [row["price"] for row in table(tmp_path / "out.csv")] == ["2", "5"]
+
+
+@pytest.mark.parametrize("kind", ["sidecars", "out.csv"])
+def test_an_interrupted_overwrite_is_named_until_it_is_finished(caption, album, tmp_path, kind):
+    caption(*(command := [album, *to(kind, tmp_path), "--batch-size", 1]))
+    (album / "c.jpg").write_text("no word, so the run dies")
+    caption(*command, "--overwrite")
+    (album / "c.jpg").write_text("picture-c")
+    correct(kind, tmp_path, "a.jpg", "Mine.")
+    assert f"goes on with --overwrite (1): {album / 'c.jpg'}" in caption(*command)[2]
+    assert "1 captioned, 2 already done" in caption(*command, "--overwrite")[2]
+    assert ("interrupted" in caption(*command)[2], read(kind, tmp_path)[0]) == (False, ("a.jpg", "Mine."))
+
+
+def test_a_new_output_gets_the_corrected_captions(caption, album, tmp_path):
+    caption(album, "--sidecar")
+    correct("sidecars", tmp_path, "b.jpg", "Mine.")
+    caption(album, "--sidecar", "--output", album / "metadata.jsonl")
+    assert [row["text"] for row in jsonl(album / "metadata.jsonl")] == ["Of picture-a.", "Mine.", "Of picture-c."]
+
+
+@pytest.mark.parametrize("busy", ["", "album"])
+@pytest.mark.parametrize("asked", ["", "album"])
+def test_a_second_sidecar_run_is_refused(caption, album, tmp_path, busy, asked):
+    with FileLock(tmp_path / busy / ".captions.lock"):
+        status, _, told = caption(tmp_path / asked, "--sidecar")
+    assert (status, "Another run is writing" in told, read("sidecars", tmp_path)) == (2, True, [])
+
+
+def test_json_that_was_edited_stays_valid(caption, album, tmp_path):
+    command = [album, "--output", coco := tmp_path / "out.json", "--output", lines := tmp_path / "out.jsonl"]
+    caption(*command)
+    coco.write_text(re.sub(r" \{.*\n", "", coco.read_text(), count=1))
+    lines.write_bytes(lines.read_bytes().replace(b"\n", b"\r").replace(b"Of picture-b", b"Mine"))
+    assert "1 captioned, 2 already done" in caption(*command)[2]
+    assert [row["file_name"] for row in json.loads(coco.read_bytes())] == ["b.jpg", "c.jpg", "a.jpg"]
+    assert [row["caption"] for row in jsonl(lines)] == ["Of picture-a.", "Mine.", "Of picture-c."]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="such names are not allowed")
+@pytest.mark.parametrize("kind", KINDS)
+def test_odd_names_are_captioned_once(caption, album, tmp_path, kind):
+    for name in (" a.jpg", "x\\y.jpg", '"q".jpg', "e\u0301.jpg", "\u00e9.jpg", "two\nlines.jpg"):
+        (album / name).write_text("picture-odd")
+    caption(album, *to(kind, tmp_path))
+    assert caption(album, *to(kind, tmp_path))[2] == "prompt-caption: 0 captioned, 9 already done, 0 failed\n"
+
+
+def edit(*arguments):
+    return main(["edit", *map(str, arguments)])
+
+
+def place(kind, folder):
+    return folder / ("album" if kind == "sidecars" else kind)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_edit_changes_a_trigger_word_once_and_a_dry_run_only_shows_it(caption, album, tmp_path, capsys, kind):
+    caption(album, *to(kind, tmp_path))
+    correct(kind, tmp_path, "b.jpg", "sks, A dog.")
+    flags, before = ["--remove-prefix", "sks,", "--prefix", "ohwx, ", "--replace", "dog=old dog"], everything(tmp_path)
+    assert (edit(place(kind, tmp_path), *flags, "--dry-run"), everything(tmp_path)) == (0, before)
+    assert "b.jpg\n- sks, A dog.\n+ ohwx, An old dog.\n" in capsys.readouterr().out
+    for changed in (3, 0):
+        assert (edit(place(kind, tmp_path), *flags), f"{changed} captions changed" in capsys.readouterr().err) == (
+            0,
+            True,
+        )
+        assert [text for _, text in read(kind, tmp_path)][:2] == ["ohwx, Of picture-a.", "ohwx, An old dog."]
+    assert caption(album, *to(kind, tmp_path), "--prefix", "ohwx, ")[0] == 0
+
+
+@pytest.mark.parametrize(("source", "target"), [(one, other) for one in KINDS for other in KINDS if one != other])
+def test_edit_converts_any_format_to_any_other(caption, album, tmp_path, source, target):
+    caption(album, *to(source, tmp_path))
+    correct(source, tmp_path, "b.jpg", "Mine.")
+    assert edit(place(source, tmp_path), *to(target, tmp_path)) == 0
+    assert read(target, tmp_path) == read(source, tmp_path)
+    assert "0 captioned, 3 already done" in caption(album, *to(target, tmp_path))[2]
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("sidecars", "out.csv"), ("out.csv", "sidecars"), ("out.json", "out.html")]
+)
+def test_converting_keeps_the_corrections_of_both(caption, album, tmp_path, capsys, source, target):
+    caption(album, *to(source, tmp_path), *to(target, tmp_path))
+    correct(source, tmp_path, "a.jpg", "From the source.")
+    correct(target, tmp_path, "b.jpg", "In the target.")
+    edit(place(source, tmp_path), *to(target, tmp_path))
+    assert [text for _, text in read(target, tmp_path)] == ["From the source.", "In the target.", "Of picture-c."]
+    assert "--overwrite replaces them (1)" in capsys.readouterr().err
+    edit(place(source, tmp_path), *to(target, tmp_path), "--overwrite")
+    assert read(target, tmp_path) == read(source, tmp_path)
+
+
+def test_edit_changes_nothing_if_a_file_is_not_utf8(album, tmp_path, capsys):
+    (album / "a.txt").write_text("Fine.")
+    (album / "b.txt").write_bytes("Café.".encode("cp1252"))
+    before = everything(tmp_path)
+    assert (edit(album, "--prefix", "x"), "Save it as UTF-8" in capsys.readouterr().err) == (2, True)
+    assert everything(tmp_path) == before
+
+
+@pytest.mark.parametrize("arguments", ["--help", "train --help", "caption", "edit album --prefix x --output a.html"])
+def test_help_usage_errors_and_edit_do_not_import_torch(tmp_path, arguments):
+    (make_album(tmp_path / "album", 1) / "é 000.txt").write_text("A dog.")
+    command = [sys.executable, "-X", "importtime", "-m", "hf_prompt_caption", *arguments.split()]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 2 * (arguments == "caption"), run.stderr[-2000:]
+    assert "argparse" in run.stderr and not re.search(r"\| +(torch|transformers)\n", run.stderr)
