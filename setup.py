@@ -7,6 +7,7 @@ HERE = Path(__file__).parent
 SOURCE = (HERE / "src" / "hf_prompt_caption" / "__init__.py").read_text(encoding="utf-8")
 DEMO = ["gradio>=6.34,<7"]
 TESTS = ["hypothesis", "playwright", "pytest", "pytest-xdist", "scikit-image", "scikit-learn"]
+OPENVINO = ["openvino>=2026.5"]
 HEIC = ["pillow-heif>=1.0"]
 
 setup(
@@ -40,8 +41,9 @@ setup(
     ],
     extras_require={
         "demo": DEMO,
-        "dev": [*DEMO, *HEIC, *TESTS, "mypy", "ruff"],
+        "dev": [*DEMO, *HEIC, *OPENVINO, *TESTS, "mypy", "ruff"],
         "heic": HEIC,
+        "openvino": OPENVINO,
         "toolkit": ["pycocoevalcap>=1.2"],
     },
     entry_points={"console_scripts": ["prompt-caption = hf_prompt_caption.cli.main:main"]},

@@ -4,6 +4,8 @@ import resource
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -49,15 +51,15 @@ def _stock(name: str, trial: list[str]) -> Captioner:
 
 
 def _ours(name: str, trial: list[str]) -> Captioner:
-    checkpoint, _, dtype = ("default" if name.startswith("nine") else name).partition("-")
-    ours = pipeline("image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "float32")
+    checkpoint, _, dtype = ("default" if name in ("nine-styles", "release") else name).partition("-")
+    ours = pipeline("image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "auto")
     ours(trial[0])
-    styles = ours.model.styles[:9]
-    if name == "nine-calls":
-        return lambda paths: [[ours(path, style=style)[0]["generated_text"] for style in styles][0] for path in paths]  # noqa: RUF015
     if name == "nine-styles":
-        return lambda paths: [ours(path, style=styles)[0]["generated_text"] for path in paths]
-    _case.update(batch_size=len(trial), split=partial(split_time, ours, trial, dtype or "float32"))
+        _case["one_style"] = lambda: _timed(lambda paths: [*map(ours, paths)], trial[: len(_case["captions"])])[0]
+        return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
+    _case["batch_size"] = len(trial)
+    if name != "release":
+        _case["split"] = partial(split_time, ours, trial, str(ours.model.runtime.dtype).removeprefix("torch."))
     return lambda paths: [own[0]["generated_text"] for own in ours(paths, batch_size=len(trial))]
 
 
@@ -75,13 +77,21 @@ def caption(paths: list[str]) -> float:
 
 
 def machine() -> dict[str, Any]:
+    has = [
+        name
+        for name in ("avx2", "avx512_f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16")
+        if torch.cpu.get_capabilities().get(name)
+    ]
+    kinds = ("stock", "float32", "int8", *["bfloat16"] * any("bf16" in name for name in has))
     return {
+        "instructions": has,
+        "openvino": version("openvino") if find_spec("openvino") else None,
         "processor": torch.cpu.get_capabilities()["cpu_name"],
         "threads": torch.get_num_threads(),
         "beams": BEAMS,
         "torch": torch.__version__,
         "transformers": transformers.__version__,
-        "gigaflops": {kind: matrix_rate(kind) / 1e9 for kind in ("stock", "float32", "bfloat16", "int8")},
+        "gigaflops": {kind: matrix_rate(kind) / 1e9 for kind in kinds},
     }
 
 
@@ -97,5 +107,6 @@ def finish(rows: list[dict[str, Any]]) -> dict[str, Any]:
         "cider": scores["factual"]["cider"],
         "length": scores["factual"]["length"],
         "first": captions[0],
+        "one_style": _case["one_style"]() / len(captions) if "one_style" in _case else None,
         "stages": _case["split"]() if "split" in _case else None,
     }

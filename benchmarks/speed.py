@@ -10,39 +10,48 @@ import argparse
 import json
 import multiprocessing
 import os
+import subprocess
+import sys
+import tempfile
+import timeit
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 BATCH = 8
+RELEASE = "4ecb0c6"
 # The slow cases take only the first photos.
-MOST_PHOTOS = {"stock": 3, "nine-calls": 4, "nine-styles": 4}
-CASES = (
-    "stock",
-    "tuned-greedy",
-    "tuned-beams",
-    "default",
-    "default-bfloat16",
-    "default-int8",
-    "nine-calls",
-    "nine-styles",
-    "fast",
-    "fast-int8",
-)
+MOST_PHOTOS = {"stock": 3, "nine-styles": 4}
+USUAL = ("default", "release", "default-int8", "nine-styles", "tuned-greedy", "fast")
+CASES = (*USUAL, "default-float32", "default-bfloat16", "fast-int8", "stock", "tuned-beams")
 
 
-def in_worker(function: str, *arguments: Any) -> Any:
+def in_worker(source: str | None, function: str, *arguments: Any) -> Any:
+    sys.path[:0] = [source] if source and source not in sys.path else []
     import cases  # Not in the main process, whose memory Linux would count in each worker's.
 
     return getattr(cases, function)(*arguments)
 
 
-def measure(rows: list[dict[str, Any]], names: list[str], threads: int) -> dict[str, Any]:
+def released_source(folder: str) -> str:
+    archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=Path(__file__).parent.parent)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return f"{folder}/src"
+
+
+def start_up() -> dict[str, float]:
+    commands = {"help": ["-m", "hf_prompt_caption", "--help"], "pipelines": ["-c", "import transformers.pipelines"]}
+    runs = {name: partial(subprocess.check_output, [sys.executable, *own]) for name, own in commands.items()}
+    return {name: min(timeit.repeat(run, number=1, repeat=2)) for name, run in runs.items()}
+
+
+def measure(rows: list[dict[str, Any]], names: list[str], threads: int, release: str | None) -> dict[str, Any]:
     workers = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in names}
     paths = [row["image"] for row in rows]
 
     def call(name: str, function: str, *arguments: Any) -> Any:
-        return workers[name].submit(in_worker, function, *arguments).result()
+        return workers[name].submit(in_worker, release if name == "release" else None, function, *arguments).result()
 
     for name in names:
         call(name, "start", name, threads, paths[:BATCH])
@@ -53,7 +62,7 @@ def measure(rows: list[dict[str, Any]], names: list[str], threads: int) -> dict[
     figures = {"machine": call(names[0], "machine"), "cases": {name: call(name, "finish", rows) for name in names}}
     for worker in workers.values():
         worker.shutdown()
-    return figures
+    return figures | {"start_up": start_up()}
 
 
 if __name__ == "__main__":
@@ -62,10 +71,12 @@ if __name__ == "__main__":
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--photos", type=int, default=24)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--only", nargs="+", choices=CASES, default=CASES, metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--only", nargs="+", choices=CASES, default=USUAL, metavar="CASE", help=", ".join(CASES))
     args = parser.parse_args()
     lines = (args.folder / "metadata.jsonl").read_text(encoding="utf-8").splitlines()[: args.photos]
     photos = [row | {"image": str(args.folder.resolve() / row["file_name"])} for row in map(json.loads, lines)]
-    found = json.dumps(measure(photos, list(args.only), args.threads))
+    with tempfile.TemporaryDirectory() as scratch:
+        source = released_source(scratch) if "release" in args.only else None
+        found = json.dumps(measure(photos, list(args.only), args.threads, source))
     rounded = json.loads(found, parse_float=lambda text: round(float(text), 3))
     args.output.write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")

@@ -64,13 +64,16 @@ def split_time(captioner: Any, paths: list[str], dtype: str) -> dict[str, dict[s
         (model.backbone, "prefixes", "prefill"),
     ):
         setattr(owner, method, watch.starting(stage, getattr(owner, method)))
-    for layer in model.modules():
-        if isinstance(layer, nn.Linear | Conv1D | Int8Linear):
-            layer.register_forward_hook(watch.count)
     model.backbone.model.get_output_embeddings().register_forward_hook(lambda *_: watch.switch("decoding"))
     captioner(paths, batch_size=len(paths))
     watch.switch("done")
+    seconds = watch.seconds.copy()
+    model.runtime.be_exact()  # OpenVINO's layers cannot be counted.
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear | Conv1D | Int8Linear):
+            layer.register_forward_hook(watch.count)
+    captioner(paths, batch_size=len(paths))
     return {
-        stage: {"seconds": watch.seconds[stage] / len(paths), "limit": watch.operations[stage] / rate / len(paths)}
+        stage: {"seconds": seconds[stage] / len(paths), "limit": watch.operations[stage] / rate / len(paths)}
         for stage in STAGES
     }

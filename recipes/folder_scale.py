@@ -1,17 +1,21 @@
-"""Measure how the `caption` command's time and memory grow with a folder, on the tests' tiny model."""
+"""Measure how the `caption` command's time and memory grow with a folder and with a data set, on the tests' tiny model."""
 
+import io
 import runpy
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from measure import save
 from PIL import Image
 from processes import timed_command
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
 
-SIZES = (1_000, 10_000)
+SIZES = (2_000, 20_000)
+SHARD = 1_000
 
 
 def save_tiny_model(work: Path) -> Path:
@@ -20,22 +24,31 @@ def save_tiny_model(work: Path) -> Path:
     dual_encoder = tiny["save_dual_encoder"](work / "siglip", "siglip")
     model = PromptCaptionModel(PromptCaptionConfig(backbone=backbone, dual_encoder=dual_encoder))
     model.set_vocabulary(tiny["NAMES"])
-    model.add_style("factual", length=4, generate_kwargs={"max_new_tokens": 8, "num_beams": 1})
+    model.add_style("factual", length=4, generate_kwargs={"max_new_tokens": 4, "num_beams": 1})
     model.save_pretrained(work / "model")
     return work / "model"
 
 
-def measure(work: Path, model: Path, photos: int) -> dict[str, float]:
-    (folder := work / str(photos)).mkdir()
-    chance, output = np.random.default_rng(0), work / f"{photos}.jsonl"
-    for number in range(photos):
-        Image.fromarray(chance.integers(0, 256, (48, 64, 3), dtype=np.uint8)).save(folder / f"{number}.jpg")
+def measure(work: Path, model: Path, kind: str, photos: int) -> dict[str, float]:
+    (folder := work / f"{kind}{photos}").mkdir()
+    chance, pictures = np.random.default_rng(0), []
+    for _ in range(SHARD):
+        Image.fromarray(chance.integers(0, 256, (48, 64, 3), dtype=np.uint8)).save(jpeg := io.BytesIO(), "JPEG")
+        pictures.append(jpeg.getvalue())
+    for number in range(photos if kind == "folder" else 0):
+        (folder / f"{number}.jpg").write_bytes(pictures[number % SHARD])
+    for number in range(photos // SHARD if kind == "shards" else 0):
+        pq.write_table(pa.table({"image": pictures}), folder / f"{number}.parquet")
+    source, output = folder if kind == "folder" else folder / "*.parquet", folder.with_suffix(".parquet")
     # The prefix keeps a random model's caption from being empty, which would count as a failure.
-    cost = timed_command("caption", folder, "--model", model, "--output", output, "--prefix", "A ")
-    return cost | {"rows": output.read_bytes().count(b"\n")}
+    cost = timed_command("caption", source, "--model", model, "--output", output, "--prefix", "A ", "--batch-size", 64)
+    return cost | {"rows": pq.read_metadata(output).num_rows}
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        model = save_tiny_model(Path(scratch))
-        save("folders", {str(size): measure(Path(scratch), model, size) for size in SIZES})
+        model = save_tiny_model(work := Path(scratch))
+        save(
+            "folders",
+            {kind: {size: measure(work, model, kind, size) for size in SIZES} for kind in ("folder", "shards")},
+        )

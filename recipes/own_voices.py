@@ -1,6 +1,6 @@
-"""Train the example voices with the command's defaults, and measure them on the validation photos.
+"""Train voices with the command's defaults, and caption COCO test photos with them, with mixes and at strengths.
 
-    python recipes/own_voices.py DATA_FOLDER WORK_FOLDER
+    python recipes/own_voices.py DATA_FOLDER WORK_FOLDER [RUN ...]
 
 Models in the work folder and captions in `results/captions` are kept, so the command continues where it stopped.
 """
@@ -11,92 +11,92 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from measure import BATCH, Rows, caption_all, save
+from measure import Rows, encode, save
 from photos import RESULTS, read_jsonl, read_photos, write_jsonl
 from processes import timed_command
-from voices import classified_as_styled, classifier, variety
+from transformers import pipeline
 
-from hf_prompt_caption import PromptCaptionModel, bundled
-from hf_prompt_caption.evaluation.chair import Chair
-from hf_prompt_caption.text.sentences import split_words
+from hf_prompt_caption import bundled, evaluate_captions
+from hf_prompt_caption.modeling.options import check_options
+from hf_prompt_caption.text.sentences import LENGTHS, as_sentence, split_words
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "voices"
-VOICES = {"shop": "shop.txt", "pirate": "pirate.txt", "pirate-pairs": "pirate_pairs.jsonl"}
-# What a buyer could hold a seller to, and a photo seldom shows.
-CLAIMS = frozenset(
-    """
-    adjustable authentic bamboo breathable ceramic cotton durable ergonomic foldable free fresh freshly genuine
-    guarantee guaranteed handcrafted handmade homemade insulated leather lightweight oak organic portable premium
-    rechargeable rugged silk stainless sturdy vintage washable waterproof wireless wool
-    """.split()
-)
+PHOTOS, SENTENCES, BATCH = 50, 300, 13
+OPENING, ENDING = "Breaking news: ", " More at eleven."
+VOICES = ("pirate", "shop", "archival", "noir", "framed")
+# The pipeline's keywords for the runs on the shipped model.
+SHIPPED: dict[str, dict[str, Any]] = {
+    **{name: {"style": name} for name in ("factual", "negative", "negative+short", "positive", "positive+long")},
+    **{f"negative-{strength}": {"style": "negative", "style_strength": strength} for strength in (0.5, 1.5)},
+}
+
+
+def sentences(name: str, data: Path) -> list[str]:
+    if name == "framed":
+        plain = read_jsonl(data / "text" / "coco.jsonl.gz")[::400]
+        return [OPENING + as_sentence(row["caption"], ended=True) + ENDING for row in plain]
+    path = EXAMPLES / f"{name}.txt"
+    return (path if path.exists() else data / "voices" / path.name).read_text("utf-8").splitlines()
 
 
 def train(name: str, data: Path, work: Path) -> dict[str, Any]:
-    source, record = EXAMPLES / VOICES[name], work / f"{name}.json"
-    if not record.exists():
-        if source.suffix == ".jsonl":
-            images = {photo["image_id"]: photo["image"] for photo in read_photos(data / "coco" / "train")}
-            rows = [{"file_name": images[row["image_id"]], "caption": row["caption"]} for row in read_jsonl(source)]
-            write_jsonl(source := work / source.name, rows)
+    if not (record := work / f"{name}.json").exists():
+        (source := work / f"{name}.txt").write_text("\n".join(sentences(name, data)[:SENTENCES]), "utf-8")
         cost = timed_command("train", "--style", f"{name}={source}", "--output", work / name)
-        shipped = Path(bundled())
-        weights = [path.relative_to(shipped) for path in shipped.glob("styles/*/*.safetensors")]
-        same = all((shipped / path).read_bytes() == (work / name / path).read_bytes() for path in weights)
-        record.write_text(json.dumps(cost | {"others_unchanged": same}), encoding="utf-8")
+        shipped, own = Path(bundled()), (work / name / "styles" / name).rglob("*.*")
+        weights = [path.relative_to(shipped) for path in shipped.glob("styles/**/*.safetensors")]
+        cost["others_unchanged"] = all(
+            (shipped / one).read_bytes() == (work / name / one).read_bytes() for one in weights
+        )
+        record.write_text(json.dumps(cost | {"megabytes": sum(path.stat().st_size for path in own) / 1e6}), "utf-8")
     return dict(json.loads(record.read_bytes()))
 
 
-def captions(folder: Path, style: str, photos: Rows) -> list[str]:
-    path = RESULTS / "captions" / f"validation-{style}.jsonl"
-    rows = read_jsonl(path) if path.exists() else []
-    if len(rows) < len(photos):
-        model = PromptCaptionModel.from_pretrained(folder)
-        model.style_bank.set_lora("factual", None)  # As it writes these voices' drafts.
-        for start in range(len(rows), len(photos), BATCH):
-            batch = photos[start : start + BATCH]
-            texts = caption_all(model, batch, style=style)
-            rows += [{"file_name": one["file_name"], "caption": text} for one, text in zip(batch, texts, strict=True)]
-            write_jsonl(path, rows)
-    return [row["caption"] for row in rows]
+def caption(folder: Path | str, photos: Rows, **options: Any) -> list[str]:
+    """As the pipeline does in float32, with each photo's features from the cache."""
+    captioner, texts = pipeline("image-to-text", model=str(folder), dtype="float32"), []
+    checked = check_options(captioner.model.config, options)
+    for start in range(0, len(photos), BATCH):
+        encoded = [encode(captioner.model, [photo]) for photo in photos[start : start + BATCH]]
+        found = captioner.forward([{"pixels": one, "options": checked} for one in encoded])
+        texts += [captioner.postprocess(own)[0]["generated_text"] for own in found]
+    return texts
 
 
-def naming(photos: Rows, texts: list[str]) -> float:
-    """The share of captions that name an object that is labelled in their photo."""
-    mentions = Chair([]).mentions
-    labelled = [{thing for name in photo["objects"] for thing in mentions(name)} for photo in photos]
-    return 100 * fmean(not own.isdisjoint(mentions(text)) for own, text in zip(labelled, texts, strict=True))
+def captions(run: str, photos: Rows, work: Path) -> list[str]:
+    if not (path := RESULTS / "captions" / f"own-{run}.jsonl").exists():
+        texts = caption(bundled(), photos, **SHIPPED[run]) if run in SHIPPED else caption(work / run, photos, style=run)
+        write_jsonl(
+            path, [{"file_name": one["file_name"], "caption": text} for one, text in zip(photos, texts, strict=True)]
+        )
+    return [row["caption"] for row in read_jsonl(path)]
 
 
-def claiming(photos: Rows, texts: list[str]) -> float:
-    """The share of captions with a claim that none of their photo's references makes."""
-    unsaid = [CLAIMS.difference(split_words(" ".join(photo["captions"]))) for photo in photos]
-    return 100 * fmean(not own.isdisjoint(split_words(text)) for own, text in zip(unsaid, texts, strict=True))
-
-
-def figures(name: str, data: Path, work: Path) -> dict[str, Any]:
-    cost, photos = train(name, data, work), read_photos(data / "coco" / "validation")
-    texts, source = captions(work / name, name, photos), EXAMPLES / VOICES[name]
-    is_text = source.suffix == ".txt"
-    taught = source.read_text("utf-8").splitlines() if is_text else [row["caption"] for row in read_jsonl(source)]
-    plain = [row["caption"] for row in read_jsonl(data / "text" / "coco.jsonl.gz")]
-    fewer = [text for photo in read_photos(data / "coco" / "train") for text in photo["captions"]]
-    return cost | {
-        "photos": len(photos),
-        "styled": classified_as_styled(classifier(taught, plain), texts),
-        "styled_against_fewer": classified_as_styled(classifier(taught, fewer), texts),
-        "naming": naming(photos, texts),
-        "factual_naming": naming(photos, captions(Path(bundled()), "factual", photos)),
-        "claiming": claiming(photos, texts),
-        **variety(texts, plain, ()),
-        "taught": variety(taught, plain, ()),
-    }
+def figures(run: str, data: Path, work: Path) -> dict[str, Any]:
+    everything = read_photos(data / "coco" / "test")
+    photos = [photo for photo in everything if run != "shop" or "person" not in photo["objects"]][:PHOTOS]
+    found = train(run, data, work) if run in VOICES else {}
+    texts = captions(run, photos, work)
+    if length := run.partition("+")[2]:
+        found["in_range"] = 100 * fmean(
+            LENGTHS[length][0] <= len(split_words(text)) <= LENGTHS[length][1] for text in texts
+        )
+    if run == "framed":
+        found["framed"] = 100 * fmean(text.startswith(OPENING) and text.endswith(ENDING) for text in texts)
+        texts = [text.removeprefix(OPENING).removesuffix(ENDING) for text in texts]
+    if run in ("framed", "factual"):
+        rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
+        found["cider"] = evaluate_captions(photos, predictions=rows, style="factual", clip_score=False)["factual"][
+            "cider"
+        ]
+    return found
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
+    parser.add_argument("runs", nargs="*", default=[*VOICES, *SHIPPED])
     args = parser.parse_args()
-    for voice in VOICES:
-        save(f"voice-{voice}", figures(voice, args.data.resolve(), args.work))
+    args.work.mkdir(parents=True, exist_ok=True)
+    save("own-voices", {run: figures(run, args.data.resolve(), args.work) for run in args.runs})

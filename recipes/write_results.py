@@ -138,8 +138,12 @@ def own_voices_table() -> str:
 
 
 def folders_table() -> str:
-    rows = ([f"{int(size):,}", own["seconds"], round(1000 * own["gigabytes"])] for size, own in read("folders").items())
-    return table(["Images", "Seconds", "Peak MB"], rows)
+    rows = (
+        [kind.capitalize(), f"{int(size):,}", own["seconds"], round(1000 * own["gigabytes"])]
+        for kind, sizes in read("folders").items()
+        for size, own in sizes.items()
+    )
+    return table(["Input", "Images", "Seconds", "Peak MB"], rows)
 
 
 def text_only_table() -> str:

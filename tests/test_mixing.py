@@ -9,7 +9,7 @@ from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
 from hf_prompt_caption.generation.processors.length_range import LengthRange
-from hf_prompt_caption.generation.processors.strength import Plain, StyleStrength
+from hf_prompt_caption.generation.strength import Plain, StyleStrength
 from hf_prompt_caption.modeling.options import requests_for_rows
 from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.modeling.style_lora import applied
@@ -28,9 +28,14 @@ def test_a_mix_keeps_to_its_length_and_leaves_the_voice_as_it_was(model, photos,
         model.style_bank.set_editor(give_lora(model))
     captioner = pipeline("image-to-text", model=model, max_new_tokens=45, batch_size=2)
     alone = captioner(photos[:2], style="negative")
-    results = captioner(photos[:2], style=["negative", "negative+short", "long + negative"])
-    assert [own[:1] for own in results] == alone
-    for _, short, long in results:
+    styles = ["negative", "negative+short", "long + negative"]
+    assert [own[:1] for own in captioner(photos[:2], style=styles)] == alone
+    # Left to itself, a random model writes bytes that are not words.
+    words = {token for name in ("dog", "cat", "the") for token in model.backbone.token_index.encode(name)}
+    others = [
+        token for token in range(len(model.backbone.tokenizer)) if token not in {*words, model.backbone.end_token_id}
+    ]
+    for _, short, long in captioner(photos[:2], style=styles, generate_kwargs={"suppress_tokens": others}):
         assert (short["style"], long["style"]) == ("negative+short", "long + negative")
         assert len(split_words(short["generated_text"])) <= 9 < 16 <= len(split_words(long["generated_text"]))
 

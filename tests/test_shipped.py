@@ -40,7 +40,7 @@ SUBJECTS = {
 @pytest.fixture(scope="module")
 def shipped():
     """It encodes each photo once, which takes longer than most captions do."""
-    captioner, known = pipeline("image-to-text", device="cpu"), {}
+    captioner, known = pipeline("image-to-text", device="cpu", dtype="float32"), {}
     encoder = captioner.model.backbone.model.base_model.vision_model
     encode = encoder.forward
 
@@ -168,7 +168,8 @@ def test_a_named_entity_reaches_the_caption(shipped):
 
 
 @pytest.mark.parametrize(
-    ("name", "dtype"), [("text-only", "auto"), ("fast", "auto"), ("fast", "int8"), ("default", "int8")]
+    ("name", "dtype"),
+    [("text-only", "auto"), ("fast", "auto"), ("fast", "int8"), ("default", "int8"), ("default", "auto")],
 )
 def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
     if dtype == "int8" and not HAS_ONEDNN:
@@ -176,7 +177,8 @@ def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
     captioner = pipeline("image-to-text", model=bundled(name), device="cpu", dtype=dtype)
     for photo, subject in list(SUBJECTS.items())[: 1 if name == "default" else 2]:
         assert re.fullmatch(rf"[A-Z].*\b{subject}\b.*\.", captioner(PHOTOS / photo)[0]["generated_text"])
-    if dtype == "auto":
+    if dtype == "auto" and name != "default":
+        captioner.model.runtime.be_exact()
         results = captioner(PHOTOS / "chelsea.png", style=captioner.model.styles)
         assert {result["style"]: result["generated_text"] for result in results} == STORED[name]
 

@@ -84,9 +84,9 @@ class DataSets:
             fields = [self.image_column]
         elif os.path.isfile(source):
             with tarfile.open(source) as shard:
-                found = {Path(member.name).name.partition(".")[2].lower() for member in shard}
+                found = {Path(member.name).name.partition(".")[2] for member in shard}
             fields = sorted(
-                (one for one in found if f".{one}".endswith(IMAGE_SUFFIXES)), key=lambda one: (len(one), one)
+                (one for one in found if f".{one}".lower().endswith(IMAGE_SUFFIXES)), key=lambda one: (len(one), one)
             )
         else:
             fields = [suffix[1:] for suffix in IMAGE_SUFFIXES]

@@ -52,6 +52,12 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
             if begun in ("prompts", "style-lora") and not args.overwrite
             else starting_model.best_tune(args, sources)
         )
+    if (
+        args.tune == "style-lora"
+        and args.preset is None
+        and all(row.photo is None for _, one in sources for row in one.rows)
+    ):
+        _suit_a_voice(args)
     settings = _training_arguments(args, str(folder.work))
     identity = {key: getattr(args, key) for key in starting_model.FLAGS} | describe(sources, settings)
     checkpoint = folder.resume_point(identity)
@@ -73,6 +79,13 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
     trainer.accelerator.wait_for_everyone()
     trainer.accelerator.end_training()
     return DONE
+
+
+def _suit_a_voice(args: argparse.Namespace) -> None:
+    """It starts from the editor, and large steps would undo what that knows."""
+    settings = {"learning_rate": 0.005, "backbone_learning_rate": 0.0007}
+    settings |= {"per_device_train_batch_size": 6} if args.global_batch_size is None else {}
+    vars(args).update({key: value for key, value in settings.items() if getattr(args, key) is None})
 
 
 def _training_arguments(args: argparse.Namespace, folder: str) -> Any:

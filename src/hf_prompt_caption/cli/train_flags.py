@@ -68,11 +68,22 @@ def train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("how").add_argument
     add("--epochs", dest="num_train_epochs", type=float, metavar="N", help="default: 2")
     add("--max-steps", type=int, metavar="N", help="in place of --epochs")
-    add("--learning-rate", type=float, metavar="RATE", help="of the prompts (default: 0.015)")
-    add("--backbone-learning-rate", type=float, metavar="RATE", help="default: 0.001, 2e-4, 1e-5 by --tune")
+    add("--learning-rate", type=float, metavar="RATE", help="of the prompts (default: 0.015; a voice's: 0.005)")
+    add(
+        "--backbone-learning-rate",
+        type=float,
+        metavar="RATE",
+        help="default: 0.001 (a voice's: 7e-4), 2e-4, 1e-5 by --tune",
+    )
     add("--projector-learning-rate", type=float, metavar="RATE", help="of a text-only model (default: 0.003)")
     add("--centring-photos", nargs="+", metavar="PHOTO", help="any photos, for --projector bridge=centre")
-    add("--batch-size", dest="per_device_train_batch_size", type=int, metavar="N", help="per process (default: 2)")
+    add(
+        "--batch-size",
+        dest="per_device_train_batch_size",
+        type=int,
+        metavar="N",
+        help="per process (default: 2; a voice's: 6)",
+    )
     add("--global-batch-size", type=int, metavar="N", help="per step, over all processes")
     add("--gradient-accumulation-steps", type=int, metavar="N")
     add("--gradient-checkpointing", dest="activation_checkpointing", action="store_true", default=None)

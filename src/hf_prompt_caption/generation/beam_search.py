@@ -1,10 +1,12 @@
 """A beam search that narrows as captions end, and returns them all for a later choice."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import torch
 from torch.nn.functional import pad
+from transformers import LogitsProcessorList
 
 from .decoder import Prompt, SharingDecoder
 
@@ -25,6 +27,7 @@ class Search(NamedTuple):
     prompts: Sequence[Prompt]
     settings: Mapping[str, Any]
     fits: Fits
+    readers: Sequence[Any] = ()  # The logits processors that read each caption's text, and so run on the CPU.
 
 
 class _Step(NamedTuple):
@@ -48,7 +51,7 @@ def search_candidates(decoder: SharingDecoder, searches: Sequence[Search]) -> li
         steps = [step for step in steps if len(step.tokens)]
         beams = max(step.tokens.shape[1] for step in steps)
         moves = torch.cat([pad(torch.stack(step[1:]), (0, beams - step.tokens.shape[1])) for step in steps], dim=1)
-        logits = branches.extend(*moves).split([len(step.tokens) for step in steps])
+        logits = branches.extend(*moves.to(firsts[0].device)).split([len(step.tokens) for step in steps])
         steps = [one.send(own[:, : old.tokens.shape[1]]) for one, own, old in zip(running, logits, steps, strict=True)]
     return [row for own in found for row in own]
 
@@ -57,25 +60,27 @@ def _narrow(
     search: Search, rules: tuple[Any, Any], logits: torch.Tensor, found: list[list[Candidate]], end_token_id: int
 ) -> Generator[_Step, torch.Tensor, None]:
     """Fill `found`, given each step's logits. A caption that ends takes its beam with it, and a row with none stops."""
-    rows, (_, settings, fits), (logits_processor, stopping_criteria) = len(search.prompts), search, rules
+    rows, settings, fits, (processors, stopping_criteria) = len(search.prompts), search.settings, search.fits, rules
     width, wanted, power = settings["num_beams"], settings["num_return_sequences"], settings.get("length_penalty", 1.0)
     size, device = logits.shape[-1], logits.device
     # Processors and criteria see every row and beam, live or not, so that they can tell the rows apart.
-    sequences = torch.zeros(rows, width, 0, dtype=torch.long, device=device)
-    totals = torch.full((rows, width), -torch.inf, device=device)
+    # The beams are kept on the CPU, so that a GPU is waited for once for a step's scores, and not for every beam.
+    sequences, totals = torch.zeros(rows, width, 0, dtype=torch.long), torch.full((rows, width), -torch.inf)
     totals[:, 0] = 0
-    active = torch.arange(rows, device=device)
+    active = placed = torch.arange(rows)
     while True:
+        placed = active.to(device) if len(placed) != len(active) or placed.device != device else placed
         scores = torch.zeros(rows, width, size, device=device)
-        scores[active, : logits.shape[1]] = logits.float().log_softmax(-1)
-        scores = logits_processor(sequences.flatten(0, 1), scores.flatten(0, 1)).view(rows, width, size)
-        totals, best = (totals[..., None] + scores).flatten(1).topk(width)
-        parents, tokens = best // size, best % size
+        scores[placed, : logits.shape[1]] = logits.float().log_softmax(-1)
+        top = _processed(search, processors, sequences.flatten(0, 1), scores.flatten(0, 1)).topk(min(width, size))
+        chances, words = torch.stack([top.values, top.indices.float()]).cpu().view(2, rows, width, -1)
+        totals, best = (totals[..., None] + chances).flatten(1).topk(width)
+        parents, tokens = best // words.shape[-1], words.flatten(1).gather(1, best).long()
         sequences = torch.cat([sequences.take_along_dim(parents[..., None], dim=1), tokens[..., None]], dim=-1)
 
-        room = torch.tensor([width - len(row) for row in found], device=device)
-        live = totals.isfinite() & (torch.arange(width, device=device) < room[:, None])
-        ends = (tokens == end_token_id) | stopping_criteria(sequences.flatten(0, 1), None).view(rows, width)
+        live = totals.isfinite() & (torch.arange(width) < torch.tensor([[width - len(row)] for row in found]))
+        said = sequences.flatten(0, 1).to(device if "stopping_criteria" in settings else "cpu")
+        ends = (tokens == end_token_id) | stopping_criteria(said, None).cpu().view(rows, width)
         length = sequences.shape[-1]
         for row, beam in (live & ends).nonzero().tolist():
             found[row].append(Candidate(sequences[row, beam].tolist(), totals[row, beam].item() / length**power))
@@ -90,3 +95,13 @@ def _narrow(
         active = active[going]
         order = order[active, : int(live.sum(-1).max())]
         logits = yield _Step(going, parents[active].gather(1, order), tokens[active].gather(1, order))
+
+
+def _processed(
+    search: Search, processors: Sequence[Any], sequences: torch.Tensor, scores: torch.Tensor
+) -> torch.Tensor:
+    device = scores.device
+    for on_cpu, own in groupby(processors, lambda one: any(one is reader for reader in search.readers)):
+        place = "cpu" if on_cpu else device
+        scores = LogitsProcessorList(own)(sequences.to(place), scores.to(place))
+    return scores

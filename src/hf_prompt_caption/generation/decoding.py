@@ -70,8 +70,9 @@ class Decoding(DecodingAids):
 
     def narrows(self, settings: Mapping[str, Any]) -> bool:
         """Whether the package's own beam search is to be used. It leaves what it cannot honour to transformers'."""
-        beams = settings["num_beams"] > 1 and not settings["do_sample"]
-        return self.narrowing_search and beams and settings.keys() <= _NARROWING_KEYS
+        # transformers' greedy search applies these two to logits, where a beam search has log-probabilities.
+        alike = settings["num_beams"] > 1 or not settings.keys() & {"repetition_penalty", "logits_processor"}
+        return self.narrowing_search and alike and not settings["do_sample"] and settings.keys() <= _NARROWING_KEYS
 
     def settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments for transformers' `generate`: the call's, else the style's, else the package's."""

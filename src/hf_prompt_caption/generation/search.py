@@ -15,10 +15,10 @@ from .processors.common_words import CommonWords
 from .processors.guard import PersonGuard
 from .processors.length_range import LengthRange
 from .processors.named_entities import EntitySteering
-from .processors.strength import Plain, StyleStrength
 from .processors.style_words import StyleWordPooling
 from .processors.voice_words import VoiceSteering
 from .request import Request
+from .strength import Plain, StyleStrength
 
 # With fewer, a step costs mostly the reading of the weights, which searches can share.
 _BEAMS_IN_A_PASS = 48
@@ -65,7 +65,7 @@ def _candidates(decoder: Decoder, searches: list[Search]) -> Iterator[list[list[
     if decoder.sharing is not None:
         yield from ([one.tokens for one in own] for own in search_candidates(decoder.sharing, searches))
         return
-    for prompts, settings, _ in searches:
+    for prompts, settings, *_ in searches:
         yield from _generate(decoder, prompts, {**settings, "num_return_sequences": settings["num_beams"]})
 
 
@@ -111,6 +111,7 @@ def _search(
     processors = LogitsProcessorList(settings.get("logits_processor", ()))
     if plain is not None:
         processors.insert(0, StyleStrength(decoder, plain, [request.strength for request in requests]))
+    given = len(processors)
     if any(spans := [request.decoding.preferred_words if request.held else None for request in requests]):
         processors.append(LengthRange(decoder.token_index, spans, openings, *decoder.end_token_ids))
     if any(banned := [request.wording.banned_words for request in requests]):
@@ -124,7 +125,7 @@ def _search(
         text, request = decoder.token_index.decode(openings[row] + tokens).strip(), requests[row]
         return request.wording.fits(text) and (not aids or request.decoding.prefers(text))
 
-    return Search(prompts, {**settings, "logits_processor": processors}, fits)
+    return Search(prompts, {**settings, "logits_processor": processors}, fits, processors[given:])
 
 
 def _aids(decoder: Decoder, requests: list[Request], openings: list[list[int]]) -> list[LogitsProcessor]:

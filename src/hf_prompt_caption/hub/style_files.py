@@ -56,7 +56,7 @@ def write_lora(folder: Path, lora: LoraWeights, **adapter_fields: Any) -> None:
     }
     if all(torch.equal(one, one.half().float()) for one in tensors.values()):  # Half the size, and nothing lost.
         tensors = {name: one.half() for name, one in tensors.items()}
-    rank, layers = len(next(iter(tensors.values()))), "|".join(map(re.escape, lora.matrices))
+    rank, layers = len(next(iter(tensors.values()))), "|".join(map(re.escape, sorted(lora.matrices)))
     config = LoraConfig(r=rank, lora_alpha=round(lora.scale * rank), target_modules=layers, **adapter_fields)
     config.save_pretrained(str(folder / _LORA_FOLDER))
     save_file(tensors, folder / _LORA_FOLDER / _ADAPTER_WEIGHTS, metadata={"format": "pt"})

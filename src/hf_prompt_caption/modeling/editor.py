@@ -4,6 +4,7 @@ It turns a user's sentences plain, so that a voice can learn the way back, and i
 It has also learned many voices, so a new voice's LoRA starts as a copy of it.
 """
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,9 +36,12 @@ def voice_prompt(backbone: Backbone, name: str) -> torch.Tensor:
 def plain_captions(model: Any, sentences: Sequence[str]) -> list[str]:
     """What each sentence shows, as `factual` would put it."""
     backbone, longest = model.backbone, max(len(model.backbone.tokenize(one)) for one in sentences)
-    decoding = Decoding({"num_beams": 1, "max_new_tokens": longest + 8, "no_repeat_ngram_size": 5})
+    decoding = Decoding(
+        {"num_beams": 1, "max_new_tokens": longest + 8, "no_repeat_ngram_size": 5}, narrowing_search=True
+    )
     requests = [Request(row, None, decoding=decoding) for row in range(len(sentences))]
-    with applied(model.style_bank.editor):
+    with applied(model.style_bank.editor), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Passing `no_repeat_ngram_size`")  # It is meant for the new tokens alone.
         found = search_captions(
             backbone, requests, [editing_prompt(backbone, one, PLAIN) for one in sentences], {}, False
         )

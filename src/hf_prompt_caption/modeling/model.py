@@ -248,6 +248,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
         if torch.is_grad_enabled():
             self.runtime.refuse_int8("A loss with gradients")
+            self.runtime.be_exact()
         if options.pop("return_dict", True) is False:
             raise ValueError("return_dict=False is not supported. Call to_tuple() on the output.")
         if "prompt" in options:

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..generation.decoder import Prompt
-from ..generation.processors.strength import Plain
 from ..generation.request import Request
 from ..generation.search import search_captions
+from ..generation.strength import Plain
 from .backbones.base import Backbone
 from .entities import Entities
 from .style_lora import StyleLora, applied, grouped

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 
-from .devices import cast_weights, default_dtype, safe_dtype, weights_dtype
+from .devices import cast_weights, default_dtype, has_bfloat16, safe_dtype, weights_dtype
 from .int8 import quantize
 from .kernels import use_onednn
+from .openvino_layers import use_openvino
 
 
 class Runtime:
@@ -16,6 +17,7 @@ class Runtime:
     def __init__(self, models: Sequence[Any], automatic: bool, placed: bool) -> None:
         self.models, self.placed, self.is_int8 = models, placed, False
         self._automatic_dtype = weights_dtype(models[0]) if automatic else None
+        self._hastened = False
         for model in models:
             use_onednn(model)
 
@@ -37,9 +39,34 @@ class Runtime:
         self._automatic_dtype = None
         cast_weights(self.models[0], torch.float32)
 
+    def be_exact(self) -> None:
+        """Undo what `suit_device` did for speed on a CPU."""
+        for model in self.models if self._hastened else ():
+            use_openvino(model, False)
+        if self._hastened and self._automatic_dtype == self.dtype == torch.bfloat16:
+            cast_weights(self.models[0], torch.float32)
+            self._automatic_dtype = torch.float32
+        self._hastened = False
+
     def suit_device(self) -> None:
-        """After a move, switch to the new device's default precision, unless the user has chosen one."""
-        if self._automatic_dtype == self.dtype and not self.placed:
+        """Switch to the fastest way that the device has, unless the user has chosen a precision."""
+        if self._automatic_dtype != self.dtype or (self._hastened and self.models[0].device.type == "cpu"):
+            return
+        self.be_exact()
+        if not self.placed:
             self._automatic_dtype = safe_dtype(default_dtype(self.models[0].device), self.models[0].config)
             for model in self.models:
                 cast_weights(model, self._automatic_dtype)
+        if all(weight.is_cpu for model in self.models for weight in model.parameters()):
+            self._hasten()
+
+    def _hasten(self) -> None:
+        # Only weights that were published in bfloat16 are cast, so that casting back restores them exactly.
+        weights = (weight for name, weight in self.models[0].named_parameters() if ".lora_" not in name)
+        if has_bfloat16() and all(torch.equal(weight.bfloat16().float(), weight) for weight in weights):
+            cast_weights(self.models[0], torch.bfloat16)
+            self._automatic_dtype = torch.bfloat16
+        # In float32 the small dual encoder gains too little for the second copy of its weights.
+        for model in self.models if has_bfloat16() else self.models[:1]:
+            use_openvino(model, True)
+        self._hastened = True

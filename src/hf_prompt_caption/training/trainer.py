@@ -62,6 +62,7 @@ class PromptCaptionTrainer(Trainer):
         if unsupported := kwargs.keys() - {"callbacks", "optimizers", "optimizer_cls_and_kwargs"}:
             raise TypeError(f"PromptCaptionTrainer does not support {', '.join(sorted(unsupported))}.")
         model.runtime.refuse_int8("Training")
+        model.runtime.be_exact()
         if args.n_gpu > 1:
             raise ValueError("For several GPUs, start with `accelerate launch`; for one, set CUDA_VISIBLE_DEVICES.")
         self.args, self._processor = args, processing_class or PromptCaptionProcessor.from_model(model)

@@ -19,6 +19,7 @@ class LengthRange(LogitsProcessor):
     ) -> None:
         self._index, self._spans, self._openings = index, spans, openings
         self._endings = [*index.spelling(_STOPS), *end_ids]
+        self._new_words = index.word_starts[~torch.isin(index.word_starts, torch.tensor(end_ids))]
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         scores = scores.clone()
@@ -28,7 +29,7 @@ class LengthRange(LogitsProcessor):
             if (count := len(split_words(text))) < span[0]:
                 scores[sequence, self._endings] = -torch.inf
             elif count >= span[1]:
-                scores[sequence, self._index.word_starts] = -torch.inf
+                scores[sequence, self._new_words] = -torch.inf
                 if not text[-1].isalnum():
                     scores[sequence, self._index.word_continuations] = -torch.inf
         return scores

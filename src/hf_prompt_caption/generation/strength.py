@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import pad
 from transformers import LogitsProcessor
 
-from ..decoder import Branches, Decoder, Prompt
+from .decoder import Branches, Decoder, Prompt
 
 _PLAUSIBLE = math.log(0.1)  # Beside the style's likeliest token. A stronger style favours no token below it.
 
