@@ -1,4 +1,4 @@
-"""Measure how the `caption` command's time and memory grow with a folder and with a data set, on the tests' tiny model."""
+"""Measure how `caption`'s time and memory grow with a folder and with a data set, on the tests' tiny model."""
 
 import io
 import runpy

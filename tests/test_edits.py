@@ -326,3 +326,72 @@ def test_help_usage_errors_and_edit_do_not_import_torch(tmp_path, arguments):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 2 * (arguments == "caption"), run.stderr[-2000:]
     assert "argparse" in run.stderr and not re.search(r"\| +(torch|transformers)\n", run.stderr)
+
+
+HEADER = "file_name,style,caption,note,confidence\n"
+
+
+def test_overwriting_keeps_a_persons_other_rows(caption, album, tmp_path):
+    (path := tmp_path / "out.csv").write_text(f"{HEADER}a.jpg,factual,Old.\na.jpg,factual,Another.\na.jpg,mine,Mine.\n")
+    assert "captions in other styles" in caption(album / "a.jpg", "--output", path, "--overwrite")[2]
+    assert [row["caption"] for row in table(path)] == ["Of picture-a.", "Another.", "Mine."]
+
+
+def test_rows_with_no_caption_are_not_taken_for_ours(caption, album, tmp_path):
+    (path := tmp_path / "out.csv").write_text("file_name,style,about\na.jpg,Boho,One\na.jpg,Modern,Two\n")
+    caption(album / "a.jpg", "--output", path)
+    assert [(row["style"], row["about"]) for row in table(path)] == [
+        ("Boho", "One"),
+        ("Modern", "Two"),
+        ("factual", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "result"),
+    [
+        (
+            {"s.csv": f"{HEADER}a.jpg,factual,New.,,\n", "t.csv": f"{HEADER}a.jpg,factual,,My note,checked\n"},
+            ["--output", "t.csv"],
+            '"New.","My note","checked"',
+        ),
+        (
+            {"s.csv": "file_name,caption,text\na.jpg,A sign.,STOP\n"},
+            ["--output", "metadata.jsonl"],
+            '"text": "A sign."',
+        ),
+        (
+            {"metadata.jsonl": '{"file_name": "a.jpg", "text": "A.", "cues": "dawn"}'},
+            ["--prefix", "x"],
+            '"cues": "dawn"',
+        ),
+        (
+            {"s.csv": "file_name,caption\na.jpg,A man and Wonder Woman."},
+            ["--replace", "man=woman"],
+            "woman and Wonder Woman",
+        ),
+        (
+            {"s.csv": 'file_name,caption\na.jpg, "dog: A dog, wet"'},
+            ["--prefix", "dog: ", "--replace", "dog=cat"],
+            '"dog: A cat, wet"',
+        ),
+        ({"s.jsonl": '{"file_name": "a.jpg", "text": "A.", "exif": {}}'}, ["--output", "t.parquet"], "exif"),
+    ],
+)
+def test_edit_changes_only_what_it_is_asked_to(tmp_path, monkeypatch, files, flags, result):
+    monkeypatch.chdir(tmp_path)
+    for name, text in files.items():
+        Path(name).write_text(text)
+    source = next(iter(files))
+    assert edit(source, *flags) == 0
+    assert result.encode() in Path(flags[1] if flags[0] == "--output" else source).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("tail", "status"), [('"caption": "My "Rex" at home.", "entities": []}', 2), ('"caption": "Of pi', 0)]
+)
+def test_the_last_line_of_a_file_with_no_journal_is_never_lost(tmp_path, tail, status):
+    (tmp_path / ".out.jsonl.settings.json").write_text('{"format_version": 1, "root": ".", "settings": {"style": []}}')
+    (tmp_path / "out.jsonl").write_text(f'{{"file_name": "a.jpg", "caption": "A."}}\n{{"file_name": "b.jpg", {tail}')
+    assert edit(tmp_path / "out.jsonl", "--prefix", "x") == status
+    assert tail in (tmp_path / ("out.jsonl" if status else "out.jsonl.1.bak")).read_text()

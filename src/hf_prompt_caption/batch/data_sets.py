@@ -10,7 +10,7 @@ from typing import Any
 
 from ..data.photo_files import IMAGE_SUFFIXES
 from ..data.sources import choose_split
-from ..notices import notify
+from ..notices import Findings, notify
 from .manifests import passed_through
 from .photo import Photo
 
@@ -30,23 +30,30 @@ class DataSets:
         """Each is named by its source and the number of its row there."""
         import datasets  # Slow to import.
 
-        datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+        datasets.config.HF_UPDATE_DOWNLOAD_COUNTS, findings = False, Findings()
         try:
             name, data, columns = self._open(datasets, source)
             for column in (one for one in columns if isinstance((data.features or {}).get(one), datasets.Image)):
                 data = data.cast_column(column, datasets.Image(decode=False))
             for number, row in enumerate(data):
+                if sum(row.get(column) is not None for column in columns) > 1:
+                    findings.add(
+                        "captioned only one picture of these samples; --image-column chooses it", f"{name}#{number}"
+                    )
                 cell = next((row[column] for column in columns if row.get(column) is not None), b"")
                 if not isinstance(cell, dict):
                     cell = {"bytes": cell} if isinstance(cell, bytes) else {"path": str(cell)}
-                cells = {key: value for key, value in row.items() if key not in columns and isinstance(value, _SCALARS)}
+                cells = {key: _scalar(value) for key, value in row.items() if key not in columns and value is not None}
                 image = {
                     "bytes": cell.get("bytes"),
                     "path": f"{name}#{number}" if cell.get("bytes") is not None else cell.get("path"),
                 }
-                yield Photo(f"{name}#{number}", {}, {"row": number} | passed_through(cells, ["row"]), True, image)
+                yield Photo(
+                    f"{name}#{number}", {}, {"row": number} | passed_through(cells, ["row", "confidence"]), True, image
+                )
         except Exception as error:  # Arrow's, tarfile's and datasets' errors share no base class.
             raise ValueError(f"Cannot read the data set {source}: {error.__cause__ or error}") from error
+        findings.tell()
 
     def _open(self, datasets: Any, source: str) -> tuple[str, Any, list[str]]:
         """The data's name, its rows, and the columns of which each row's picture is in one."""
@@ -98,6 +105,10 @@ class DataSets:
             "webdataset", data_files=_literal(source), features=features, split="train", streaming=True
         )
         return source, data.remove_columns("__url__"), fields
+
+
+def _scalar(value: Any) -> Any:
+    return value if isinstance(value, _SCALARS) else str(value)
 
 
 def _literal(source: str) -> str:

@@ -29,23 +29,19 @@ class Rewording:
     remove_prefix: str = ""
 
     def __call__(self, caption: str) -> str:
-        prefix, suffix, pairs = self.wording.prefix, self.wording.suffix, self.wording.replace
-        if not (len(prefix) > len(self.remove_prefix) and _starts(caption, prefix)) and _starts(
-            caption, self.remove_prefix
-        ):
-            caption = caption[len(self.remove_prefix) :].lstrip()
-        if pairs:
-            # What a replacement has put in stays: "dog=ohwx dog" leaves "ohwx dog" alone.
-            done = {
-                text: text
-                for word, text in pairs.items()
-                if word.lower() in text.lower() and word.lower() != text.lower()
-            }
-            caption = replace_words(caption, done | dict(pairs))
-        has_suffix = _starts(caption[::-1], suffix[::-1])
-        return (
-            Wording("" if _starts(caption, prefix) else prefix, "" if has_suffix else suffix).edit(caption) or caption
-        )
+        prefix, suffix, pairs, text = self.wording.prefix, self.wording.suffix, self.wording.replace, caption
+        if _starts(text, self.remove_prefix) and not (len(prefix) > len(self.remove_prefix) and _starts(text, prefix)):
+            text = text[len(self.remove_prefix) :].lstrip()
+        start = prefix if _starts(text, prefix) else ""
+        end = suffix if _starts(text[len(start) :][::-1], suffix[::-1]) else ""
+        # What a replacement has put in stays: "dog=ohwx dog" leaves "ohwx dog" alone.
+        done = {new: new for word, new in pairs.items() if word.lower() != new.lower() and _is_within(word, new)}
+        text = text[len(start) : len(text) - len(end)]
+        return Wording(prefix, suffix, done | dict(pairs)).edit(text) or caption
+
+
+def _is_within(word: str, text: str) -> bool:
+    return replace_words(text, {word: "?"}) != text
 
 
 def _starts(text: str, start: str) -> bool:
@@ -59,9 +55,16 @@ def _texts(held: Sequence[Held]) -> Iterator[str]:
 
 def check_text(source: Kept) -> None:
     """Refuses before anything is changed."""
+    findings, total = Findings(), 0
     for photo, held in source.contents():
-        if re.search("[\0\ud800-\udfff]", "".join(_texts(held))):
+        total += len(texts := [*_texts(held)])
+        if re.search("[\0\ud800-\udfff]", "".join(texts)):
             raise ValueError(f"The caption of {photo.location} is not UTF-8 text. Save it as UTF-8.")
+        if len(texts) < len(held):
+            findings.add("passed over rows with no caption", photo.location)
+    if not total:
+        raise ValueError(f"There are no captions in {source.label}. Their column must be named caption or text.")
+    findings.tell()
 
 
 def edit_in_place(source: Kept, reword: Rewording, show: Show, dry_run: bool) -> None:
@@ -74,7 +77,8 @@ def edit_in_place(source: Kept, reword: Rewording, show: Show, dry_run: bool) ->
             replace_file(source.path(photo), "".join(f"{reword(text)}\n" for text in texts).encode())
         for text, new in changed:
             show(photo.location, text, new)
-    if isinstance(source, ResultFile) and not dry_run:
+            any_changed = True
+    if isinstance(source, ResultFile) and any_changed and not dry_run:
         source.reword(reword)
 
 
@@ -102,11 +106,17 @@ class Copier:
                 )
                 continue
             there, new, old = self.target.held(photo), [], {}
-            for one in self._converted(photo, held, there):
-                slot = slot_of(one.row)
-                before = there.get(slot := ANY if slot not in there and len(held) == 1 else slot)
-                if before is not None and before.row.get("caption") == one.row["caption"]:
+            converted = self._converted(photo, held, there)
+            given, texts = [one.row["caption"] for one in converted], [*_texts(self.target.every(photo))]
+            for one in converted:
+                slot = slot if (slot := slot_of(one.row)) in there or len(held) > 1 else ANY
+                if slot in there and one.row["caption"] in texts:
                     continue
+                # A second caption for one slot is added beside the first.
+                is_second = sum(slot_of(other.row) == slot for other in converted) > 1
+                before = there.get(slot)
+                if before is not None and (slot in old or (is_second and before.row.get("caption") in given)):
+                    before = None
                 if before is not None and before.row.get("caption") and not (before.is_ours or self.overwrite):
                     kind = (
                         f"{self.target.label}: kept captions that a person may have written; --overwrite replaces them"

@@ -80,7 +80,9 @@ class Inputs:
             if not self._add_files(number, finder.matching(path)):
                 raise FileNotFoundError(f"No photo matches {source}.")
         elif is_manifest(path):
-            self._add_manifest(number, path, folder := path.parent if images is None else Path(images).expanduser())
+            self._add_manifest(
+                number, path, folder := path.parent if images is None else Path(os.path.expanduser(images))
+            )
             return folder
         elif not path.name.startswith("._"):  # A shell's pattern can match these, which are never photos.
             self._photos[number] = Photo(source, {}, {})

@@ -1,5 +1,6 @@
 """Reading a table of photos, with settings and other columns for each."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -48,7 +49,7 @@ def read_manifest(path: Path, folder: Path, check: Check, confidence: bool, styl
         named = [column for column in _PHOTO_COLUMNS if column in map(column_name, row)]
         if not named or not isinstance(name := record.get(named[0]), str):
             raise ValueError(f"{label} names no photo. Give its path under `file_name`.")
-        location = name.strip() if "://" in name else str(folder / Path(as_on_disk(folder, name)).expanduser())
+        location = name.strip() if "://" in name else str(folder / os.path.expanduser(as_on_disk(folder, name)))
         options = _options(record, label, is_table) | {
             key: str(record[key]).strip() for key in choosing if key in record
         }
@@ -72,6 +73,7 @@ def _chooses(path: Path, column: str, records: Sequence[Mapping[str, Any]], chec
     except ValueError as error:
         notify(f"the {column} column of {path} is only copied. {error}")
         return False
+    notify(f"the {column} column of {path} chooses the styles. With --style it is only copied")
     return True
 
 

@@ -28,10 +28,6 @@ class Held(NamedTuple):
     def is_ours(self) -> bool:
         return self.version is not None and self.version.text == text_digest(self.row)
 
-    @property
-    def is_edited(self) -> bool:
-        return self.version is not None and self.version.text not in (None, text_digest(self.row))
-
 
 class Output(ExitStack, ABC):
     """Nothing is changed before the first `write`. Leaving its context stores whatever is still waiting."""
@@ -83,6 +79,10 @@ class Kept(Output):
     def held(self, photo: Photo) -> dict[str, Held]:
         """By slot."""
 
+    def every(self, photo: Photo) -> list[Held]:
+        """With any that share a slot."""
+        return [*self.held(photo).values()]
+
     @abstractmethod
     def captions(self, photo: Photo, slots: Sequence[str]) -> dict[str, str]:
         """Those of the slots' captions that are there, and are not known to be of another picture."""
@@ -126,6 +126,10 @@ class Kept(Output):
             how = "--refresh redoes them" if ours else "a person may have written them, so only --overwrite redoes them"
             if change:
                 self._findings.add(f"{self.label}: kept captions whose {change} has changed; {how}", photo.location)
+        if self._policy.round and going and held.keys() - going.keys():
+            self._findings.add(
+                f"{self.label}: kept captions in other styles that a person may have written", photo.location
+            )
         if any(one.version and one.version.round for one in held.values()):
             self._interrupted = True
         elif held and not going:
@@ -133,14 +137,17 @@ class Kept(Output):
             self._unreached.add(kind, photo.location)
 
     def _going(self, photo: Photo, held: dict[str, Held]) -> dict[str, Held]:
+        is_stale = any(one.is_ours and self.change(photo, one) for one in held.values())
+
         def goes(slot: str, one: Held) -> bool:
+            is_wanted = slot == ANY or slot in self._wanted(photo)
             if "caption" not in one.row:
-                return True
+                return is_wanted
             if self._policy.round is None:
-                return self._policy.refresh and one.is_ours and self.change(photo, one) is not None
+                return self._policy.refresh and one.is_ours and is_stale
             if one.version is not None and one.version.round == self._policy.round:
-                return self.change(photo, one) is not None and one.is_ours
-            return slot == ANY or slot in self._wanted(photo) or not one.is_edited
+                return one.is_ours and is_stale
+            return is_wanted or one.is_ours
 
         return {slot: one for slot, one in held.items() if goes(slot, one)}
 

@@ -28,7 +28,7 @@ class Record:
         self.has_no_journal = stored.get("format_version") == 1
         self.was_emptied: bool = stored.get("overwriting", False)  # As format 1 began an overwriting run.
         root = Path(os.path.normpath(result.parent / str(stored.get("root"))))
-        self.root = root if "root" in stored and root.is_dir() else None
+        self.root = root if "root" in stored else None
 
     def admit(self, asked: dict[str, Any], overwrite: bool) -> bool:
         """Take a run's settings, or refuse them. Returns whether they are those of the file."""

@@ -12,7 +12,7 @@ from ..hub.locks import locked
 from ..notices import notify
 from .formats import format_of
 from .formats.base import Entry, TextFormat
-from .formats.contact_sheet import ContactSheet
+from .formats.contact_sheet import FAILED, ContactSheet
 from .formats.json_rows import CocoResults, Metadata, image_id
 from .formats.rows import ANY, Row, slot_of, text_digest, with_caption
 from .journal import Line, Version
@@ -50,6 +50,10 @@ class ResultFile(Kept):
             self.enter_context(locked(self.path.with_name(f".{self.path.name}.lock"), self.label))
         self.record = record = Record(self.path)
         self.root = self.path.parent if isinstance(self._format, Metadata) else record.root or root
+        if settings is not None and not self.root.is_dir():  # The photos have moved.
+            self.root = root
+        if isinstance(self._format, ContactSheet):
+            self._format.styles = [style for one in record.settings for style in one.get("style", ())]
         self.root = self.root if images is None else Path(os.path.abspath(os.path.expanduser(images)))
         self._store = Store(self.path, self._format, self._ledger, self._key, record.has_no_journal)
         overwrite, self._settings = self._policy.round is not None, settings
@@ -62,6 +66,8 @@ class ResultFile(Kept):
                 ) from error
             self._store.rows.clear()
             self._store.set_aside, record.settings = True, []
+        if self._store.nameless:
+            notify(f"{self.label}: passed over rows that name no photo ({self._store.nameless:,})")
         if settings is not None:
             if self._store.rows and not record.settings and not overwrite:
                 notify(f"keeping the captions in {self.path}, though there is no record of the settings that made them")
@@ -105,6 +111,9 @@ class ResultFile(Kept):
 
     def held(self, photo: Photo) -> dict[str, Held]:
         return self._store.held(self._name(photo))
+
+    def every(self, photo: Photo) -> list[Held]:
+        return self._store.every(self._name(photo))
 
     def captions(self, photo: Photo, slots: Sequence[str]) -> dict[str, str]:
         held = self.held(photo)
@@ -190,6 +199,8 @@ class ResultFile(Kept):
     def _least_sure_first(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         ordered = self._ledger.shelf()
         for number, entry in enumerate(entries):
+            if entry.text.startswith(FAILED) and self._settings is not None:  # This run has its own list.
+                continue
             chances = [chance for row in entry.rows if isinstance(chance := row.get("confidence"), float)]
             ordered[f"{min(chances, default=1):.3f} {number:012}"] = entry
         yield from (entry for _, entry in ordered.items(by_key=True))

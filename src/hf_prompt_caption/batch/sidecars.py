@@ -15,7 +15,7 @@ from .ledger import Ledger
 from .outputs import Held, Kept, Policy
 from .photo import Photo
 
-_LOCK = ".captions.lock"
+_LOCK, _MOST_LOCKS = ".captions.lock", 64
 _OLD_MARKER = ".overwriting-captions.json"  # Left by an interrupted run of a release that kept no journal.
 
 
@@ -38,6 +38,8 @@ class Sidecars(Kept):
     def open(self, roots: Sequence[Path], folders: Iterator[Path], reading: bool = False) -> None:
         """`roots` are the folders that the run was given, and `folders` all that it has looked in."""
         self._reading = reading
+        if len(roots) > _MOST_LOCKS:  # Each is an open file.
+            roots = [Path(os.path.commonpath(roots))]
         for root in (Path(os.path.abspath(root)) for root in roots):
             self._markers += filter(Path.exists, [root / _OLD_MARKER])
             if not reading and root.is_dir() and not self._free.claim(str(root)):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..notices import notify
 from .files import replacing, unwritable
 from .formats.base import Entry, Format, TextFormat
-from .formats.rows import Row, own_cells, slot_of, text_digest
+from .formats.rows import Row, cell_text, own_cells, slot_of, text_digest
 from .journal import Journal, Line
 from .ledger import Ledger
 from .outputs import Held
@@ -24,6 +24,7 @@ class Change(NamedTuple):
     new: list[Held]
     old: dict[str, str]  # By slot, the digest of the row that goes. It stays if it has been edited since.
     thumbnail: bytes | None = None
+    seen: Collection[str] = ()  # The digests of all the photo's rows. Any other row is newer than this change.
 
 
 class Unreadable(ValueError):
@@ -43,6 +44,7 @@ class Store:
         self.rows, self._waiting, self._left, self._lines = (ledger.shelf() for _ in range(4))
         self._written: tuple[int, ...] | None = None  # The file's stamp, if entries can be added to its end.
         self._due, self._only_adding, self.set_aside = 0.0, True, False
+        self.nameless = 0  # Rows that name no photo. They stay in the file.
 
     def scan(self) -> None:
         for entry in self._read(quietly=True):
@@ -54,7 +56,7 @@ class Store:
     def held(self, name: str) -> dict[str, Held]:
         """Of two rows in one slot, a person's counts."""
         found = [(slot_of(one.row), one) for one in self.every(name)]
-        return dict(found) | {slot: one for slot, one in found if not one.is_ours}
+        return dict(found) | {slot: one for slot, one in reversed(found) if not one.is_ours}
 
     def _hold(self, entry: Entry) -> Entry:
         if entry.rows:
@@ -75,19 +77,33 @@ class Store:
             for entry in (entries := self._format.read(self.path)):
                 if entry.unended and self._is_cut_short(entry) and next(entries, None) is None:
                     if not quietly:
-                        notify(f"{self.path}: dropped an entry that was being written: {entry.text!r:.200}")
+                        self._drop(entry)
                     return
                 entry.text.encode()
                 if entry.problem or not all(isinstance(row.get("file_name"), str) for row in entry.rows):
                     raise ValueError(entry.problem or "it has no file_name")
                 number += bool(entry.rows)
-                yield entry if all(row["file_name"] for row in entry.rows) else entry._replace(rows=())
+                is_named = all(row["file_name"] for row in entry.rows)
+                self.nameless += quietly and not is_named
+                yield entry if is_named else entry._replace(rows=())
         except ValueError as error:
             problem = "it is not UTF-8 text; save the file as UTF-8" if isinstance(error, UnicodeError) else error
             raise Unreadable(f"Cannot read entry {number} of {self.path} ({problem}). Repair it.") from error
 
+    def _drop(self, entry: Entry) -> None:
+        if self._no_journal:  # Nothing proves that it is ours.
+            (kept := self._backup()).write_bytes(entry.text.encode(errors="surrogateescape"))
+        notify(
+            f"{self.path}: dropped an entry that was cut short"
+            + (f", and kept it as {kept.name}" if self._no_journal else "")
+        )
+
+    def _backup(self) -> Path:
+        names = (self.path.with_name(f"{self.path.name}.{number}.bak") for number in count(1))
+        return next(name for name in names if not name.exists())
+
     def _is_cut_short(self, entry: Entry) -> bool:
-        if self._no_journal and entry.problem and "\n" not in entry.text:
+        if self._no_journal and entry.problem and len(f"{entry.text}.".splitlines()) == 1:
             return True
         return self.journal.was_writing(self._format.outline(entry.text).encode(errors="surrogateescape"))
 
@@ -95,7 +111,7 @@ class Store:
         fits = [self._format.make_room(one.row) for one in change.new]
         is_joined = self._format.one_entry_a_photo and self.rows[name] is not None
         self._only_adding &= all(fits) and not change.old and not is_joined
-        self._waiting[name] = change
+        self._waiting[name] = change._replace(seen=[*map(text_digest, self.rows[name] or ())])
 
     def save(self, now: bool = False) -> None:
         if not self._waiting:
@@ -151,8 +167,7 @@ class Store:
         return True
 
     def _move_aside(self) -> None:
-        names = (self.path.with_name(f"{self.path.name}.{number}.bak") for number in count(1))
-        self.path.rename(kept := next(name for name in names if not name.exists()))
+        self.path.rename(kept := self._backup())
         notify(f"{self.path} could not be read as captions, and is kept as {kept.name}")
         self.set_aside = False
 
@@ -185,12 +200,20 @@ class Store:
         rows, placed = list[Row](), list[Held]()
         for row in entry.rows:
             slot, slots = slot_of(row), [slot_of(one.row) for one in change.new]
-            if change.old.get(slot) != text_digest(row):
+            if change.old.get(slot) != (text := text_digest(row)):
                 rows.append(row)
-                change.new[:] = [one for one in change.new if slot_of(one.row) != slot]
+                change.new[:] = [one for one in change.new if slot_of(one.row) != slot or text in change.seen]
             elif heirs := [slot] * (slot in slots) + [one for one in slots if one not in change.old]:
                 placed.append(new := change.new.pop(slots.index(heirs[0])))
-                rows.append(new.row | {key: cell for key, cell in own_cells(row).items() if key not in new.row})
+                is_ours, cells = Held(row, self.journal.about(name, slot, text)).is_ours, own_cells(row).items()
+                kept = {
+                    key: cell
+                    for key, cell in cells
+                    if key not in new.row or not (is_ours or own_cells(new.row).get(key))
+                }
+                rows.append(
+                    new.row | {key: cell for key, cell in kept.items() if cell_text(cell) or key not in new.row}
+                )
         while change.new and self._format.one_entry_a_photo:
             placed.append(change.new.pop(0))
             rows.append(placed[-1].row)

@@ -22,7 +22,7 @@ _KEEP = Policy(lambda photo: [])
 def run(args: argparse.Namespace) -> int:
     given = {"prefix": args.prefix, "suffix": args.suffix, "replace": dict(args.replace)}
     reword, count = Rewording(Wording.of(check_wording(given)), args.remove_prefix), 0
-    path = Path(args.path).expanduser()
+    path = Path(os.path.expanduser(args.path))
     if not path.exists():
         raise FileNotFoundError(f"No such file or folder: {path}")
     to_sidecars = not path.is_dir() and (args.sidecar or args.sidecar_extension is not None)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from ..checks import check_count, check_text
 from ..generation.request import Request
@@ -64,7 +64,7 @@ def check_options(config: PromptCaptionConfig, options: Mapping[str, Any]) -> di
 
 
 def _checked_strength(config: PromptCaptionConfig, strength: Any) -> float:
-    if isinstance(strength, bool) or not isinstance(strength, Real) or not 0 <= float(strength) <= MAX_STRENGTH:
+    if isinstance(strength, bool) or not isinstance(strength, Real) or not 0 <= cast(float, strength) <= MAX_STRENGTH:
         raise ValueError(f"style_strength must be a number from 0 to {MAX_STRENGTH}, not {strength!r:.80}.")
     if strength != 1 and PLAIN_STYLE not in config.styles:
         raise ValueError(f"style_strength sets a style against {PLAIN_STYLE!r}, which this model lacks.")

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from PIL import Image
 
 from .base import Entry, TextFormat
-from .rows import RESULT_COLUMNS, Row, cell_text, own_cells
+from .rows import Row, cell_text, own_cells
 
 _THUMBNAIL_SIZE = (320, 320)
 _MOST_FAILURES = 1000
-_FAILED = '<section id="failed">'
+FAILED = '<section id="failed">'
 _NAME = re.compile(r'<figure data-name="([^"]*)"')
 _TERM = re.compile(r"<dt( class=.cell.)?>(.*?)</dt>\s*<dd>(.*?)</dd>", re.DOTALL)
 _STYLE = re.compile(r'\s*(.*?)(?: \(lacks (.*)\))?(?:, <data value="([0-9.]+)">.*)?\s*$', re.DOTALL)
@@ -54,12 +54,13 @@ h2 { font-size: 1em } dt { font-size: .8em; opacity: .8 } dd { margin: 0 0 6px }
     def __init__(self, columns: Sequence[str]) -> None:
         super().__init__(columns)
         self._failures: list[str] = []
+        self.styles: Sequence[str] = ()  # An older sheet does not mark which terms are a manifest's cells.
 
     def fail(self, problem: str) -> None:
         self._failures += [f"<li>{_text(problem)}</li>"][: _MOST_FAILURES - len(self._failures)]
 
     def closing(self) -> list[Entry]:
-        listing = f"{_FAILED}<h2>Not captioned</h2><ul>{''.join(self._failures)}</ul></section>"
+        listing = f"{FAILED}<h2>Not captioned</h2><ul>{''.join(self._failures)}</ul></section>"
         return [Entry(listing)] * bool(self._failures)
 
     def outline(self, text: str) -> str:
@@ -73,7 +74,7 @@ h2 { font-size: 1em } dt { font-size: .8em; opacity: .8 } dd { margin: 0 0 6px }
         if "<!doctype html>" not in header.lower() or "img-src data:" not in header or "<figure" in header:
             raise ValueError("it is not a contact sheet")
         self.header = header.rstrip("\r\n") + "\n"
-        for text in (line for line in lines if not line.startswith(_FAILED) and not _FAILED.startswith(line)):
+        for text in (line for line in lines if not FAILED.startswith(line)):
             while "<figure" in text and "</figure>" not in text and (line := next(lines, "")):
                 text += line
             if "<figure" not in text:
@@ -87,7 +88,9 @@ h2 { font-size: 1em } dt { font-size: .8em; opacity: .8 } dd { margin: 0 0 6px }
         rows, cells, samples = list[Row](), {}, Counter[str]()
         for is_cell, term, content in _TERM.findall(text):
             style, lacking, chance = _STYLE.findall(term)[0]
-            if is_cell or (rows and term in self._columns and term not in RESULT_COLUMNS):
+            if is_cell or (
+                rows and self.styles and "#failed" not in self.header and html.unescape(style) not in self.styles
+            ):
                 cells[html.unescape(term)] = html.unescape(content)
                 continue
             row: Row = {"file_name": name, "style": (style := html.unescape(style)), "sample": samples[style]}

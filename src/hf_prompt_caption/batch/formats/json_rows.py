@@ -25,7 +25,9 @@ class JsonLines(TextFormat):
                     value, end = decoder.raw_decode(text, start.start())
                 except (json.JSONDecodeError, RecursionError) as error:
                     problem = getattr(error, "msg", "it is nested too deeply")
-                    if text.endswith(("\n", "\r")) and getattr(error, "pos", 0) < len(text.rstrip()):
+                    # More text could only complete a string, or a word or number at the very end.
+                    left = len(text.rstrip()) - getattr(error, "pos", 0)
+                    if left > (0 if text.endswith(("\n", "\r")) else len("\\u0000")) and "Unterminated" not in problem:
                         yield Entry(text[start.start() :], problem=problem)
                         return
                     break
@@ -50,9 +52,11 @@ class Metadata(JsonLines):
     """`datasets` takes a column's type from the first rows, so lists that may all be empty there are left out."""
 
     def entry(self, rows: Sequence[Row], thumbnail: bytes | None = None, old: Entry | None = None) -> Entry:
-        name = "caption" if old and "caption" in old.rows[0] else "text"
-        kept = {name if key == "caption" else key: value for key, value in rows[0].items() if key not in LISTS}
-        return super().entry([kept], thumbnail, old)
+        names = {"caption": "caption" if old and "caption" in old.rows[0] else "text"}
+        names |= {"text": "input_text"} if names["caption"] == "text" and "caption" in rows[0] else {}
+        there = old.rows[0] if old else {}
+        kept = {names.get(key, key): value for key, value in rows[0].items() if key not in LISTS}
+        return super().entry([kept | {key: there[key] for key in LISTS if key in there}], thumbnail, old)
 
 
 class CocoResults(JsonLines):

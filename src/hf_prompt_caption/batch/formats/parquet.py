@@ -20,16 +20,21 @@ class Parquet(Format):
         self._fixed = dict.fromkeys(("entities", "missing_entities", "cues"), names)
         self._fixed["entity_scores"] = pyarrow.list_(pyarrow.float64())
         self._types: dict[str, Any] = {}
+        self._spelling: dict[str, str] = {}
+        self._metadata = None
 
     def read(self, path: Path) -> Iterator[Entry]:
         with self._arrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
-            for name, kind in known_row({field.name: field.type for field in file.schema_arrow}).items():
-                self._take(name, kind)
+            self._spelling = known_row({name: name for name in file.schema_arrow.names})
+            self._metadata = file.schema_arrow.metadata
+            for name, spelled in self._spelling.items():
+                self._take(name, file.schema_arrow.field(spelled).type)
             for batch in file.iter_batches(_GROUP, use_threads=False):
                 yield from (Entry("", [known_row(row)]) for row in batch.to_pylist())
 
     def _take(self, name: str, kind: Any) -> None:
         """A column whose cells have no type in common holds text."""
+        kind = self._arrow.string() if "struct<>" in str(kind) else kind  # Parquet has no empty record.
         if (known := self._types.setdefault(name, kind)) != kind:
             schemas = [self._arrow.schema({name: one}) for one in (known, kind)]
             try:
@@ -55,10 +60,12 @@ class Parquet(Format):
         texts = [
             name for name, kind in self._types.items() if kind in (self._arrow.string(), self._arrow.large_string())
         ]
-        with self._arrow.parquet.ParquetWriter(file, schema := self._arrow.schema(self._types)) as writer:
+        schema, names = self._arrow.schema(self._types), [self._spelling.get(name, name) for name in self._types]
+        stored = self._arrow.schema(zip(names, schema.types, strict=True), self._metadata)
+        with self._arrow.parquet.ParquetWriter(file, stored) as writer:
             while group:
                 cells = [
                     row | {name: cell_text(row[name]) for name in texts if row.get(name) is not None} for row in group
                 ]
-                writer.write_table(self._arrow.Table.from_pylist(cells, schema))
+                writer.write_table(self._arrow.Table.from_pylist(cells, schema).rename_columns(names))
                 group = [*islice(rows, _GROUP)]

@@ -27,7 +27,10 @@ def cell_text(value: Any) -> str:
 
 
 def own_cells(row: Row) -> Row:
-    return {key: value for key, value in row.items() if key not in RESULT_COLUMNS}
+    is_chance = re.fullmatch(r"([01]([.,][0-9]+)?)?", cell_text(row.get("confidence")))
+    return {
+        key: cell for key, cell in row.items() if key not in RESULT_COLUMNS or (key == "confidence" and not is_chance)
+    }
 
 
 def digest(content: object) -> str:
@@ -44,4 +47,8 @@ def with_caption(row: Row, caption: str) -> Row:
     """What was found out about one caption does not hold for another."""
     if row["caption"] == caption:
         return row
-    return {key: value for key, value in row.items() if key not in ABOUT_THE_CAPTION} | {"caption": caption}
+    return (
+        {key: value for key, value in row.items() if key not in ABOUT_THE_CAPTION}
+        | own_cells(row)
+        | {"caption": caption}
+    )

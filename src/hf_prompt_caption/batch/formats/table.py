@@ -85,7 +85,7 @@ class Table(TextFormat):
                 yield line
 
         try:
-            return next(csv.reader(lines(), delimiter=self._separator, strict=True), []), None
+            return next(csv.reader(lines(), delimiter=self._separator, skipinitialspace=True, strict=True), []), None
         except csv.Error as error:
             # In a text editor, a person does not double the quotation marks that they type into a cell.
             text, between = "".join(taken).rstrip("\r\n"), f'"{self._separator}"'
