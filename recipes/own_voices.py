@@ -26,14 +26,14 @@ OPENING, ENDING = "Breaking news: ", " More at eleven."
 VOICES = ("pirate", "shop", "archival", "noir", "framed")
 # The pipeline's keywords for the runs on the shipped model.
 SHIPPED: dict[str, dict[str, Any]] = {
-    **{name: {"style": name} for name in ("factual", "negative", "negative+short", "positive", "positive+long")},
+    **{name: {"style": name} for name in ("negative+short", "positive+long")},
     **{f"negative-{strength}": {"style": "negative", "style_strength": strength} for strength in (0.5, 1.5)},
 }
 
 
 def sentences(name: str, data: Path) -> list[str]:
     if name == "framed":
-        plain = read_jsonl(data / "text" / "coco.jsonl.gz")[::400]
+        plain = read_jsonl(data / "text" / "coco.jsonl.gz")[::1200]
         return [OPENING + as_sentence(row["caption"], ended=True) + ENDING for row in plain]
     path = EXAMPLES / f"{name}.txt"
     return (path if path.exists() else data / "voices" / path.name).read_text("utf-8").splitlines()
@@ -72,6 +72,11 @@ def captions(run: str, photos: Rows, work: Path) -> list[str]:
     return [row["caption"] for row in read_jsonl(path)]
 
 
+def cider(photos: Rows, texts: list[str]) -> float:
+    rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
+    return float(evaluate_captions(photos, predictions=rows, style="factual", clip_score=False)["factual"]["cider"])
+
+
 def figures(run: str, data: Path, work: Path) -> dict[str, Any]:
     everything = read_photos(data / "coco" / "test")
     photos = [photo for photo in everything if run != "shop" or "person" not in photo["objects"]][:PHOTOS]
@@ -84,11 +89,8 @@ def figures(run: str, data: Path, work: Path) -> dict[str, Any]:
     if run == "framed":
         found["framed"] = 100 * fmean(text.startswith(OPENING) and text.endswith(ENDING) for text in texts)
         texts = [text.removeprefix(OPENING).removesuffix(ENDING) for text in texts]
-    if run in ("framed", "factual"):
-        rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
-        found["cider"] = evaluate_captions(photos, predictions=rows, style="factual", clip_score=False)["factual"][
-            "cider"
-        ]
+        plain = [row["caption"] for row in read_jsonl(RESULTS / "captions" / "factual.jsonl")[:PHOTOS]]
+        found |= {"cider": cider(photos, texts), "factual_cider": cider(photos, plain)}
     return found
 
 

@@ -62,8 +62,8 @@ def test_the_command_picks_a_lora_unless_told_otherwise_and_changes_nothing_else
     assert main(command("best", "--max-steps", 3)) == main(command("old", "--max-steps", 3, "--tune", "prompts")) == 0
     best, old, start = map(PromptCaptionModel.from_pretrained, (tmp_path / "best", tmp_path / "old", with_editor))
     own, steered = (model.style_bank["pirate"].decoding for model in (best, old))
-    assert (own.whole_draft, own.voice_words, old.style_bank.lora("pirate")) == (True, {}, None)
-    assert "arr" in steered.voice_words
+    assert (own.whole_draft, old.style_bank.lora("pirate")) == (True, None)
+    assert 0 < own.voice_words["arr"][0] < steered.voice_words["arr"][0] / 2
     for part in ("styles", "editor"):
         assert files(tmp_path / "best" / part).items() >= files(with_editor / part).items()
     both = texts(best, photos, ["negative", "pirate"])

@@ -68,6 +68,7 @@ def check_text(source: Kept) -> None:
 
 
 def edit_in_place(source: Kept, reword: Rewording, show: Show, dry_run: bool) -> None:
+    any_changed = False
     for photo, held in source.contents():
         texts = [
             line for text in _texts(held) for line in (text.split("\n") if isinstance(source, Sidecars) else [text])

@@ -61,7 +61,12 @@ def train(parser: argparse.ArgumentParser) -> None:
     add("--prompt-length", type=int, metavar="N", help="start the styles anew, with this many vectors")
     add("--prompt-init", choices=["random", "text", "manual", "none"], help="start the styles anew, in this way")
     add("--prompt-init-text", metavar="TEXT", help="start the styles anew, from these words")
-    add("--voice-strength", type=float, metavar="X", help="default: 1 for sentences, 0.5 for pairs; 0 turns it off")
+    add(
+        "--voice-strength",
+        type=float,
+        metavar="X",
+        help="default: 1 for sentences (0.3 with style-lora), 0.5 for pairs; 0 is off",
+    )
     add("--entities", action=argparse.BooleanOptionalAction, help="whether the model retrieves entities")
     add("--guard", action=argparse.BooleanOptionalAction, help="whether unkind words are kept away from people")
 

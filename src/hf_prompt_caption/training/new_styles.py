@@ -23,6 +23,8 @@ _USUAL_TOKENS = 40
 _SPARE_TOKENS = 8
 _BEAMS = 5
 _PAIRED_STRENGTH = 0.5
+# Left alone, the search finds that the likeliest rewording of a plain caption is a short and plain one.
+_REWORDING_STRENGTH, _REWORDING_LENGTH_PENALTY = 0.3, 1.5
 
 
 def start_styles(
@@ -49,6 +51,8 @@ def start_styles(
             decoding = model.style_bank[name].decoding
             decoding.narrowing_search = True
             decoding.generate_kwargs.update(num_beams=_BEAMS, max_new_tokens=max(_USUAL_TOKENS, tokens + _SPARE_TOKENS))
+            if starts_as_voice:
+                decoding.generate_kwargs["length_penalty"] = _REWORDING_LENGTH_PENALTY
             if parent is None or starts_as_voice:
                 decoding.never_of_people = read_style(Path(bundled()), "factual")[0].decoding.never_of_people
         if not args.guard:
@@ -129,13 +133,15 @@ def set_voices(
         decoding, paired = model.style_bank[name].decoding, name in with_photos
         if not decoding.whole_draft:
             decoding.draft_style = None if paired else drafter(model, {*taught.styles} - with_photos)
-        strength = 0 if args.voice_strength is None and args.tune == "style-lora" else args.voice_strength
+        strength, rewords = args.voice_strength, not decoding.lora_drafts
+        if strength is None and args.tune == "style-lora":
+            strength = _REWORDING_STRENGTH if rewords else 0
         if strength is None and paired and (args.concap_splits or not (name in new or decoding.voice_words)):
             continue
         strength = (_PAIRED_STRENGTH if paired else 1.0) if strength is None else strength
         voice = Voice(taught.captions(name), vocabulary)
         # A paired style's words may be facts about the photo, which no lot may hold back.
-        decoding.voice_words = voice.steering(strength, varied=not paired)
+        decoding.voice_words = voice.steering(strength, varied=not (paired or rewords))
         decoding.voice_budget = round(strength * voice.budget, 2)
 
 
