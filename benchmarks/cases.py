@@ -1,8 +1,5 @@
-"""What one worker of `speed.py` does: load its case, caption batches, and report."""
+"""Loading our cases and transformers' own for `speed.py`, and scoring what any case wrote."""
 
-import resource
-import time
-from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -11,16 +8,12 @@ from typing import Any
 import torch
 import transformers
 from stages import matrix_rate, split_time
+from timing import MOST_TOKENS, ONE_TILE, QUESTION, Captioner, at_best_batch_size, case, timed
 from transformers import AutoProcessor, pipeline
 
 from hf_prompt_caption import PromptCaptionConfig, bundled, evaluate_captions
 
-Captioner = Callable[[list[str]], list[str]]
-QUESTION = "Write one short, plain sentence that says what the photo shows, like a caption."
 BEAMS = 4  # As `factual` has.
-BATCH_SIZES = (1, 4, 8)
-
-_case: dict[str, Any] = {"captions": [], "seconds": 0.0}
 
 
 def _ask(stock: Any, paths: list[str], **options: Any) -> list[str]:
@@ -29,25 +22,15 @@ def _ask(stock: Any, paths: list[str], **options: Any) -> list[str]:
     return [own[0]["generated_text"].strip() for own in stock(text=chats, return_full_text=False, **options)]
 
 
-def _timed(captioner: Captioner, paths: list[str]) -> tuple[float, list[str]]:
-    start = time.perf_counter()
-    captions = captioner(paths)
-    return time.perf_counter() - start, captions
-
-
 def _stock(name: str, trial: list[str]) -> Captioner:
     config = PromptCaptionConfig()
     source = {"model": config.backbone, "revision": config.backbone_revision, "device": "cpu"}
     if name == "stock":
         return partial(_ask, pipeline("image-text-to-text", **source))
-    one_tile = {"do_image_splitting": False, "size": {"longest_edge": 512}, "padding_side": "left"}
-    processor = AutoProcessor.from_pretrained(config.backbone, revision=config.backbone_revision, **one_tile)
+    processor = AutoProcessor.from_pretrained(config.backbone, revision=config.backbone_revision, **ONE_TILE)
     stock = pipeline("image-text-to-text", **source, processor=processor, dtype="float32")
-    search = {"num_beams": BEAMS if name == "tuned-beams" else 1, "do_sample": False, "max_new_tokens": 40}
-    sizes = {size: partial(_ask, stock, batch_size=size, generate_kwargs=search) for size in BATCH_SIZES}
-    sizes[1](trial[:1])
-    _case["batch_size"] = min(sizes, key=lambda size: _timed(sizes[size], trial[:size])[0] / size)
-    return sizes[_case["batch_size"]]
+    search = {"num_beams": BEAMS if name == "tuned-beams" else 1, "do_sample": False, "max_new_tokens": MOST_TOKENS}
+    return at_best_batch_size(lambda size: partial(_ask, stock, batch_size=size, generate_kwargs=search), trial)
 
 
 def _ours(name: str, trial: list[str]) -> Captioner:
@@ -55,25 +38,18 @@ def _ours(name: str, trial: list[str]) -> Captioner:
     ours = pipeline("image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "auto")
     ours(trial[0])
     if name == "nine-styles":
-        _case["one_style"] = lambda: _timed(lambda paths: [*map(ours, paths)], trial[: len(_case["captions"])])[0]
+        case["one_style"] = lambda: timed(lambda paths: [*map(ours, paths)], trial[: len(case["captions"])])[0]
         return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
-    _case["batch_size"] = len(trial)
+    case["batch_size"] = len(trial)
     if name != "release":
-        _case["split"] = partial(split_time, ours, trial, str(ours.model.runtime.dtype).removeprefix("torch."))
+        case["split"] = partial(split_time, ours, trial, str(ours.model.runtime.dtype).removeprefix("torch."))
     return lambda paths: [own[0]["generated_text"] for own in ours(paths, batch_size=len(trial))]
 
 
 def start(name: str, threads: int, trial: list[str]) -> None:
     torch.set_num_threads(threads)
     transformers.logging.set_verbosity_error()
-    _case["captioner"] = (_stock if name.startswith(("stock", "tuned")) else _ours)(name, trial)
-
-
-def caption(paths: list[str]) -> float:
-    seconds, captions = _timed(_case["captioner"], paths)
-    _case.update(seconds=_case["seconds"] + seconds, captions=_case["captions"] + captions)
-    _case["gigabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return seconds
+    case["captioner"] = (_stock if name.startswith(("stock", "tuned")) else _ours)(name, trial)
 
 
 def machine() -> dict[str, Any]:
@@ -95,18 +71,7 @@ def machine() -> dict[str, Any]:
     }
 
 
-def finish(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    captions = _case["captions"]
+def score(rows: list[dict[str, Any]], captions: list[str]) -> dict[str, Any]:
     predictions = [{"file_name": row["file_name"], "caption": text} for row, text in zip(rows, captions, strict=False)]
     scores = evaluate_captions(rows[: len(captions)], predictions=predictions, style="factual", clip_score=False)
-    return {
-        "photos": len(captions),
-        "batch_size": _case.get("batch_size", 1),
-        "seconds": _case["seconds"] / len(captions),
-        "gigabytes": _case["gigabytes"],
-        "cider": scores["factual"]["cider"],
-        "length": scores["factual"]["length"],
-        "first": captions[0],
-        "one_style": _case["one_style"]() / len(captions) if "one_style" in _case else None,
-        "stages": _case["split"]() if "split" in _case else None,
-    }
+    return {"cider": scores["factual"]["cider"], "length": scores["factual"]["length"], "first": captions[0]}

@@ -10,6 +10,7 @@ import argparse
 import json
 import multiprocessing
 import os
+import pkgutil
 import subprocess
 import sys
 import tempfile
@@ -24,14 +25,14 @@ RELEASE = "4ecb0c6"
 # The slow cases take only the first photos.
 MOST_PHOTOS = {"stock": 3, "nine-styles": 4}
 USUAL = ("default", "release", "default-int8", "nine-styles", "tuned-greedy", "fast")
+PEERS = ("llama.cpp", "openvino", "openvino-int8")
 CASES = (*USUAL, "default-float32", "default-bfloat16", "fast-int8", "stock", "tuned-beams")
 
 
 def in_worker(source: str | None, function: str, *arguments: Any) -> Any:
     sys.path[:0] = [source] if source and source not in sys.path else []
-    import cases  # Not in the main process, whose memory Linux would count in each worker's.
-
-    return getattr(cases, function)(*arguments)
+    # Not imported in the main process, whose memory Linux would count in each worker's.
+    return pkgutil.resolve_name(function)(*arguments)
 
 
 def released_source(folder: str) -> str:
@@ -46,23 +47,30 @@ def start_up() -> dict[str, float]:
     return {name: min(timeit.repeat(run, number=1, repeat=2)) for name, run in runs.items()}
 
 
-def measure(rows: list[dict[str, Any]], names: list[str], threads: int, release: str | None) -> dict[str, Any]:
+def measure(
+    rows: list[dict[str, Any]], names: list[str], threads: int, release: str | None, peers: Path | None
+) -> dict[str, Any]:
     workers = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in names}
     paths = [row["image"] for row in rows]
+    sources = {"release": release} | dict.fromkeys(PEERS, peers and str(peers / "packages"))
 
     def call(name: str, function: str, *arguments: Any) -> Any:
-        return workers[name].submit(in_worker, release if name == "release" else None, function, *arguments).result()
+        return workers[name].submit(in_worker, sources.get(name), function, *arguments).result()
 
     for name in names:
-        call(name, "start", name, threads, paths[:BATCH])
-    for start in range(0, len(paths), BATCH):
+        start = ("peers:start", peers) if name in PEERS else ("cases:start",)
+        call(name, *start, name, threads, paths[:BATCH])
+    for first in range(0, len(paths), BATCH):
         for name in names:
-            if batch := paths[: MOST_PHOTOS.get(name)][start : start + BATCH]:
-                print(name, f"{call(name, 'caption', batch) / len(batch):.2f} s a photo", flush=True)
-    figures = {"machine": call(names[0], "machine"), "cases": {name: call(name, "finish", rows) for name in names}}
+            if batch := paths[: MOST_PHOTOS.get(name)][first : first + BATCH]:
+                print(name, f"{call(name, 'timing:caption', batch) / len(batch):.2f} s a photo", flush=True)
+    cases = {name: call(name, "timing:report") for name in names}
+    for own in cases.values():
+        own |= call(names[0], "cases:score", rows, own.pop("captions"))
+    machine = call(names[0], "cases:machine")
     for worker in workers.values():
         worker.shutdown()
-    return figures | {"start_up": start_up()}
+    return {"machine": machine, "cases": cases, "start_up": start_up()}
 
 
 if __name__ == "__main__":
@@ -72,11 +80,13 @@ if __name__ == "__main__":
     parser.add_argument("--photos", type=int, default=24)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--only", nargs="+", choices=CASES, default=USUAL, metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--peers", type=Path, help="Add the peers in this folder. `peers.py` says what it holds.")
     args = parser.parse_args()
+    chosen = [*args.only, *(PEERS if args.peers else ())]
     lines = (args.folder / "metadata.jsonl").read_text(encoding="utf-8").splitlines()[: args.photos]
     photos = [row | {"image": str(args.folder.resolve() / row["file_name"])} for row in map(json.loads, lines)]
     with tempfile.TemporaryDirectory() as scratch:
         source = released_source(scratch) if "release" in args.only else None
-        found = json.dumps(measure(photos, list(args.only), args.threads, source))
+        found = json.dumps(measure(photos, chosen, args.threads, source, args.peers))
     rounded = json.loads(found, parse_float=lambda text: round(float(text), 3))
     args.output.write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")

@@ -105,8 +105,8 @@ def test_a_backbone_with_missing_weights_is_refused(checkpoint, backbone_folder,
 
 @pytest.mark.parametrize("name", ["config.json", "processor_config.json", "styles/factual/style.json"])
 def test_a_newer_format_asks_for_an_upgrade(checkpoint, name):
-    edit(checkpoint / name, format_version=6)
-    with pytest.raises(ValueError, match=r"format version 6.*Upgrade hf_prompt_caption"):
+    edit(checkpoint / name, format_version=7)
+    with pytest.raises(ValueError, match=r"format version 7.*Upgrade hf_prompt_caption"):
         pipeline("image-to-text", model=checkpoint)
 
 
@@ -124,7 +124,7 @@ def test_a_version_1_style_opens_whole_and_decodes_as_it_did(checkpoint, tmp_pat
     saved = json.loads((tmp_path / "again/styles/negative/style.json").read_text())
     stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False, "preferred_words": None}
     stored["decoding"] |= {"voice_words": {}, "voice_budget": 0, "draft_style": None}
-    stored["decoding"] |= {"whole_draft": False, "second_tries": False}
+    stored["decoding"] |= {"whole_draft": False, "second_tries": False, "lora_drafts": True}
     stored["decoding"] |= {"tiles": 1, "keywords": False} | dict.fromkeys(
         ("preferred_chars", "blank_caption", "sure_entity")
     )

@@ -151,5 +151,5 @@ def test_float16_on_a_gpu_trains_with_loss_scaling(pristine_checkpoint, tmp_path
 
 def test_other_processes_wait_as_long_as_the_first_lists_photos(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
-    monkeypatch.setattr(common, "PartialState", dict)
+    monkeypatch.setattr("accelerate.PartialState", dict)
     assert common.launched_processes(argparse.Namespace(device="cpu"))["timeout"] >= timedelta(days=1)

@@ -100,7 +100,17 @@ def test_a_batch_gives_each_photos_own_caption(narrowing, processor, encoded):
     assert together == processor.batch_decode(alone)
 
 
-@pytest.mark.parametrize("settings", [{"num_beams": 1}, {"do_sample": True}, {"early_stopping": True}])
+def test_greedy_decoding_gives_transformers_captions_by_the_same_search(narrowing, encoded):
+    decoding = narrowing.style_bank["factual"].decoding
+    assert decoding.narrows(decoding.settings({"num_beams": 1}))
+    ours = narrowing.generate(**encoded, style="factual", num_beams=1, max_new_tokens=12)
+    decoding.narrowing_search = False
+    assert torch.equal(ours, narrowing.generate(**encoded, style="factual", num_beams=1, max_new_tokens=12))
+
+
+@pytest.mark.parametrize(
+    "settings", [{"num_beams": 1, "repetition_penalty": 1.2}, {"do_sample": True}, {"early_stopping": True}]
+)
 def test_other_searches_are_left_to_transformers(settings):
     decoding = Decoding(narrowing_search=True)
     assert decoding.narrows(decoding.settings({"repetition_penalty": 1.2}))

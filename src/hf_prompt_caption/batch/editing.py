@@ -11,7 +11,7 @@ from ..text.replacing import replace_words
 from ..text.wording import Wording
 from .files import replace_file
 from .formats.contact_sheet import thumbnail_of
-from .formats.rows import ANY, slot_of, text_digest
+from .formats.rows import ANY, Row, slot_of, text_digest
 from .journal import Version
 from .outputs import Held, Kept
 from .photo import Photo
@@ -106,7 +106,8 @@ class Copier:
                     "passed over captions whose photo cannot be found; --images names their folder", photo.location
                 )
                 continue
-            there, new, old = self.target.held(photo), [], {}
+            there, new = self.target.held(photo), []
+            old: dict[str, Held] = {}
             converted = self._converted(photo, held, there)
             given, texts = [one.row["caption"] for one in converted], [*_texts(self.target.every(photo))]
             for one in converted:
@@ -150,7 +151,9 @@ class Copier:
         if not from_lines:
             return [carried(one.row, [one], line) for one, line in zip(held, lines, strict=True)]
         # A sidecar does not name its lines' styles. They are those of the target's rows, in order.
-        styles = [{key: one.row[key] for key in ("style", "sample") if key in one.row} for one in there.values()]
+        styles: list[Row] = [
+            {key: one.row[key] for key in ("style", "sample") if key in one.row} for one in there.values()
+        ]
         if len(styles) == 1:
             lines = [" ".join(lines)]
         elif len(styles) != len(lines):

@@ -6,7 +6,7 @@ from typing import Any
 
 from .flags import add_frozen_path_arguments, named_value
 
-PRESETS = ("concap", "text-only")
+PRESETS = ("concap", "viecap-coco", "viecap-flickr30k", "viecap-flickrstyle", "viecap-cross-domain", "text-only")
 TEMPLATES = ("default", "variant-1", "variant-2", "variant-3")
 
 

@@ -6,6 +6,8 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,13 +23,15 @@ from ..modeling.entities import EntitySettings
 from ..modeling.lora import without_lora
 from ..modeling.model import PromptCaptionModel
 from ..modeling.prompts import retrieve_cues
-from ..processing.processor import PromptCaptionProcessor, pixel_bytes
+from ..processing.processor import PromptCaptionProcessor, pixel_bytes, stack_images
 from ..runtime.weights import digest
 from ..text.wording import Wording
 from .arguments import PromptCaptionTrainingArguments
 
 _SPARE_BYTES = 2**28  # For checkpoints.
 _CHECKSUM = "checksum"
+_GPU_BATCH = 16  # One photo keeps a CPU busy.
+Fetched = tuple[str | None, dict[str, Any]]
 
 
 def _checksum(tensors: Mapping[str, torch.Tensor]) -> torch.Tensor:
@@ -41,6 +45,13 @@ def _flat(features: Mapping[str, Any]) -> dict[str, torch.Tensor]:
     """An entry that is a dict of tensors has their names after a slash."""
     inner = {f"{name}/{key}": one[key] for name, one in features.items() if isinstance(one, Mapping) for key in one}
     return inner | {name: one for name, one in features.items() if not isinstance(one, Mapping)}
+
+
+def _encode(model: PromptCaptionModel, photos: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    if not photos:
+        return []
+    encoded = model.encode_images(**{name: stack_images([own[name][0] for own in photos]) for name in photos[0]})
+    return [{name: batch[row] for name, batch in encoded.items()} for row in range(len(photos))]
 
 
 class FeatureCache:
@@ -68,22 +79,24 @@ class FeatureCache:
             hashed.update(pixel_bytes(pixels[name][0]))
         return hashed.hexdigest()[:32]
 
-    def fetch(
-        self, model: PromptCaptionModel, pixels: Mapping[str, Any], to_come: int = 1
-    ) -> tuple[str | None, dict[str, Any]]:
+    def fetch(self, model: PromptCaptionModel, pixels: Mapping[str, Any], to_come: int = 1) -> Fetched:
         """One photo's key and features. They are not stored, and have no key, if `to_come` like them would not fit."""
-        key = self.key(pixels)
-        try:
-            return key, self.read(key)
-        except (FileNotFoundError, SafetensorError):
-            features = {name: batch[0] for name, batch in model.encode_images(**pixels).items()}
-        if (
-            to_come * sum(one.nbytes for one in _flat(features).values()) + _SPARE_BYTES
-            > shutil.disk_usage(self.folder).free
-        ):
-            return None, features
-        self.write(key, features)
-        return key, features
+        return self.fetch_all(model, [pixels], to_come)[0]
+
+    def fetch_all(self, model: PromptCaptionModel, photos: Sequence[Mapping[str, Any]], to_come: int) -> list[Fetched]:
+        """The same for several photos, of which the new ones are encoded together."""
+        keys = [*map(self.key, photos)]
+        found: dict[str, Fetched] = {}
+        for key in keys:
+            with suppress(FileNotFoundError, SafetensorError):
+                found[key] = (key, self.read(key))
+        new = {key: pixels for key, pixels in zip(keys, photos, strict=True) if key not in found}
+        for key, features in zip(new, _encode(model, [*new.values()]), strict=True):
+            needed = to_come * sum(one.nbytes for one in _flat(features).values()) + _SPARE_BYTES
+            if fits := needed <= shutil.disk_usage(self.folder).free:
+                self.write(key, features)
+            found[key] = (key if fits else None, features)
+        return [found[key] for key in keys]
 
     def read(self, key: str) -> dict[str, Any]:
         features: dict[str, Any] = {}
@@ -113,6 +126,18 @@ class Encoded(NamedTuple):
     cues: Mapping[str, Sequence[str]] = {}  # By style.
 
 
+def _retrieved(model: PromptCaptionModel, key: str | None, photo: Mapping[str, Any], entities: bool) -> Encoded:
+    """Retrieved entities, not the caption's own nouns, so that the prompt learns how far to trust them."""
+    cued = model.style_bank.cue_vectors
+    if model.retriever is None or not (entities or cued):
+        return Encoded(key)
+    embed = photo.get("image_embeds")
+    embed = model.retriever.embed_images(photo["entity_pixel_values"])[0] if embed is None else embed
+    cues = {style: retrieve_cues(model, style, embed, Wording()) for style in cued}
+    names = model.retriever.retrieve(embed, EntitySettings.of(model.config), None).names if entities else []
+    return Encoded(key, names, cues=cues)
+
+
 def encode_photos(
     rows: Sequence[Row],
     model: PromptCaptionModel,
@@ -124,25 +149,20 @@ def encode_photos(
     workers = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if args.world_size > 1 else 1
     own, found = range(args.local_process_index % workers, len(rows), workers), []
     hidden = args.disable_tqdm or args.local_process_index > 0 or not rows
-    for index in tqdm(own, desc="Encoding photos", unit="photo", disable=hidden):
-        try:
-            pixels = processor(images=[rows[index].image])
-        except (OSError, ValueError, TypeError) as error:
-            kind = "a missing photo" if isinstance(error, FileNotFoundError) else "an unreadable photo"
-            found.append((index, Encoded(problem=(kind, str(error)))))
-            continue
-        key, features = cache.fetch(model, pixels, len(rows) - index) if cache else (None, {})
-        cache = cache if key else None  # One photo without room means that all will be encoded as they are needed.
-        entities: list[str] = []
-        # Retrieved entities, not the caption's own nouns, so that the prompt learns how far to trust them.
-        cued, cues = model.style_bank.cue_vectors, {}
-        if model.retriever is not None and (args.entities or cued):
-            embed = features.get("image_embeds")
-            embed = model.retriever.embed_images(pixels["entity_pixel_values"])[0] if embed is None else embed
-            cues = {style: retrieve_cues(model, style, embed, Wording()) for style in cued}
-            if args.entities:
-                entities = model.retriever.retrieve(embed, EntitySettings.of(model.config), None).names
-        found.append((index, Encoded(key, entities, cues=cues)))
+    indices = iter(tqdm(own, desc="Encoding photos", unit="photo", disable=hidden))
+    while batch := [*islice(indices, 1 if model.device.type == "cpu" else _GPU_BATCH)]:
+        photos = {}
+        for index in batch:
+            try:
+                photos[index] = processor(images=[rows[index].image])
+            except (OSError, ValueError, TypeError) as error:
+                kind = "a missing photo" if isinstance(error, FileNotFoundError) else "an unreadable photo"
+                found.append((index, Encoded(problem=(kind, str(error)))))
+        uncached: list[Fetched] = [(None, {})] * len(photos)
+        fetched = cache.fetch_all(model, [*photos.values()], len(rows) - batch[0]) if cache else uncached
+        for index, (key, features) in zip(photos, fetched, strict=True):
+            cache = cache if key else None  # One photo without room means that all will be encoded as they are needed.
+            found.append((index, _retrieved(model, key, {**photos[index], **features}, args.entities)))
     # Where machines differ, the worst outcome is taken by all, so that they keep in step.
     found = sorted(gather_object(found), key=lambda item: (item[1].problem is not None, item[1].key is None))
     by_index = dict(found)

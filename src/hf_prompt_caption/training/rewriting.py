@@ -67,7 +67,8 @@ def plain_versions(
     bare = dict(zip(sentences, without_frame([*sentences, *voice]), strict=False))
     ordered = sorted(set(bare.values()), key=lambda sentence: (len(sentence), sentence))
     batches = [ordered[start : start + _BATCH] for start in range(0, len(ordered), _BATCH)]
-    hidden, found = args.disable_tqdm or args.process_index > 0 or len(batches) < 2, []
+    hidden = args.disable_tqdm or args.process_index > 0 or len(batches) < 2
+    found: list[tuple[str, str]] = []
     for batch in tqdm(batches[args.process_index :: args.world_size], desc="Reading sentences", disable=hidden):
         found += zip(batch, plain_captions(model, batch), strict=True)
     plain = dict(gather_object(found))

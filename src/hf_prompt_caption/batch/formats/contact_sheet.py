@@ -101,7 +101,8 @@ h2 { font-size: 1em } dt { font-size: .8em; opacity: .8 } dd { margin: 0 0 6px }
         return [{key: value for key, value in row.items() if key != "sample" or numbered} | cells for row in rows]
 
     def entry(self, rows: Sequence[Row], thumbnail: bytes | None = None, old: Entry | None = None) -> Entry:
-        terms, cells = [], {}
+        terms = []
+        cells: Row = {}
         for row in rows:
             missing = f" (lacks {cell_text(row['missing_entities'])})" if row.get("missing_entities") else ""
             is_chance = isinstance(chance := row.get("confidence"), float)
