@@ -101,6 +101,7 @@ def publish(trained: Path, output: Path) -> None:
         if name in cues:
             style.decoding.draft_style, style.decoding.whole_draft = "factual", True
             model.set_cues(name, cues[name])
+            style.brief_remarks = read_cues("brief_remarks")[name]
         later = [stage["data"].get("voice" if name in cues else name) for stage in RECIPE["lora_stages"].values()]
         for run, data in zip(style.training, [*history.get(name, ()), *filter(None, later)], strict=True):
             run.pop("metrics", None)

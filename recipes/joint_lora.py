@@ -25,9 +25,9 @@ Rows = list[dict[str, Any]]
 _SAVE_STEPS = 20
 
 
-def read_cues() -> dict[str, dict[str, str]]:
+def read_cues(name: str = "cues") -> dict[str, dict[str, str]]:
     """For each voice, what can be seen and its remark on it."""
-    with (DATA / "cues.tsv").open(encoding="utf-8", newline="") as file:
+    with (DATA / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     return {voice: {row["seen"]: row[voice] for row in rows} for voice in rows[0] if voice != "seen"}
 

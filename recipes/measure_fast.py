@@ -1,4 +1,4 @@
-"""Score the `fast` checkpoint's styles, and `factual` in int8, on the COCO test photos, and write them to `results`.
+"""Score the `fast` checkpoint's styles, and `factual` at the pipeline's default precision, on the COCO test photos.
 
 python recipes/measure_fast.py DATA_FOLDER
 """
@@ -7,17 +7,18 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from measure import PHOTOS, caption_all, save
+from measure import PHOTOS, save
 from photos import RESULTS, read_photos, write_jsonl
+from transformers import pipeline
 
-from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
+from hf_prompt_caption import bundled, evaluate_captions
 
 
 def figures(data: Path, checkpoint: str, dtype: str, styles: list[str]) -> dict[str, Any]:
-    model, found = PromptCaptionModel.from_pretrained(bundled(checkpoint), dtype=dtype), {}
+    captioner, found = pipeline("image-to-text", model=bundled(checkpoint), dtype=dtype, batch_size=8), {}
     for style in styles:
         photos = read_photos(data / "coco" / "test")[: None if style == "factual" else PHOTOS]
-        texts = caption_all(model, photos, style=style)
+        texts = [own[0]["generated_text"] for own in captioner([photo["image"] for photo in photos], style=style)]
         rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
         write_jsonl(RESULTS / "captions" / f"{checkpoint}-{dtype}-{style}.jsonl", rows)
         words = data / "style_words.json"
@@ -29,6 +30,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     folder = parser.parse_args().data
-    save("fast", figures(folder, "fast", "float32", ["factual", "short", "positive", "negative"]))
+    save("default-auto", figures(folder, "default", "auto", ["factual"]))
+    save("fast", figures(folder, "fast", "auto", ["factual", "short", "positive", "negative"]))
     save("fast-int8", figures(folder, "fast", "int8", ["factual"]))
-    save("default-int8", figures(folder, "default", "int8", ["factual"]))

@@ -11,22 +11,21 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from measure import Rows, encode, save
+from measure import Rows, save
 from photos import RESULTS, read_jsonl, read_photos, write_jsonl
 from processes import timed_command
 from transformers import pipeline
 
 from hf_prompt_caption import bundled, evaluate_captions
-from hf_prompt_caption.modeling.options import check_options
 from hf_prompt_caption.text.sentences import LENGTHS, as_sentence, split_words
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "voices"
-PHOTOS, SENTENCES, BATCH = 50, 300, 13
+PHOTOS, SENTENCES, BATCH = 50, 300, 10
 OPENING, ENDING = "Breaking news: ", " More at eleven."
 VOICES = ("pirate", "shop", "archival", "noir", "framed")
 # The pipeline's keywords for the runs on the shipped model.
 SHIPPED: dict[str, dict[str, Any]] = {
-    **{name: {"style": name} for name in ("negative+short", "positive+long")},
+    **{name: {"style": name} for name in ("negative", "negative+short", "positive", "positive+long")},
     **{f"negative-{strength}": {"style": "negative", "style_strength": strength} for strength in (0.5, 1.5)},
 }
 
@@ -53,14 +52,8 @@ def train(name: str, data: Path, work: Path) -> dict[str, Any]:
 
 
 def caption(folder: Path | str, photos: Rows, **options: Any) -> list[str]:
-    """As the pipeline does in float32, with each photo's features from the cache."""
-    captioner, texts = pipeline("image-to-text", model=str(folder), dtype="float32"), []
-    checked = check_options(captioner.model.config, options)
-    for start in range(0, len(photos), BATCH):
-        encoded = [encode(captioner.model, [photo]) for photo in photos[start : start + BATCH]]
-        found = captioner.forward([{"pixels": one, "options": checked} for one in encoded])
-        texts += [captioner.postprocess(own)[0]["generated_text"] for own in found]
-    return texts
+    captioner = pipeline("image-to-text", model=str(folder), batch_size=BATCH, **options)
+    return [own[0]["generated_text"] for own in captioner([photo["image"] for photo in photos])]
 
 
 def captions(run: str, photos: Rows, work: Path) -> list[str]:
@@ -89,7 +82,7 @@ def figures(run: str, data: Path, work: Path) -> dict[str, Any]:
     if run == "framed":
         found["framed"] = 100 * fmean(text.startswith(OPENING) and text.endswith(ENDING) for text in texts)
         texts = [text.removeprefix(OPENING).removesuffix(ENDING) for text in texts]
-        plain = [row["caption"] for row in read_jsonl(RESULTS / "captions" / "factual.jsonl")[:PHOTOS]]
+        plain = [row["caption"] for row in read_jsonl(RESULTS / "captions" / "default-auto-factual.jsonl")[:PHOTOS]]
         found |= {"cider": cider(photos, texts), "factual_cider": cider(photos, plain)}
     return found
 

@@ -1,28 +1,12 @@
-"""Measures of a voice that need text in that voice and plain text: classification, and variety."""
+"""How much a voice repeats itself, beside plain captions."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from statistics import fmean
-from typing import Any
-
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 
 from hf_prompt_caption.text.sentences import split_words
 
 _RARE = 0.01  # A phrase in a smaller share of plain captions than this is rare.
 _MARKED = 8  # A word this many times as common in a voice as in plain captions belongs to the voice.
-
-
-def classifier(styled: Sequence[str], plain: Sequence[str]) -> Any:
-    features = CountVectorizer(tokenizer=split_words, token_pattern=None, ngram_range=(1, 2))
-    model = make_pipeline(features, LogisticRegression(class_weight="balanced", max_iter=1000))
-    return model.fit([*styled, *plain], [1] * len(styled) + [0] * len(plain))
-
-
-def classified_as_styled(model: Any, captions: Sequence[str]) -> float:
-    return 100 * fmean(model.predict(captions).tolist())
 
 
 def _shares(texts: Sequence[str], order: int) -> dict[str, float]:

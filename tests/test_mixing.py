@@ -1,6 +1,7 @@
 """A voice at a length, a style's strength, and instructions."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,7 +10,9 @@ from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
 from hf_prompt_caption.generation.processors.length_range import LengthRange
+from hf_prompt_caption.generation.request import Request
 from hf_prompt_caption.generation.strength import Plain, StyleStrength
+from hf_prompt_caption.modeling.mixing import brief_draft
 from hf_prompt_caption.modeling.options import requests_for_rows
 from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.modeling.style_lora import applied
@@ -142,3 +145,27 @@ def test_the_editor_is_saved_and_exported_with_the_model(model, photos, tmp_path
     model.style_bank.set_editor(give_lora(model))
     model.export(tmp_path / "out")
     assert mixed(PromptCaptionModel.from_pretrained(tmp_path / "out")) == mixed(model) != without
+
+
+@pytest.mark.parametrize(
+    ("draft", "start"),
+    [
+        ("A kitchen with a refrigerator and a stove.", "A kitchen with a refrigerator."),
+        ("A black and white photo of a sandwich on a white plate.", "A sandwich."),
+        ("A group of people eating at a picnic table.", "People eating."),
+    ],
+)
+def test_a_brief_remark_gets_as_much_of_the_draft_as_fits(model, draft, start):
+    model.style_bank["negative"].brief_remarks = {"a meal": "dirty dishes to follow"}
+    request = Request(0, "negative", cues=["a meal"], length="short")
+    assert brief_draft(model, request, draft) == start
+    for other in ({"length": "long"}, {"cues": []}, {"cues": ["a dog"]}, {"prompt": "A"}, {"entities": ["dog"]}):
+        assert brief_draft(model, replace(request, **other), draft) is None
+
+
+def test_brief_remarks_are_saved_and_go_when_their_cues_change(model, tmp_path):
+    model.set_cues("negative", {"a dog": "too loud", "a cat": "too proud", "a tree": "too tall"})
+    model.style_bank["negative"].brief_remarks = {"a dog": "loud", "a cat": "proud", "a tree": "tall"}
+    model.set_cues("negative", {"a dog": "too loud", "a cat": "too sly"})
+    model.save_pretrained(tmp_path)
+    assert PromptCaptionModel.from_pretrained(tmp_path).style_bank["negative"].brief_remarks == {"a dog": "loud"}

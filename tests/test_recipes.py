@@ -37,9 +37,12 @@ def test_the_shipped_styles_are_the_recipes():
 
 def test_the_shipped_cues_are_the_recipes(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "recipes")
-    for voice, cues in runpy.run_path(str(ROOT / "recipes/joint_lora.py"))["read_cues"]().items():
+    read_cues = runpy.run_path(str(ROOT / "recipes/joint_lora.py"))["read_cues"]
+    for voice, cues in read_cues().items():
         style = read_style(Path(bundled()), voice)[0]
         assert (style.cues, style.decoding.style_words) == (cues, [])
+        assert style.brief_remarks == read_cues("brief_remarks")[voice]
+        assert style.brief_remarks.keys() == cues.keys()
 
 
 def test_the_readings_are_of_the_captions_now_given():

@@ -6,57 +6,127 @@ import sys
 
 import pytest
 import torch
-from transformers import SiglipVisionConfig, SiglipVisionModel, pipeline
+from transformers import DynamicCache, LlamaConfig, LlamaModel, SiglipVisionConfig, SiglipVisionModel, pipeline
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
-from hf_prompt_caption.runtime import openvino_layers, precision
-from hf_prompt_caption.runtime.openvino_layers import use_openvino
+from hf_prompt_caption.runtime import openvino_compiled, openvino_graphs, precision
+from hf_prompt_caption.runtime.kernels import HAS_ONEDNN, take_out, use_onednn
+from hf_prompt_caption.runtime.openvino_parts import leave_openvino, use_openvino
+
+x86 = pytest.mark.skipif(not HAS_ONEDNN, reason="needs an x86 processor")
+SIZES = {"hidden_size": 512, "intermediate_size": 256, "num_hidden_layers": 2, "num_attention_heads": 8}
 
 
 @pytest.fixture
-def tower(monkeypatch):
-    monkeypatch.setattr(openvino_layers, "has_bfloat16", lambda: False)
+def parts(monkeypatch, tmp_path):
+    """An encoder, a decoder and an output layer, named as in SmolVLM and published in bfloat16."""
+    monkeypatch.setattr(openvino_compiled, "FOLDER", tmp_path / "compiled")
     torch.manual_seed(0)
-    sizes = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 2, "num_attention_heads": 4}
-    tower = SiglipVisionModel(SiglipVisionConfig(**sizes, image_size=32, patch_size=8)).eval()
-    for weight in tower.parameters():
-        weight.data = (weight.data + 0.05 * torch.randn_like(weight)).bfloat16().float()
-    return torch.nn.ModuleDict({"vision_model": tower})
+    tower = SiglipVisionModel(SiglipVisionConfig(**SIZES, image_size=32, patch_size=8))
+    decoder = LlamaModel(LlamaConfig(**SIZES, num_key_value_heads=2, vocab_size=300))
+    inner = torch.nn.ModuleDict({"vision_model": tower, "text_model": decoder})
+    parts = torch.nn.ModuleDict({"model": inner, "lm_head": torch.nn.Linear(512, 300, bias=False)})
+    for weight in parts.eval().requires_grad_(False).parameters():
+        weight.data = (weight.data + 0.02 * torch.randn_like(weight)).bfloat16().float()
+    use_onednn(parts)
+    return parts
+
+
+def noise(*shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(0))
 
 
 @torch.no_grad()
-def states(tower):
-    pixels = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
-    return tower.vision_model(pixels.to(tower.vision_model.dtype)).last_hidden_state.float()
+def outputs(parts):
+    """Of a picture; of padded rows; of two branches that do not see each other; and of one row's next token."""
+    decoder, cache, mask = parts.model.text_model, DynamicCache(config=parts.model.text_model.config), torch.ones(2, 5)
+    mask[0, :2] = 0
+    first = decoder(inputs_embeds=noise(2, 5, 512), attention_mask=mask, cache=cache, use_cache=True)[0]
+    visible = torch.cat([mask[:, None].expand(-1, 2, -1), torch.eye(2).expand(2, -1, -1)], -1).bool()[:, None]
+    branches = {"attention_mask": visible, "position_ids": torch.full((2, 2), 5), "cache": cache}
+    second = decoder(inputs_embeds=noise(2, 2, 512), **branches)[0]
+    cache.batch_select_indices(torch.tensor([1]))
+    third = decoder(inputs_embeds=noise(1, 1, 512), cache=cache)[0]
+    picture = parts.model.vision_model(noise(2, 3, 32, 32)).last_hidden_state
+    return [picture, first[:, 2:], second, parts.lm_head(third)]
 
 
-def test_openvino_gives_pytorchs_states_and_follows_the_weights(tower):
-    exact, calls = states(tower), []
-    layer = next(one for name, one in tower.named_modules() if name.endswith("layers.0.mlp.fc1"))
-    layer.register_forward_hook(lambda *_: calls.append(1))
-    use_openvino(tower, True)
-    torch.testing.assert_close(states(copy.deepcopy(tower)), exact, atol=1e-4, rtol=0)
-    torch.testing.assert_close(states(copy.deepcopy(tower).bfloat16()), exact, atol=0.1, rtol=0)
-    states(tower)
-    layer.weight.data = layer.weight.data * 2
-    changed = states(tower)
-    assert not calls and not torch.allclose(changed, exact, atol=0.01)
-    use_openvino(tower, False)
-    torch.testing.assert_close(states(tower), changed, atol=1e-4, rtol=0)
-    assert calls
+def errors(found, exact):
+    return [float((one - own).norm() / own.norm()) for one, own in zip(found, exact, strict=True)]
 
 
-@pytest.mark.parametrize(("name", "broken"), [("_openvino", lambda: None), ("_graph", lambda *_: 1 / 0)])
-def test_pytorch_takes_over_if_openvino_is_missing_or_fails(tower, monkeypatch, name, broken):
-    exact = states(tower)
-    monkeypatch.setattr(openvino_layers, name, broken)
-    use_openvino(tower, True)
-    assert torch.equal(states(tower), exact)
+@x86
+def test_openvino_is_within_rounding_of_pytorch_and_leaves_the_weights_whole(parts):
+    exact, weights = outputs(parts), copy.deepcopy(parts.state_dict())
+    assert len(use_openvino(parts)) == 3
+    assert parts.lm_head.weight.dtype == torch.bfloat16
+    assert all(0 < error < 0.04 for error in errors(outputs(copy.deepcopy(parts)), exact))
+    leave_openvino(parts)
+    take_out(parts, torch.float32)
+    torch.testing.assert_close(parts.state_dict(), weights, atol=0, rtol=0)
+
+
+@x86
+def test_gradients_go_through_pytorch(parts):
+    def gradient():
+        parts.lm_head(
+            parts.model.text_model(inputs_embeds=(embeds := noise(1, 3, 512).requires_grad_()))[0]
+        ).sum().backward()
+        return embeds.grad
+
+    exact = gradient()
+    use_openvino(parts)
+    assert torch.equal(gradient(), exact)
+
+
+@x86
+@pytest.mark.parametrize(
+    "name", ["self_attn.q_proj", "self_attn.v_proj", "self_attn.o_proj", "mlp.down_proj", "mlp.up_proj"]
+)
+def test_openvino_heeds_a_styles_lora(parts, name):
+    layer, plain = parts.model.text_model.layers[0].get_submodule(name), outputs(parts)
+    down, up = noise(4, layer.in_features) / 8, noise(layer.out_features, 4) / 8
+    layer.register_forward_hook(lambda _, inputs, result: result + inputs[0] @ down.T @ up.T)
+    vars(layer)["low_rank"], exact = lambda: (down, up), outputs(parts)
+    use_openvino(parts)
+    assert max(errors(outputs(parts), exact)) < 0.05 < min(errors(plain, exact)[1:]) / 2
+
+
+@x86
+def test_a_graph_is_compiled_once_and_again_if_the_weights_or_its_file_change(parts, monkeypatch):
+    built, graph = [], openvino_graphs.decoder_graph
+    monkeypatch.setattr(openvino_graphs, "decoder_graph", lambda module: built.append(1) or graph(module))
+    use_openvino(parts)
+    first = outputs(copy.deepcopy(parts))
+    assert (errors(outputs(copy.deepcopy(parts)), first), len(built)) == ([0] * 4, 1)
+    for path in openvino_compiled.FOLDER.iterdir():
+        start = path.read_bytes()[:1000]
+        path.unlink()
+        path.write_bytes(start)
+    assert (errors(outputs(parts), first), len(built)) == ([0] * 4, 2)
+    parts.model.text_model.layers[0].mlp.down_proj.weight.data *= 4
+    assert errors(outputs(parts), first)[1] > 0.1
+
+
+@x86
+def test_openvino_needs_no_room_on_disk(parts):
+    exact = outputs(parts)
+    openvino_compiled.FOLDER.touch()
+    use_openvino(parts)
+    assert all(0 < error < 0.04 for error in errors(outputs(parts), exact))
+
+
+@pytest.mark.parametrize(("name", "broken"), [("openvino", lambda: None), ("_linear", lambda *_: 1 / 0)])
+def test_pytorch_takes_over_if_openvino_is_missing_or_fails(parts, monkeypatch, name, broken):
+    exact = outputs(parts)
+    monkeypatch.setattr(openvino_graphs, name, broken)
+    use_openvino(parts)
+    assert errors(outputs(parts), exact) == [0] * 4
 
 
 def test_openvinos_telemetry_is_never_loaded(tmp_path):
     (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('It was imported.')")
-    program = "from hf_prompt_caption.runtime.openvino_layers import _openvino; print(_openvino().__name__)"
+    program = "from hf_prompt_caption.runtime.openvino_graphs import openvino; print(openvino().__name__)"
     run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (0, "openvino\n"), run.stderr
 

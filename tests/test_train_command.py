@@ -133,3 +133,16 @@ def test_damaged_features_are_encoded_again(model, processor, photos, tmp_path, 
 
 def test_the_flags_name_the_presets_and_templates_that_exist():
     assert ([*train_flags.PRESETS], [*train_flags.TEMPLATES]) == ([*presets.PRESETS], [*presets.TEMPLATES])
+
+
+@pytest.mark.families
+def test_new_photos_are_encoded_together_and_stored_apart(model, processor, photos, tmp_path, monkeypatch):
+    pixels, calls, encode = [processor(images=[photo]) for photo in photos[:3]], [], model.encode_images
+    alone = [FeatureCache(model, tmp_path / "alone").fetch(model, one) for one in pixels]
+    (cache := FeatureCache(model, tmp_path / "together")).fetch(model, pixels[1])
+    monkeypatch.setattr(model, "encode_images", lambda **given: calls.append(given) or encode(**given))
+    together = cache.fetch_all(model, [*pixels, pixels[0]], 4)
+    assert [len(next(iter(given.values()))) for given in calls] == [2]
+    for (key, features), (own_key, own) in zip(together, [*alone, alone[0]], strict=True):
+        assert key == own_key
+        torch.testing.assert_close([features, cache.read(key)], [own, own], atol=1e-4, rtol=0)

@@ -88,5 +88,5 @@ def _load(args: argparse.Namespace, folder: Path, device: Any, options: dict[str
     model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, **paths)
     sampling = _SAMPLING | {"num_return_sequences": args.samples} if args.samples else None
     captioner = PromptCaptionPipeline(model, max_new_tokens=args.max_new_tokens, generate_kwargs=sampling, **options)
-    report(f"using {captioner.device} ({str(model.runtime.dtype).removeprefix('torch.')})")
+    report(f"using {captioner.device} ({model.runtime.description})")
     return captioner

@@ -131,7 +131,7 @@ def read_style_folder(folder: Path, loras: dict[Path, StyleLora] | None = None) 
         if (holder := stored.pop("lora", None)) is not None:
             check_style_name(holder)
         style = Style(**{**stored, "text": stored["text"], "decoding": Decoding(**stored["decoding"])})
-        style.cues = check_cues(style.cues)
+        style.cues, style.brief_remarks = check_cues(style.cues), check_cues(style.brief_remarks)
         check_calibration(style.calibration)
     place, loras = (
         folder if holder in (None, name) else folder.absolute().parent / holder,

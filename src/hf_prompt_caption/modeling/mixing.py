@@ -1,14 +1,17 @@
 """A voice at a length, such as "negative+short"."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from ..generation.decoding import Decoding
 from ..generation.request import Request
-from ..text.sentences import LENGTHS, split_words
+from ..text.sentences import LENGTHS, as_sentence, split_words
+from ..text.shortening import shorter_captions
 
 _EDITING_SEARCH = {"num_beams": 5}
+_FRAMING = re.compile(r"^An? [\w -]*?(photo|picture|image|view|close.up|group|couple|bunch) of (?=\w)")
 
 
 def split_style(styles: Collection[str], name: Any) -> tuple[str, str | None]:
@@ -61,3 +64,14 @@ def drafter_of(model: Any, request: Request) -> str | None:
     """A voice adds words to its draft, so a long caption starts from a medium one."""
     name: str | None = request.decoding.draft_style or request.style
     return "medium" if request.length == "long" and name == "factual" and "medium" in model.styles else name
+
+
+def brief_draft(model: Any, request: Request, draft: str) -> str | None:
+    """For a short caption whose cue has a brief remark: as much of the draft as leaves room for that remark."""
+    remarks = model.style_bank[request.style].brief_remarks
+    remark = next((remarks.get(seen) for seen in request.cues or ()), None)
+    if request.length != "short" or not remark or request.prompt or request.entities:
+        return None
+    room, draft = LENGTHS["short"][1] - len(split_words(remark)), as_sentence(_FRAMING.sub("", draft), ended=True)
+    fitting = (one for one in shorter_captions(draft, False) if len(split_words(one)) <= room)
+    return next(fitting, None)

@@ -53,6 +53,10 @@ class StyleLora(nn.Module):
     def weights(self) -> LoraWeights:
         return LoraWeights(dict(zip(self._places, zip(self.down, self.up, strict=True), strict=True)), self.scale)
 
+    def matrices(self, layer: str) -> tuple[torch.Tensor, torch.Tensor] | None:
+        place = self._places.get(layer)
+        return None if place is None else (self.down[place].float() * self.scale, self.up[place].float())
+
     def forward(self, layer: str, inputs: torch.Tensor, outputs: torch.Tensor) -> torch.Tensor:
         if (place := self._places.get(layer)) is None:
             return outputs
@@ -65,6 +69,10 @@ class _Hook(NamedTuple):
 
     def __call__(self, module: nn.Module, inputs: tuple[Any, ...], outputs: Any) -> Any:
         return None if (lora := _ACTIVE.get()) is None else lora.forward(self.layer, inputs[0], outputs)
+
+    def low_rank(self) -> tuple[torch.Tensor, torch.Tensor] | None:
+        """The same update, for a runtime that runs no hooks."""
+        return None if (lora := _ACTIVE.get()) is None else lora.matrices(self.layer)
 
 
 def _layers(backbone: Backbone) -> dict[str, Any]:
@@ -88,6 +96,7 @@ def hook_layers(backbone: Backbone, lora: StyleLora) -> None:
     for name in matrices:
         if not hasattr(layer := layers[name], "style_lora_hook"):
             vars(layer)["style_lora_hook"] = layer.register_forward_hook(_Hook(name)).id
+            vars(layer)["low_rank"] = _Hook(name).low_rank
 
 
 @contextmanager

@@ -39,6 +39,7 @@ class Style:
     training: list[dict[str, Any]] = field(default_factory=list)  # Each run's data, terms and settings, in order.
     fingerprint: dict[str, Any] | None = None  # What the prompt was learned on.
     cues: dict[str, str] = field(default_factory=dict)  # What can be seen, and the style's remark on it.
+    brief_remarks: dict[str, str] = field(default_factory=dict)  # By cue, for a short caption.
     cue_encoder: str | None = None  # Names the weights that embedded them.
     calibration: dict[str, float] = field(default_factory=dict)  # The weights that give its `confidence`.
 
@@ -185,6 +186,8 @@ def attach_style(model: Any, name: str, style: Style, weights: StyleWeights) -> 
 
 def set_cues(model: Any, name: str, cues: Cues) -> None:
     style, checked = model.style_bank[name], check_cues(cues)
+    # A brief remark goes with the remark that it was made from.
+    kept = {seen: brief for seen, brief in style.brief_remarks.items() if checked.get(seen) == style.cues.get(seen)}
     if checked:
         retriever = require_retriever(model)
         model.style_bank.cue_vectors[name] = embed_cues(retriever.embed_texts, checked)
@@ -192,6 +195,7 @@ def set_cues(model: Any, name: str, cues: Cues) -> None:
     else:
         model.style_bank.cue_vectors.pop(name, None)
         style.cues, style.cue_encoder = {}, None
+    style.brief_remarks = kept
 
 
 def detach_style(model: Any, name: str) -> None:

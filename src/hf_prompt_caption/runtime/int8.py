@@ -4,6 +4,7 @@ torchao's int8 layers, unless compiled, sum their weights anew in every call, an
 """
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -72,13 +73,14 @@ class Int8Linear(nn.Module):
 
 
 @torch.no_grad()
-def quantize(model: nn.Module) -> None:
+def quantize(model: nn.Module, but: Iterable[nn.Module] = ()) -> None:
+    left = {layer for part in but for layer in part.modules()}
     # An output layer that is also the embedding table stays: a copy costs memory, and GPT-2's loses much accuracy.
     tables = {layer.weight.data_ptr() for layer in model.modules() if isinstance(layer, nn.Embedding)}
     for name in [name for name, _ in model.named_modules() if not _KEPT.search(name)]:
         layer = model.get_submodule(name)
         if isinstance(layer, nn.Linear | Conv1D) and layer.weight.numel() >= kernels.LEAST_WEIGHTS:
-            if layer.weight.data_ptr() in tables:
+            if layer.weight.data_ptr() in tables or layer in left:
                 continue
             weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
             model.set_submodule(name, Int8Linear(weight, layer.bias))

@@ -26,6 +26,8 @@ def onednn_linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor
 
 class _Linear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if (input.dtype, self.weight.dtype) == (torch.float32, torch.bfloat16) and vars(self).get("is_put_away"):
+            self.weight.data = self.weight.data.float()
         if _applies(input, self.weight):
             return onednn_linear(input, self.weight, self.bias)
         # Given a slice, such as each row's last position, PyTorch would copy the weight once for each row.
@@ -58,3 +60,17 @@ def use_onednn(model: nn.Module) -> None:
         elif type(layer) is Conv1D:
             layer.__class__ = _Conv1D
             layer.weight.data = layer.weight.data.T.contiguous().T  # The same values, in the order oneDNN reads.
+
+
+def put_away(model: nn.Module) -> None:
+    """Halve the memory of linear layers that another runtime runs, where that loses nothing. A call undoes it."""
+    for layer in model.modules():
+        frozen = type(layer) is _Linear and layer.weight.dtype == torch.float32 and not layer.weight.requires_grad
+        if frozen and torch.equal((half := layer.weight.data.bfloat16()).float(), layer.weight):
+            layer.weight.data, vars(layer)["is_put_away"] = half, True
+
+
+def take_out(model: nn.Module, dtype: torch.dtype) -> None:
+    for layer in model.modules():
+        if vars(layer).pop("is_put_away", False):
+            layer.weight.data = layer.weight.data.to(dtype)

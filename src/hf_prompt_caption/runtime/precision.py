@@ -7,8 +7,8 @@ import torch
 
 from .devices import cast_weights, default_dtype, has_bfloat16, safe_dtype, weights_dtype
 from .int8 import quantize
-from .kernels import use_onednn
-from .openvino_layers import use_openvino
+from .kernels import take_out, use_onednn
+from .openvino_parts import is_in_openvino, leave_openvino, use_openvino
 
 
 class Runtime:
@@ -25,10 +25,14 @@ class Runtime:
     def dtype(self) -> torch.dtype:
         return torch.int8 if self.is_int8 else weights_dtype(self.models[0])
 
+    @property
+    def description(self) -> str:
+        return "int8 in OpenVINO" if any(map(is_in_openvino, self.models)) else str(self.dtype).removeprefix("torch.")
+
     def use_int8(self) -> None:
         self.is_int8 = True
         for model in self.models:
-            quantize(model)
+            quantize(model, use_openvino(model))
 
     def refuse_int8(self, action: str) -> None:
         if self.is_int8:
@@ -42,7 +46,8 @@ class Runtime:
     def be_exact(self) -> None:
         """Undo what `suit_device` did for speed on a CPU."""
         for model in self.models if self._hastened else ():
-            use_openvino(model, False)
+            leave_openvino(model)
+            take_out(model, weights_dtype(model))
         if self._hastened and self._automatic_dtype == self.dtype == torch.bfloat16:
             cast_weights(self.models[0], torch.float32)
             self._automatic_dtype = torch.float32
@@ -61,12 +66,10 @@ class Runtime:
             self._hasten()
 
     def _hasten(self) -> None:
+        taken = [use_openvino(model) for model in self.models]
         # Only weights that were published in bfloat16 are cast, so that casting back restores them exactly.
         weights = (weight for name, weight in self.models[0].named_parameters() if ".lora_" not in name)
-        if has_bfloat16() and all(torch.equal(weight.bfloat16().float(), weight) for weight in weights):
+        if not taken[0] and has_bfloat16() and all(torch.equal(one.bfloat16().float(), one) for one in weights):
             cast_weights(self.models[0], torch.bfloat16)
             self._automatic_dtype = torch.bfloat16
-        # In float32 the small dual encoder gains too little for the second copy of its weights.
-        for model in self.models if has_bfloat16() else self.models[:1]:
-            use_openvino(model, True)
         self._hastened = True

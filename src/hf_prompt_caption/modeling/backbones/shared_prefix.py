@@ -68,7 +68,9 @@ class BranchingDecoder:
         self.first_logits = decoder.logits(states[:, -1:]).to(embeds.device)
 
     def keep_rows(self, rows: torch.Tensor) -> None:
-        self._cache.batch_select_indices(rows.cpu())  # Its layers may be on several devices.
+        rows, devices = rows.to(self._visible.device), {weight.device for weight in self._decoder.model.parameters()}
+        # Indices on the CPU suit layers on any device, but each layer then waits for its copy.
+        self._cache.batch_select_indices(rows if devices == {rows.device} else rows.cpu())
         self._visible, self._position = self._visible[rows], self._position[rows]
         self._context = None if self._context is None else self._context[rows]
 

@@ -1,0 +1,87 @@
+"""Compiling a graph once, and keeping the result on disk."""
+
+import ctypes
+import hashlib
+import inspect
+import mmap
+import os
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub.constants import HF_HOME
+
+from . import openvino_graphs as graphs
+
+FOLDER = Path(HF_HOME, "prompt_caption", "openvino")
+_FILES_KEPT = 8  # `default` has four.
+
+
+class Compiled:
+    """`name` must change with anything that `graph` reads."""
+
+    def __init__(self, name: str, graph: Callable[[], Any], settings: Mapping[str, Any]) -> None:
+        core, self._pages = graphs.openvino().Core(), None
+        made_by = (
+            name,
+            settings,
+            graphs.openvino().__version__,
+            inspect.getsource(graphs),
+            torch.cpu.get_capabilities(),
+        )
+        path = FOLDER / f"{hashlib.sha256(repr(made_by).encode()).hexdigest()[:32]}.blob"
+        try:
+            model = self._read(core, path, settings)
+        except (OSError, ValueError, RuntimeError):
+            model = core.compile_model(graph(), "CPU", settings)
+            with suppress(OSError):  # A full or read-only disk costs only time.
+                _write(path, model.export_model().getbuffer())
+                model = self._read(core, path, settings)
+        self._request, self._is_new = model.create_infer_request(), True
+        release_memory()
+
+    def _read(self, core: Any, path: Path, settings: Mapping[str, Any]) -> Any:
+        with path.open("rb") as file:
+            self._pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        blob = graphs.openvino().Tensor(np.frombuffer(self._pages, np.uint8), shared_memory=True)
+        return core.import_model(blob, "CPU", settings)
+
+    def __call__(self, inputs: Sequence[torch.Tensor], *shapes: Sequence[int]) -> list[torch.Tensor]:
+        """The outputs, which have these shapes."""
+        inputs, outputs = [one.contiguous() for one in inputs], [torch.empty(shape) for shape in shapes]
+        self._request.set_input_tensors(dict(enumerate(map(_shared, inputs))))
+        self._request.set_output_tensors(dict(enumerate(map(_shared, outputs))))
+        self._request.infer()
+        if self._is_new and self._pages is not None and hasattr(mmap, "MADV_DONTNEED"):
+            self._pages.madvise(mmap.MADV_DONTNEED)  # The first run has copied the weights into its kernels' order.
+        self._is_new = False
+        return outputs
+
+
+def _shared(tensor: torch.Tensor) -> Any:
+    return graphs.openvino().Tensor(tensor.detach().numpy(), shared_memory=tensor.numel() > 0)
+
+
+def _write(path: Path, content: memoryview) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for old in sorted(path.parent.iterdir(), key=lambda one: -one.stat().st_mtime)[_FILES_KEPT - 1 :]:
+        old.unlink()
+    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def release_memory() -> None:
+    """glibc keeps what is freed, and would keep a gigabyte of weights."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)

@@ -1,0 +1,190 @@
+"""Running the large parts of SmolVLM and SigLIP in OpenVINO with 8-bit weights, where that is installed.
+
+Each takes over a module's `forward`, and leaves to PyTorch whatever its graph cannot do.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import DynamicCache
+from transformers.cache_utils import DynamicLayer
+from transformers.modeling_outputs import BaseModelOutput, BaseModelOutputWithPast
+
+from ..notices import notify
+from . import openvino_graphs as graphs
+from .kernels import HAS_ONEDNN, LEAST_WEIGHTS, put_away
+from .openvino_compiled import Compiled, release_memory
+from .weights import digest
+
+# These have the same layers: norm, attention, norm, and two linear layers around a GELU.
+_ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder")
+_ACTIVATIONS = dict.fromkeys(_ENCODERS, "gelu_pytorch_tanh") | {"LlamaModel": "silu"}
+_LINEAR = ("_proj", ".fc1", ".fc2")
+
+
+class _Part:
+    group = 160  # With VNNI, each run of this many inputs is rounded to 8 bits over its own range.
+
+    def __init__(self, module: Any) -> None:
+        self.module, self._lock = module, threading.Lock()
+        self._made_for: object = None
+        self._run: Any = None
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.module,)
+
+    def _ready(self, states: Any, graph: Callable[..., Any], *sizes: int) -> bool:
+        """Whether the graph, compiled again if the weights have changed, can take these states."""
+        if not _is_plain(states):
+            return False
+        threads = torch.get_num_threads()
+        if (needs := (sizes, threads, digest(self.module.parameters(), ""))) != self._made_for:
+            self._made_for, self._run = needs, None
+            settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+            settings |= {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": self.group}
+            name = f"{needs} {vars(self.module).get('config')}"
+            try:
+                if isinstance(self.module, nn.Linear) or _is_suited(self.module):
+                    self._run = Compiled(name, partial(graph, self.module, *sizes), settings)
+            except Exception as error:  # Its errors are of many kinds, and none need cost a caption.
+                notify(f"OpenVINO cannot run {type(self.module).__name__}, so PyTorch does: {error}")
+        return self._run is not None
+
+
+class _Encoder(_Part):
+    group = 256
+
+    def __call__(self, inputs_embeds: torch.Tensor, attention_mask: Any = None, **options: Any) -> Any:
+        with self._lock:
+            plain = attention_mask is None and not any(options.values())
+            if plain and self._ready(inputs_embeds, graphs.encoder_graph, inputs_embeds.shape[1]):
+                return BaseModelOutput(torch.cat([self._run([row], row.shape)[0] for row in inputs_embeds.split(1)]))
+        return type(self.module).forward(self.module, inputs_embeds, attention_mask, **options)
+
+
+class _Output(_Part):
+    def __call__(self, states: torch.Tensor) -> Any:
+        with self._lock:
+            if states.numel() and self._ready(states, graphs.output_graph):
+                rows = states.reshape(1, -1, states.shape[-1])
+                return self._run([rows], (*rows.shape[:2], self.module.out_features))[0].view(*states.shape[:-1], -1)
+        return type(self.module).forward(self.module, states)
+
+
+class _Decoder(_Part):
+    """A linear layer may have `low_rank()`, which gives any two matrices whose product is now added to its weights."""
+
+    def __call__(self, *args: Any, **given: Any) -> Any:
+        with self._lock:
+            if not args and (outputs := self._forward(**given)) is not None:
+                return outputs
+        return type(self.module).forward(self.module, *args, **given)
+
+    def _forward(
+        self,
+        inputs_embeds: Any = None,
+        attention_mask: Any = None,
+        position_ids: Any = None,
+        cache: Any = None,
+        use_cache: bool | None = None,
+        return_dict: bool = True,
+        **options: Any,
+    ) -> Any:
+        model, config = self.module, self.module.config
+        if cache is None and (config.use_cache if use_cache is None else use_cache):
+            cache = DynamicCache(config=config)
+        layers = [] if cache is None else cache.layers
+        plain = return_dict and all(one is None or one is False for one in options.values())
+        if not plain or (cache is not None and [*map(type, layers)] != [DynamicLayer] * len(model.layers)):
+            return None
+        seen = 0 if cache is None else cache.get_seq_length()
+        # The weights are looked at once for a search, and not for each token.
+        going = seen and self._run is not None and _is_plain(inputs_embeds)
+        if not going and not self._ready(inputs_embeds, graphs.decoder_graph):
+            return None
+        if (updates := self._updates()) is None:
+            return None
+        (rows, length, _), heads = inputs_embeds.shape, config.num_key_value_heads
+        places = torch.arange(seen, seen + length)[None] if position_ids is None else position_ids
+        turns = [one[:, None].expand(rows, -1, -1, -1) for one in model.rotary_emb(inputs_embeds, places)]
+        mask = _additive(attention_mask, seen, length).expand(rows, -1, -1, -1)
+        mask = mask.repeat(1, 1, config.num_attention_heads // heads, 1)
+        size, count = turns[0].shape[-1], 2 * len(model.layers)
+        past = [one for layer in layers for one in (layer.keys, layer.values)] if seen else []
+        inputs = [inputs_embeds, mask, *turns, *(past or [torch.empty(rows, heads, 0, size)] * count), *updates]
+        states, *new = self._run(inputs, inputs_embeds.shape, *[(rows, heads, length, size)] * count)
+        del inputs, past  # So that each layer's old keys and values are freed as it gets new ones.
+        for layer in range(len(layers)):
+            cache.update(new[2 * layer], new[2 * layer + 1], layer)
+        return BaseModelOutputWithPast(last_hidden_state=states, cache=cache)
+
+    def _updates(self) -> list[torch.Tensor] | None:
+        """None if a layer has one that the graph has no input for."""
+        updates = []
+        for block in self.module.layers:
+            own, mlp = block.self_attn, block.mlp
+            if any(map(_low_rank, (own.k_proj, mlp.gate_proj, mlp.up_proj))):
+                return None
+            for layer in (own.q_proj, own.v_proj, own.o_proj, mlp.down_proj):
+                updates += _low_rank(layer) or (torch.zeros(1, layer.in_features), torch.zeros(layer.out_features, 1))
+        return updates
+
+
+def _is_plain(states: torch.Tensor | None) -> bool:
+    return states is not None and states.is_cpu and states.dtype == torch.float32 and not torch.is_grad_enabled()
+
+
+def _low_rank(layer: nn.Module) -> Any:
+    return vars(layer).get("low_rank", lambda: None)()
+
+
+def _additive(mask: torch.Tensor | None, seen: int, length: int) -> torch.Tensor:
+    """From any of the masks that the decoder takes: (rows or 1, 1, queries, keys)."""
+    if mask is None or mask.ndim == 2:
+        causal = torch.ones(1, 1, length, seen + length, dtype=torch.bool).tril(seen)
+        mask = causal if mask is None else causal & mask.bool()[:, None, None]
+    # Finite, so that padding, which sees nothing, gives numbers too.
+    return (torch.where(mask, 0.0, -torch.inf) if mask.dtype == torch.bool else mask).clamp(min=-1e30)
+
+
+def _is_suited(module: Any) -> bool:
+    if (name := type(module).__name__) not in _ACTIVATIONS or module.config.hidden_act != _ACTIVATIONS[name]:
+        return False
+    layers = [one for name, one in module.named_modules() if name.endswith(_LINEAR)]
+    return all(isinstance(one, nn.Linear) and one.weight.numel() >= LEAST_WEIGHTS for one in layers)
+
+
+def _parts(model: Any) -> Iterator[_Part]:
+    for name, module in model.named_modules():
+        if "vision_model" in name and _is_suited(module):
+            yield _Encoder(module)
+        elif name == "model.text_model" and _is_suited(module):
+            yield _Decoder(module)
+            if isinstance(model.lm_head, nn.Linear):
+                yield _Output(model.lm_head)
+
+
+def use_openvino(model: nn.Module) -> list[nn.Module]:
+    """The modules that it takes."""
+    parts = [part for part in _parts(model) if "forward" not in vars(part.module)] if HAS_ONEDNN else []
+    if not parts or graphs.openvino() is None:
+        return []
+    for part in parts:
+        part.module.forward = part
+        put_away(part.module)
+        release_memory()
+    return [part.module for part in parts]
+
+
+def is_in_openvino(model: nn.Module) -> bool:
+    return any(isinstance(vars(module).get("forward"), _Part) for module in model.modules())
+
+
+def leave_openvino(model: nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(vars(module).get("forward"), _Part):
+            del module.forward
