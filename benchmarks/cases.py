@@ -42,7 +42,7 @@ def _ours(name: str, trial: list[str]) -> Captioner:
         return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
     case["batch_size"] = len(trial)
     if name != "release":
-        case["split"] = partial(split_time, ours, trial, str(ours.model.runtime.dtype).removeprefix("torch."))
+        case["split"] = partial(split_time, ours, trial, ours.model.runtime.description.split()[0])
     return lambda paths: [own[0]["generated_text"] for own in ours(paths, batch_size=len(trial))]
 
 

@@ -12,10 +12,10 @@ from sklearn.metrics import roc_auc_score
 FAULTS = ("wrong", "broken", "off", "unkind")
 
 
-def verdicts() -> dict[str, dict[str, Counter[str]]]:
+def verdicts(name: str = "readings") -> dict[str, dict[str, Counter[str]]]:
     """By run, as `results/captions` names it, and then by system: `current`, `release` or `plain`."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for row in read_jsonl(RESULTS / "readings.jsonl"):
+    for row in read_jsonl(RESULTS / f"{name}.jsonl"):
         counts[row["run"]][row["system"]][row["verdict"]] += 1
     return counts
 

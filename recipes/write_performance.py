@@ -6,35 +6,31 @@ from typing import Any
 from write_results import ROOT, figures_table, read, table
 
 PAGE = ROOT / "docs" / "performance.md"
-# Each case's name, and the case that it is compared with.
 CASES = {
-    "stock": ("Stock, with its defaults", None),
-    "tuned-greedy": ("Tuned stock, greedy", None),
-    "tuned-beams": ("Tuned stock, with beams", None),
-    "default": ("`default`", "tuned-beams"),
-    "default-bfloat16": ("`default` in bfloat16", "tuned-beams"),
-    "default-int8": ("`default` in int8", "tuned-beams"),
-    "fast": ("`fast`", "tuned-greedy"),
-    "fast-int8": ("`fast` in int8", "tuned-greedy"),
-    "nine-calls": ("Nine styles, a call each", None),
-    "nine-styles": ("Nine styles in one call", "nine-calls"),
+    "default": "`default`",
+    "default-float32": "`default` in float32",
+    "release": "`default` of release 4ecb0c6",
+    "llama.cpp": "llama.cpp, Q8_0",
+    "openvino-int8": "OpenVINO's own pipeline, int8",
+    "openvino": "OpenVINO's own pipeline, float32",
+    "tuned-greedy": "transformers, float32",
+    "fast": "`fast`",
+    "nine-styles": "Nine styles in one call",
 }
-BASELINES = {"tuned-beams": "with beams", "tuned-greedy": "greedy", "nine-calls": "nine calls"}
 
 
 def speed_table(cases: dict[str, Any]) -> str:
-    def row(key: str, name: str, baseline: str | None) -> list[Any]:
-        own = cases[key]
-        ratio = baseline and f"{cases[baseline]['seconds'] / own['seconds']:.1f} ({BASELINES[baseline]})"
+    def row(name: str, own: dict[str, Any]) -> list[Any]:
         cider = own["cider"] if own["photos"] == cases["default"]["photos"] else None
-        return [name, own["photos"], own["batch_size"], f"{own['seconds']:.2f}", ratio, own["gigabytes"], cider]
+        times = [f"{own['seconds'] / unit:.2f}" for unit in (1, cases["default"]["seconds"])]
+        return [name, own["photos"], own["batch_size"], *times, f"{own['gigabytes']:.2f}", own["length"], cider]
 
-    headings = ["Case", "Photos", "Batch", "Seconds a photo", "Times faster (than)", "Peak GB", "CIDEr"]
-    return table(headings, (row(key, *named) for key, named in CASES.items() if key in cases))
+    headings = ["Case", "Photos", "Batch", "Seconds a photo", "Times `default`'s", "Peak GB", "Words", "CIDEr"]
+    return table(headings, (row(name, cases[key]) for key, name in CASES.items() if key in cases))
 
 
 def stages_table(cases: dict[str, Any]) -> str:
-    split = {name: cases[key]["stages"] for key, (name, _) in CASES.items() if cases.get(key, {}).get("stages")}
+    split = {name: cases[key]["stages"] for key, name in CASES.items() if cases.get(key, {}).get("stages")}
     rows = (
         [name, *(f"{1000 * own['seconds']:.0f} ({1000 * own['limit']:.0f})" for own in stages.values())]
         for name, stages in split.items()
@@ -45,15 +41,19 @@ def stages_table(cases: dict[str, Any]) -> str:
 def page() -> str:
     machine, cases = read("speed")["machine"], read("speed")["cases"]
     quality = {
-        "`default`, `factual`": read("factual"),
-        "`default`, `factual`, in int8": read("default-int8")["factual"],
+        "`default`, `factual`": read("default-auto")["factual"],
+        "`default`, `factual`, in bfloat16": read("factual"),
         "`fast`, `factual`, in int8": read("fast-int8")["factual"],
         **{f"`fast`, `{style}`": own for style, own in read("fast").items()},
     }
     costs = read("style-costs")
     keys = ("photos", "cider", "length", "style_rate", "whole_sentences", "chair_s")
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
-        machine,
+        machine | {"instructions": ", ".join(machine["instructions"])},
+        **{key: f"{seconds:.2f}" for key, seconds in read("speed")["start_up"].items()},
+        llama=cases["llama.cpp"]["version"],
+        optimum=cases["openvino"]["version"],
+        one_style=f"{cases['nine-styles']['one_style']:.2f}",
         **{kind: f"{rate:,.0f}" for kind, rate in machine["gigaflops"].items()},
         cost_pictures=costs["pictures"],
         costs=table(

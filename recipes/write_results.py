@@ -13,7 +13,12 @@ PAGE = ROOT / "docs" / "results.md"
 STYLES = ("factual", "short", "medium", "long", "positive", "negative", "text", "romantic", "humorous")
 NEWER = ("alt", "detailed", "tags")  # Not compared with plain SmolVLM by CIDEr.
 VOICES = ("positive", "negative", "romantic", "humorous")
-OWN_VOICES = {"shop": "300 lines of shop copy", "pirate": "300 pirate sentences", "pirate-pairs": "100 pirate pairs"}
+OWN_VOICES = {
+    "pirate": "Pirate",
+    "shop": "Shop copy, on photos without people",
+    "archival": "Archival",
+    "noir": "Noir",
+}
 PEERS = {
     "blip2": "BLIP-2 OPT-2.7B, fine-tuned on COCO",
     "blip_large": "BLIP ViT-L, fine-tuned on COCO",
@@ -124,17 +129,23 @@ def in_words_table() -> str:
     return table(["Ours / plain", "Photos", *map(HEADINGS.get, keys)], rows)
 
 
-def own_voices_table() -> str:
-    def row(name: str, own: dict[str, Any]) -> list[Any]:
-        cost = [own["seconds"] / 60, own["gigabytes"]]
-        word = '"{}", {:.0f}%'.format(*own["commonest_word"])
-        naming = 100 * own["naming"] / own["factual_naming"]
-        reading = read("voice-readings")[name]
-        strained = f"{len(reading['strained'])} of {reading['read']}"
-        return [OWN_VOICES[name], *cost, own["styled"], naming, own["claiming"], word, strained]
+def own_reading(run: str) -> list[Any]:
+    own = verdicts("own-readings")[f"own-{run}"]["current"]
+    return [good_share(own), *(own[fault] for fault in FAULTS)]
 
-    headings = ["Data", "Minutes", "GB", "Styled %", "Naming %", "Claims %", "Commonest style word", "Strained"]
-    return table(headings, (row(name, read(f"voice-{name}")) for name in OWN_VOICES))
+
+def own_voices_table() -> str:
+    costs = {
+        name: [own["seconds"] / 60, own["gigabytes"]] for name, own in read("own-voices").items() if "seconds" in own
+    }
+    rows = ([title, *costs[name], *own_reading(name)] for name, title in OWN_VOICES.items())
+    return table(["Voice", "Minutes", "GB", "Good %", *map(str.capitalize, FAULTS)], rows)
+
+
+def mixes_table() -> str:
+    runs = ("negative", "negative+short", "positive", "positive+long")
+    rows = ([f"`{run}`", read("own-voices")[run].get("in_range"), *own_reading(run)] for run in runs)
+    return table(["Style", "In range %", "Good %", *map(str.capitalize, FAULTS)], rows)
 
 
 def folders_table() -> str:
@@ -203,7 +214,9 @@ def page() -> str:
         blanks="{given_a_subject} of {pictures}".format(**read("blanks")),
         read_photos=verdicts()["factual"]["current"].total(),
         own_voices=own_voices_table(),
-        taught_be=f"{read('voice-pirate')['taught']['commonest_word'][1]:.0f}",
+        **{f"framed_{key}": f"{value:.0f}" for key, value in read("own-voices")["framed"].items()},
+        mixes=mixes_table(),
+        **{key: verdicts("own-readings")["own-negative-1.5"]["current"][key] for key in ("stronger", "same", "weaker")},
         folders=folders_table(),
         text_only=text_only_table(),
         samples=f"{read('text-only')['samples']:,}",

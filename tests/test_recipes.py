@@ -45,8 +45,9 @@ def test_the_shipped_cues_are_the_recipes(monkeypatch):
         assert style.brief_remarks.keys() == cues.keys()
 
 
-def test_the_readings_are_of_the_captions_now_given():
-    read = [row for row in read_document(ROOT / "results/readings.jsonl") if row["system"] == "current"]
+@pytest.mark.parametrize("name", ["readings", "own-readings"])
+def test_the_readings_are_of_the_captions_now_given(name):
+    read = [row for row in read_document(ROOT / f"results/{name}.jsonl") if row["system"] == "current"]
     for run in {row["run"] for row in read}:
         own = [(row["file_name"], row["caption"]) for row in read if row["run"] == run]
         given = read_document(ROOT / f"results/captions/{run}.jsonl")[: len(own)]
