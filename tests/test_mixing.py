@@ -10,14 +10,17 @@ from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
 from hf_prompt_caption.generation.processors.length_range import LengthRange
+from hf_prompt_caption.generation.processors.spelling import SilentE
 from hf_prompt_caption.generation.request import Request
 from hf_prompt_caption.generation.strength import Plain, StyleStrength
-from hf_prompt_caption.modeling.mixing import brief_draft
+from hf_prompt_caption.modeling import prompts
+from hf_prompt_caption.modeling.mixing import fitted_draft
 from hf_prompt_caption.modeling.options import requests_for_rows
 from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.modeling.style_lora import applied
 from hf_prompt_caption.processing.processor import pad_labels
-from hf_prompt_caption.text.sentences import split_words
+from hf_prompt_caption.processing.tokens import TokenIndex
+from hf_prompt_caption.text.sentences import LENGTHS, split_words
 
 
 def texts(results):
@@ -152,15 +155,53 @@ def test_the_editor_is_saved_and_exported_with_the_model(model, photos, tmp_path
     [
         ("A kitchen with a refrigerator and a stove.", "A kitchen with a refrigerator."),
         ("A black and white photo of a sandwich on a white plate.", "A sandwich."),
-        ("A group of people eating at a picnic table.", "People eating."),
+        ("A group of young people eating at a picnic table.", "Young people."),
+        ("A woman sitting at a table.", "A woman."),
+        ("A man standing next to a meal on a very long tray.", "A meal."),
     ],
 )
 def test_a_brief_remark_gets_as_much_of_the_draft_as_fits(model, draft, start):
     model.style_bank["negative"].brief_remarks = {"a meal": "dirty dishes to follow"}
     request = Request(0, "negative", cues=["a meal"], length="short")
-    assert brief_draft(model, request, draft) == start
+    assert fitted_draft(model, request, draft) == start
     for other in ({"length": "long"}, {"cues": []}, {"cues": ["a dog"]}, {"prompt": "A"}, {"entities": ["dog"]}):
-        assert brief_draft(model, replace(request, **other), draft) is None
+        assert fitted_draft(model, replace(request, **other), draft) is None
+
+
+@pytest.mark.parametrize(("length", "opening"), [("short", "A dog,"), ("long", "A dog running on a very wide beach")])
+def test_a_mix_with_a_remark_goes_on_from_its_draft(model, processor, photos, monkeypatch, length, opening):
+    make_rewriter(model)
+    model.set_cues("negative", {"a dog": "far too loud for anyone"})
+    model.style_bank["negative"].brief_remarks = {"a dog": "far too loud"}
+    draft = model.backbone.tokenize("A dog running on a very wide beach.")
+    monkeypatch.setattr(prompts, "_write_drafts", lambda *_: {0: (None, draft)})
+    encoded = model.encode_images(**processor(images=photos[:1]))
+    (row,) = build_rows(model, [Request(0, "negative", cues=["a dog"], length=length)], encoded, [0])
+    assert model.backbone.token_index.decode(row.prompt.opening).strip() == opening
+    assert row.prompt.text.endswith("too loud." if length == "short" else "for anyone.")
+    assert row.request.held and row.request.decoding.preferred_words == [*LENGTHS[length]]
+
+
+@pytest.mark.parametrize(
+    ("word", "allowed"), [("ride", False), ("taste", False), ("be", True), ("see", True), ("rid", True)]
+)
+def test_a_silent_e_takes_no_ending(word, allowed):
+    texts = [f" {word}", "in", " in", "a"]
+
+    class Tokenizer(list):
+        def encode(self, text, **_):
+            return [self.index(text)]
+
+        def decode(self, ids):
+            return "".join(self[i] for i in ids)
+
+        def batch_decode(self, rows):
+            return [*map(self.decode, rows)]
+
+    asked, free = SilentE(TokenIndex(Tokenizer(texts)), [True, False])(
+        torch.zeros(2, 1).long(), torch.zeros(2, 4)
+    ).isfinite()
+    assert (asked.tolist(), free.all()) == ([True, allowed, True, True], True)
 
 
 def test_brief_remarks_are_saved_and_go_when_their_cues_change(model, tmp_path):

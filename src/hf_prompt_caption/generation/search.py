@@ -15,6 +15,7 @@ from .processors.common_words import CommonWords
 from .processors.guard import PersonGuard
 from .processors.length_range import LengthRange
 from .processors.named_entities import EntitySteering
+from .processors.spelling import SilentE
 from .processors.style_words import StyleWordPooling
 from .processors.voice_words import VoiceSteering
 from .request import Request
@@ -138,6 +139,10 @@ def _aids(decoder: Decoder, requests: list[Request], openings: list[list[int]]) 
         aids.append(StyleWordPooling(index, decodings, openings))
     if any(decoding.voice_words for decoding in decodings):
         aids.append(VoiceSteering(index, decodings, [request.subject or "" for request in requests]))
+    if any(edited := [decoding.whole_draft and not decoding.lora_drafts for decoding in decodings]):
+        aids.append(
+            SilentE(index, edited)
+        )  # Only for voices that began as the editor, so older ones stay as they were.
     if any(request.entities and request.decoding.entity_bonus for request in requests):
         names = [request.entities or () for request in requests]
         aids.append(EntitySteering(index, decodings, openings, names, *decoder.end_token_ids))

@@ -9,7 +9,9 @@ from ..generation.decoding import Decoding
 from ..generation.request import Request
 from ..text.sentences import LENGTHS, as_sentence, split_words
 from ..text.shortening import shorter_captions
+from ..text.words import FUNCTION_WORDS, ING_NOUNS, PERSONS
 
+_LATER_THING = re.compile(r"(?<= )an? ")
 _EDITING_SEARCH = {"num_beams": 5}
 _FRAMING = re.compile(r"^An? [\w -]*?(photo|picture|image|view|close.up|group|couple|bunch) of (?=\w)")
 
@@ -66,12 +68,25 @@ def drafter_of(model: Any, request: Request) -> str | None:
     return "medium" if request.length == "long" and name == "factual" and "medium" in model.styles else name
 
 
-def brief_draft(model: Any, request: Request, draft: str) -> str | None:
-    """For a short caption whose cue has a brief remark: as much of the draft as leaves room for that remark."""
-    remarks = model.style_bank[request.style].brief_remarks
-    remark = next((remarks.get(seen) for seen in request.cues or ()), None)
-    if request.length != "short" or not remark or request.prompt or request.entities:
+def fitted_draft(model: Any, request: Request, draft: str) -> str | None:
+    """The words that a caption of a length opens with, so that its cue's remark completes it. None leaves it free."""
+    style, seen = model.style_bank[request.style], next(iter(request.cues or ()), "")
+    if request.prompt or request.entities:
+        return None
+    if request.length == "long" and style.cues.get(seen):
+        return draft
+    if request.length != "short" or not (remark := style.brief_remarks.get(seen)):
         return None
     room, draft = LENGTHS["short"][1] - len(split_words(remark)), as_sentence(_FRAMING.sub("", draft), ended=True)
-    fitting = (one for one in shorter_captions(draft, False) if len(split_words(one)) <= room)
-    return next(fitting, None)
+    # The remark is about the cue's thing, which may come late: "A man standing next to a traffic light".
+    starts = [draft, *(as_sentence(draft[found.start() :], True) for found in _LATER_THING.finditer(draft))]
+    fitting = [one for start in starts for one in shorter_captions(start, False) if _stands_alone(one, room)]
+    things = set(split_words(seen)) - FUNCTION_WORDS - PERSONS
+    return max(fitting, key=lambda one: bool(things.intersection(split_words(one))), default=None)
+
+
+def _stands_alone(phrase: str, most_words: int) -> bool:
+    *others, last = split_words(phrase) or [""]
+    return (
+        0 < len(others) < most_words and last not in FUNCTION_WORDS and (not last.endswith("ing") or last in ING_NOUNS)
+    )

@@ -16,7 +16,7 @@ from ..text.words import FUNCTION_WORDS, PERSONS
 from .cues import best_cue, cue_prompt
 from .editor import editing_prompt
 from .entities import Entities, EntitySettings
-from .mixing import brief_draft, decoding_of, drafter_of
+from .mixing import decoding_of, drafter_of, fitted_draft
 from .options import PLAIN_STYLE
 from .retriever import require_retriever
 from .searching import Row, search_rows
@@ -45,14 +45,17 @@ def build_rows(
         if aids and request.cues is None and embeds is not None:
             cues = retrieve_cues(model, request.style, embeds[request.image], request.wording, draft)
             request = replace(request, cues=cues)
-        if brief := rewrites and draft and brief_draft(model, request, draft):
-            # Left to begin as it likes, a voice joins so few words with "is", which few remarks can follow.
-            draft, opening = brief, backbone.tokenize(f"{backbone.caption_start}{brief.rstrip('.')},")
+        fitted = fitted_draft(model, request, draft) if rewrites and draft else None
+        brief = fitted is not None and request.length == "short"
+        if fitted is not None:
+            # Left to begin as it likes, a voice drops a long draft's details, and joins a short one with "is".
+            draft, opening = fitted, backbone.tokenize(backbone.caption_start + fitted.rstrip(".") + "," * brief)
+            request = replace(request, held=True, decoding=decoding_of(model, replace(request, held=True)))
         if draft is not None:
             request = replace(request, subject=draft) if rewrites else _with_words_of(model, draft, request)
         seen = _seen(features, request) if draft is None else backbone.stand_in(request.subject)
         # A whole draft already has whichever entities were worth naming.
-        text = _text(model, request, None if rewrites else entities, bool(brief))
+        text = _text(model, request, None if rewrites else entities, fitted if brief else None)
         lora = model.style_bank.lora(request.style) if aids else None
         plain = None
         if request.strength != 1:
@@ -76,12 +79,15 @@ def _seen(features: Any, request: Request) -> Any:
     return tiles_to_read(features[request.image], request.tiles)
 
 
-def _text(model: Any, request: Request, entities: Entities | None, brief: bool = False) -> str:
+def _text(model: Any, request: Request, entities: Entities | None, brief: str | None = None) -> str:
     style, hard_prompt = model.style_bank[request.style], ""
     if entities is not None:
         names = entities.names or (model.backbone.no_entities if model.config.entity_top_k else ())
         hard_prompt = EntitySettings.of(model.config, **request.retrieval).hard_prompt(names)
-    cue = cue_prompt(style.brief_remarks if brief else style.cues, request.cues or ())
+    cue = cue_prompt(style.cues, request.cues or ())
+    if brief and request.cues:  # In the brief draft's own words, since the voice would add the cue's to them.
+        seen = brief.rstrip(".").lower()
+        cue = cue_prompt({seen: style.brief_remarks[request.cues[0]]}, [seen])
     return " ".join(filter(None, [hard_prompt, cue, style.text, request.instruction]))
 
 

@@ -1,5 +1,6 @@
 """Looking tokens up by their text, so that logits processors can reason about words."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -46,6 +47,10 @@ class TokenIndex:
     @cached_property
     def word_starts(self) -> torch.Tensor:
         return torch.tensor(self.spelling(text for text in self._ids if RUN.search(text) and not text[0].isalnum()))
+
+    @cached_property
+    def ending_in_silent_e(self) -> frozenset[int]:
+        return frozenset(self.spelling(text for text in self._ids if re.search("[aeiouy][^aeiouy ]{1,2}e$", text)))
 
     @cached_property
     def partial_characters(self) -> list[int]:
