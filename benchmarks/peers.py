@@ -3,6 +3,7 @@
 They need an older transformers, so their folder has packages of its own:
 
     pip install --target PEERS/packages llama-cpp-python optimum-intel transformers==4.57.6 torch==2.13.0
+    rm -r PEERS/packages/torchvision*  # If its build does not match that of torch.
 
 pip compiles llama.cpp for the processor. Its Q8_0 files go in the folder as `model.gguf` and `mmproj.gguf`, the second
 declared with one 512-pixel tile. OpenVINO's are exported there on the first run.
@@ -11,6 +12,7 @@ declared with one 512-pixel tile. OpenVINO's are exported there on the first run
 import base64
 import sys
 from importlib.metadata import version
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,19 @@ PROMPT = "<|im_start|>User:{}" + QUESTION + "<end_of_utterance>\nAssistant:"
 
 
 def _llama_cpp(folder: Path, threads: int) -> Captioner:
-    from llama_cpp import Llama
+    from llama_cpp import Llama, mtmd_cpp
     from llama_cpp.llama_chat_format import Llava15ChatHandler
+
+    read, is_tile = mtmd_cpp.mtmd_helper_eval_chunk_single, cycle([True, False])
+
+    def read_overview(*arguments: Any) -> Any:
+        """llama.cpp gives a picture that fits one tile twice, as that tile and as the overview. Pass over the tile."""
+        if not next(is_tile):
+            return read(*arguments)
+        arguments[-1]._obj.value = arguments[3].value  # The position after it is the position before it.
+        return 0
+
+    mtmd_cpp.mtmd_helper_eval_chunk_single = read_overview
 
     class Handler(Llava15ChatHandler):
         DEFAULT_SYSTEM_MESSAGE = None
@@ -33,7 +46,7 @@ def _llama_cpp(folder: Path, threads: int) -> Captioner:
         Handler(str(folder / "mmproj.gguf"), verbose=False),
         {"n_threads": threads, "n_threads_batch": threads},
     )
-    model = Llama(str(folder / "model.gguf"), chat_handler=handler, n_ctx=512, verbose=False, **own)
+    model = Llama(str(folder / "model.gguf"), chat_handler=handler, n_ctx=512, flash_attn=True, verbose=False, **own)
 
     def caption(path: str) -> str:
         picture = {"url": "data:image/jpeg;base64," + base64.b64encode(Path(path).read_bytes()).decode()}
@@ -74,6 +87,7 @@ def _openvino(folder: Path, threads: int, int8: bool, trial: list[str]) -> Capti
 
 
 def start(folder: Path, name: str, threads: int, trial: list[str]) -> None:
+    sys.path[:] = [entry for entry in sys.path if not entry.endswith("site-packages")]
     if name == "llama.cpp":
         case["captioner"] = _llama_cpp(folder, threads)
         case["captioner"](trial[:1])

@@ -24,9 +24,9 @@ BATCH = 8
 RELEASE = "4ecb0c6"
 # The slow cases take only the first photos.
 MOST_PHOTOS = {"stock": 3, "nine-styles": 4}
-USUAL = ("default", "release", "default-float32", "nine-styles", "tuned-greedy", "fast")
+USUAL = ("default", "release", "nine-styles", "fast")
 PEERS = ("llama.cpp", "openvino", "openvino-int8")
-CASES = (*USUAL, "default-int8", "default-bfloat16", "fast-int8", "stock", "tuned-beams")
+CASES = (*USUAL, *"default-float32 default-int8 default-bfloat16 fast-int8 stock tuned-greedy tuned-beams".split())
 
 
 def in_worker(source: str | None, function: str, *arguments: Any) -> Any:
