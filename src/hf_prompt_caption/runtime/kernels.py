@@ -65,8 +65,9 @@ def use_onednn(model: nn.Module) -> None:
 def put_away(model: nn.Module) -> None:
     """Halve the memory of linear layers that another runtime runs, where that loses nothing. A call undoes it."""
     for layer in model.modules():
-        frozen = type(layer) is _Linear and layer.weight.dtype == torch.float32 and not layer.weight.requires_grad
-        if frozen and torch.equal((half := layer.weight.data.bfloat16()).float(), layer.weight):
+        if type(layer) is not _Linear or layer.weight.dtype != torch.float32 or layer.weight.requires_grad:
+            continue
+        if torch.equal((half := layer.weight.data.bfloat16()).float(), layer.weight):
             layer.weight.data, vars(layer)["is_put_away"] = half, True
 
 

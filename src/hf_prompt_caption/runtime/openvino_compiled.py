@@ -25,7 +25,8 @@ class Compiled:
     """`name` must change with anything that `graph` reads."""
 
     def __init__(self, name: str, graph: Callable[[], Any], settings: Mapping[str, Any]) -> None:
-        core, self._pages = graphs.openvino().Core(), None
+        core = graphs.openvino().Core()
+        self._pages: mmap.mmap | None = None
         made_by = (
             name,
             settings,

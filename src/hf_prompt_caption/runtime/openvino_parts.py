@@ -124,7 +124,7 @@ class _Decoder(_Part):
 
     def _updates(self) -> list[torch.Tensor] | None:
         """None if a layer has one that the graph has no input for."""
-        updates = []
+        updates: list[torch.Tensor] = []
         for block in self.module.layers:
             own, mlp = block.self_attn, block.mlp
             if any(map(_low_rank, (own.k_proj, mlp.gate_proj, mlp.up_proj))):
