@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 import transformers
-from stages import matrix_rate, split_time
 from timing import MOST_TOKENS, ONE_TILE, QUESTION, Captioner, at_best_batch_size, case, timed
 from transformers import AutoProcessor, pipeline
 
@@ -42,6 +41,8 @@ def _ours(name: str, trial: list[str]) -> Captioner:
         return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
     case["batch_size"] = len(trial)
     if name != "release":
+        from stages import split_time  # It needs modules that the release does not have.
+
         case["split"] = partial(split_time, ours, trial, ours.model.runtime.description.split()[0])
     return lambda paths: [own[0]["generated_text"] for own in ours(paths, batch_size=len(trial))]
 
@@ -53,6 +54,8 @@ def start(name: str, threads: int, trial: list[str]) -> None:
 
 
 def machine() -> dict[str, Any]:
+    from stages import matrix_rate
+
     has = [
         name
         for name in ("avx2", "avx512_f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16")

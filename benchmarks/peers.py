@@ -10,6 +10,7 @@ declared with one 512-pixel tile. OpenVINO's are exported there on the first run
 """
 
 import base64
+import io
 import sys
 from importlib.metadata import version
 from itertools import cycle
@@ -49,7 +50,8 @@ def _llama_cpp(folder: Path, threads: int) -> Captioner:
     model = Llama(str(folder / "model.gguf"), chat_handler=handler, n_ctx=512, flash_attn=True, verbose=False, **own)
 
     def caption(path: str) -> str:
-        picture = {"url": "data:image/jpeg;base64," + base64.b64encode(Path(path).read_bytes()).decode()}
+        Image.open(path).convert("RGB").save(bitmap := io.BytesIO(), "BMP")  # Its own reader refuses some photos.
+        picture = {"url": "data:image/bmp;base64," + base64.b64encode(bitmap.getvalue()).decode()}
         chat = [{"role": "user", "content": [{"type": "image_url", "image_url": picture}]}]
         answer = model.create_chat_completion(chat, temperature=0, max_tokens=MOST_TOKENS, stop="<end_of_utterance>")
         return str(answer["choices"][0]["message"]["content"].strip())

@@ -24,7 +24,8 @@ def save_tiny_model(work: Path) -> Path:
     dual_encoder = tiny["save_dual_encoder"](work / "siglip", "siglip")
     model = PromptCaptionModel(PromptCaptionConfig(backbone=backbone, dual_encoder=dual_encoder))
     model.set_vocabulary(tiny["NAMES"])
-    model.add_style("factual", length=4, generate_kwargs={"max_new_tokens": 4, "num_beams": 1})
+    # A random model's caption may otherwise be empty, which counts as a failure.
+    model.add_style("factual", length=4, generate_kwargs={"min_new_tokens": 4, "max_new_tokens": 4, "num_beams": 1})
     model.save_pretrained(work / "model")
     return work / "model"
 
@@ -40,8 +41,7 @@ def measure(work: Path, model: Path, kind: str, photos: int) -> dict[str, float]
     for number in range(photos // SHARD if kind == "shards" else 0):
         pq.write_table(pa.table({"image": pictures}), folder / f"{number}.parquet")
     source, output = folder if kind == "folder" else folder / "*.parquet", folder.with_suffix(".parquet")
-    # The prefix keeps a random model's caption from being empty, which would count as a failure.
-    cost = timed_command("caption", source, "--model", model, "--output", output, "--prefix", "A ", "--batch-size", 64)
+    cost = timed_command("caption", source, "--model", model, "--output", output, "--batch-size", 64)
     return cost | {"rows": pq.read_metadata(output).num_rows}
 
 

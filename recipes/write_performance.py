@@ -3,6 +3,7 @@
 from string import Template
 from typing import Any
 
+from readings import good_share, verdicts
 from write_results import ROOT, figures_table, read, table
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -51,6 +52,8 @@ def page() -> str:
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine | {"instructions": ", ".join(machine["instructions"])},
         **{key: f"{seconds:.2f}" for key, seconds in read("speed")["start_up"].items()},
+        good_auto=good_share(verdicts("own-readings")["default-auto-factual"]["current"]),
+        good_exact=good_share(verdicts("own-readings")["factual"]["current"]),
         llama=cases["llama.cpp"]["version"],
         optimum=cases["openvino"]["version"],
         one_style=f"{cases['nine-styles']['one_style']:.2f}",
