@@ -249,7 +249,10 @@ def test_the_fast_styles_do_what_they_say(fast):
 def test_an_export_with_backbones_captions_and_trains_offline(shipped, tmp_path):
     caption = """
 from transformers import pipeline
-captioner = pipeline("image-to-text", model="export", trust_remote_code=True, device="cpu", style="negative")
+options = {"model": "export", "trust_remote_code": True, "device": "cpu", "style": "negative"}
+[usual] = pipeline("image-to-text", **options)(sys.argv[1])
+assert "coffee" in usual["generated_text"] and usual["cues"] == ["a cup of coffee"], usual
+captioner = pipeline("image-to-text", **options, dtype="float32")
 print(json.dumps([captioner(sys.argv[1]), captioner(sys.argv[1], vocabulary=["Espresso cup", "a T-shirt, café"])]))
 """
     train = "from hf_prompt_caption.cli.main import main; print(main(sys.argv[1:]))"
