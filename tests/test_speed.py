@@ -124,6 +124,23 @@ def test_pytorch_takes_over_if_openvino_is_missing_or_fails(parts, monkeypatch, 
     assert errors(outputs(parts), exact) == [0] * 4
 
 
+@x86
+@pytest.mark.parametrize("good_runs", [0, 1])
+def test_pytorch_takes_over_if_a_compiled_graph_fails(parts, monkeypatch, good_runs):
+    exact, run, runs = outputs(parts), openvino_compiled.Compiled.__call__, []
+
+    def fail(compiled, *arguments):
+        runs.append(compiled)
+        if len(runs) > good_runs:
+            raise RuntimeError("could not create a primitive descriptor")
+        return run(compiled, *arguments)
+
+    monkeypatch.setattr(openvino_compiled.Compiled, "__call__", fail)
+    use_openvino(parts)
+    assert max(errors(outputs(parts), exact)) < 0.04
+    assert (errors(outputs(parts), exact), len(runs)) == ([0] * 4, good_runs + 3)
+
+
 def test_openvinos_telemetry_is_never_loaded(tmp_path):
     (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('It was imported.')")
     program = "from hf_prompt_caption.runtime.openvino_graphs import openvino; print(openvino().__name__)"

@@ -37,6 +37,20 @@ class _Part:
     def __reduce__(self) -> Any:
         return type(self), (self.module,)
 
+    def __call__(self, *args: Any, **given: Any) -> Any:
+        with self._lock:
+            try:
+                if (outputs := self._forward(*args, **given)) is not None:
+                    return outputs
+            except Exception as error:  # Its errors are of many kinds, and none need cost a caption.
+                self._run = None
+                notify(f"OpenVINO cannot run {type(self.module).__name__}, so PyTorch does: {error}")
+        return type(self.module).forward(self.module, *args, **given)
+
+    def _forward(self, *args: Any, **given: Any) -> Any:
+        """None leaves the call to PyTorch."""
+        raise NotImplementedError
+
     def _ready(self, states: Any, graph: Callable[..., Any], *sizes: int) -> bool:
         """Whether the graph, compiled again if the weights have changed, can take these states."""
         if not _is_plain(states):
@@ -47,45 +61,35 @@ class _Part:
             settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
             settings |= {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": self.group}
             name = f"{needs} {vars(self.module).get('config')}"
-            try:
-                if isinstance(self.module, nn.Linear) or _is_suited(self.module):
-                    self._run = Compiled(name, partial(graph, self.module, *sizes), settings)
-            except Exception as error:  # Its errors are of many kinds, and none need cost a caption.
-                notify(f"OpenVINO cannot run {type(self.module).__name__}, so PyTorch does: {error}")
+            if isinstance(self.module, nn.Linear) or _is_suited(self.module):
+                self._run = Compiled(name, partial(graph, self.module, *sizes), settings)
         return self._run is not None
 
 
 class _Encoder(_Part):
     group = 256
 
-    def __call__(self, inputs_embeds: torch.Tensor, attention_mask: Any = None, **options: Any) -> Any:
-        with self._lock:
-            plain = attention_mask is None and not any(options.values())
-            if plain and self._ready(inputs_embeds, graphs.encoder_graph, inputs_embeds.shape[1]):
-                return BaseModelOutput(torch.cat([self._run([row], row.shape)[0] for row in inputs_embeds.split(1)]))
-        return type(self.module).forward(self.module, inputs_embeds, attention_mask, **options)
+    def _forward(self, inputs_embeds: torch.Tensor, attention_mask: Any = None, **options: Any) -> Any:
+        plain = attention_mask is None and not any(options.values())
+        if not plain or not self._ready(inputs_embeds, graphs.encoder_graph, inputs_embeds.shape[1]):
+            return None
+        return BaseModelOutput(torch.cat([self._run([row], row.shape)[0] for row in inputs_embeds.split(1)]))
 
 
 class _Output(_Part):
-    def __call__(self, states: torch.Tensor) -> Any:
-        with self._lock:
-            if states.numel() and self._ready(states, graphs.output_graph):
-                rows = states.reshape(1, -1, states.shape[-1])
-                return self._run([rows], (*rows.shape[:2], self.module.out_features))[0].view(*states.shape[:-1], -1)
-        return type(self.module).forward(self.module, states)
+    def _forward(self, input: torch.Tensor) -> Any:
+        if not input.numel() or not self._ready(input, graphs.output_graph):
+            return None
+        rows = input.reshape(1, -1, input.shape[-1])
+        return self._run([rows], (*rows.shape[:2], self.module.out_features))[0].view(*input.shape[:-1], -1)
 
 
 class _Decoder(_Part):
     """A linear layer may have `low_rank()`, which gives any two matrices whose product is now added to its weights."""
 
-    def __call__(self, *args: Any, **given: Any) -> Any:
-        with self._lock:
-            if not args and (outputs := self._forward(**given)) is not None:
-                return outputs
-        return type(self.module).forward(self.module, *args, **given)
-
     def _forward(
         self,
+        *args: Any,
         inputs_embeds: Any = None,
         attention_mask: Any = None,
         position_ids: Any = None,
@@ -98,7 +102,7 @@ class _Decoder(_Part):
         if cache is None and (config.use_cache if use_cache is None else use_cache):
             cache = DynamicCache(config=config)
         layers = [] if cache is None else cache.layers
-        plain = return_dict and all(one is None or one is False for one in options.values())
+        plain = not args and return_dict and all(one is None or one is False for one in options.values())
         if not plain or (cache is not None and [*map(type, layers)] != [DynamicLayer] * len(model.layers)):
             return None
         seen = 0 if cache is None else cache.get_seq_length()
