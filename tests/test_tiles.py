@@ -94,6 +94,17 @@ def test_the_command_and_a_manifest_take_tiles(caption, captioner, tmp_path):
     assert ([row["caption"] for row in rows], rows[2]["Tiles"]) == (texts, "ceramic")
 
 
+def test_a_tiles_column_of_the_users_own_is_only_copied(caption, captioner, tmp_path):
+    for name in "ab":
+        LARGE.save(tmp_path / f"{name}.png")
+    (tmp_path / "list.csv").write_text("file_name,tiles\na.png,4\nb.png,48")
+    status, _, said = caption(tmp_path / "list.csv", "--output", tmp_path / "out.jsonl")
+    assert status == 0 and "is only copied. tiles must be from 1 to 16, not 48" in said
+    rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    text = " ".join(captioner(LARGE)[0]["generated_text"].split())
+    assert [(row["caption"], row["tiles"]) for row in rows] == [(text, "4"), (text, "48")]
+
+
 @pytest.mark.parametrize("tiles", [0, 17, 2.5, True, "4"])
 def test_a_bad_number_is_refused(captioner, tiles):
     with pytest.raises((ValueError, TypeError), match="tiles must be"):

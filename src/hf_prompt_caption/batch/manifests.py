@@ -45,6 +45,7 @@ def read_manifest(path: Path, folder: Path, check: Check, confidence: bool, styl
     is_table = path.name.lower().removesuffix(".gz").endswith(_TABLES)
     taken = ["confidence"] * (confidence or any(_switch(record.get("confidence")) for _, _, record in rows))
     choosing = [column for column in _STYLE_COLUMNS if _chooses(path, column, [one[2] for one in rows], check, styled)]
+    has_tiles = _sets_tiles(path, [one[2] for one in rows], check)
     for label, row, record in rows:
         named = [column for column in _PHOTO_COLUMNS if column in map(column_name, row)]
         if not named or not isinstance(name := record.get(named[0]), str):
@@ -53,6 +54,8 @@ def read_manifest(path: Path, folder: Path, check: Check, confidence: bool, styl
         options = _options(record, label, is_table) | {
             key: str(record[key]).strip() for key in choosing if key in record
         }
+        if has_tiles and (tiles := _tiles(record)) is not None:
+            options["tiles"] = tiles
         try:
             check(options)
         except (ValueError, TypeError) as error:
@@ -77,6 +80,22 @@ def _chooses(path: Path, column: str, records: Sequence[Mapping[str, Any]], chec
     return True
 
 
+def _sets_tiles(path: Path, records: Sequence[Mapping[str, Any]], check: Check) -> bool:
+    """A shop's table may have `tiles` of its own, such as 48 to a box."""
+    try:
+        for count in sorted({count for count in map(_tiles, records) if count is not None}):
+            check({"tiles": count})
+    except ValueError as error:
+        notify(f"the tiles column of {path} is only copied. {error}")
+        return False
+    return True
+
+
+def _tiles(record: Mapping[str, Any]) -> int | None:
+    count = re.fullmatch(r"([0-9]+)(\.0)?", str(record.get("tiles")).strip())
+    return int(count[1]) if count else None
+
+
 def _options(record: Mapping[str, Any], label: str, is_table: bool) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if (cell := record.get("entities")) is not None:
@@ -89,9 +108,7 @@ def _options(record: Mapping[str, Any], label: str, is_table: bool) -> dict[str,
     if (strength := record.get("style_strength")) is not None:
         is_number = re.fullmatch(r"[0-9]*[.,]?[0-9]+", text := str(strength).strip())
         options["style_strength"] = float(text.replace(",", ".")) if is_number else strength
-    # Other cells under these two names are the user's own data.
-    if count := re.fullmatch(r"([0-9]+)(\.0)?", str(record.get("tiles")).strip()):
-        options["tiles"] = int(count[1])
+    # Any other cell under this name is the user's own data.
     if (wanted := _switch(record.get("confidence"))) is not None:
         options["confidence"] = wanted
     return options
