@@ -64,6 +64,7 @@ def machine() -> dict[str, Any]:
     kinds = ("stock", "float32", "int8", *["bfloat16"] * any("bf16" in name for name in has))
     return {
         "instructions": has,
+        "kernels": torch.backends.cpu.get_cpu_capability(),
         "openvino": version("openvino") if find_spec("openvino") else None,
         "processor": torch.cpu.get_capabilities()["cpu_name"],
         "threads": torch.get_num_threads(),

@@ -1,6 +1,8 @@
 """Score the `fast` checkpoint's styles, and `factual` at the pipeline's default precision, on the COCO test photos.
 
 python recipes/measure_fast.py DATA_FOLDER
+
+Without VNNI the default precision is another, and only `factual` is scored, under a name of its own.
 """
 
 import argparse
@@ -12,6 +14,9 @@ from photos import RESULTS, read_photos, write_jsonl
 from transformers import pipeline
 
 from hf_prompt_caption import bundled, evaluate_captions
+from hf_prompt_caption.runtime.kernels import HAS_VNNI
+
+SUFFIX = "" if HAS_VNNI else "-avx2"
 
 
 def figures(data: Path, checkpoint: str, dtype: str, styles: list[str]) -> dict[str, Any]:
@@ -20,7 +25,7 @@ def figures(data: Path, checkpoint: str, dtype: str, styles: list[str]) -> dict[
         photos = read_photos(data / "coco" / "test")[: None if style == "factual" else PHOTOS]
         texts = [own[0]["generated_text"] for own in captioner([photo["image"] for photo in photos], style=style)]
         rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
-        write_jsonl(RESULTS / "captions" / f"{checkpoint}-{dtype}-{style}.jsonl", rows)
+        write_jsonl(RESULTS / "captions" / f"{checkpoint}-{dtype}{SUFFIX}-{style}.jsonl", rows)
         words = data / "style_words.json"
         found |= evaluate_captions(photos, predictions=rows, style=style, style_words=words, clip_score=False)
     return found
@@ -30,6 +35,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     folder = parser.parse_args().data
-    save("default-auto", figures(folder, "default", "auto", ["factual"]))
-    save("fast", figures(folder, "fast", "auto", ["factual", "short", "positive", "negative"]))
-    save("fast-int8", figures(folder, "fast", "int8", ["factual"]))
+    save(f"default-auto{SUFFIX}", figures(folder, "default", "auto", ["factual"]))
+    if HAS_VNNI:
+        save("fast", figures(folder, "fast", "auto", ["factual", "short", "positive", "negative"]))
+        save("fast-int8", figures(folder, "fast", "int8", ["factual"]))

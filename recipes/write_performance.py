@@ -44,16 +44,19 @@ def page() -> str:
     quality = {
         "`default`, `factual`": read("default-auto")["factual"],
         "`default`, `factual`, in bfloat16": read("factual"),
+        "`default`, `factual`, without VNNI": read("default-auto-avx2")["factual"],
         "`fast`, `factual`, in int8": read("fast-int8")["factual"],
         **{f"`fast`, `{style}`": own for style, own in read("fast").items()},
     }
-    costs = read("style-costs")
+    costs, avx2 = read("style-costs"), read("speed-avx2")
     keys = ("photos", "cider", "length", "style_rate", "whole_sentences", "chair_s")
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine | {"instructions": ", ".join(machine["instructions"])},
         **{key: f"{seconds:.2f}" for key, seconds in read("speed")["start_up"].items()},
         good_auto=good_share(verdicts("own-readings")["default-auto-factual"]["current"]),
         good_exact=good_share(verdicts("own-readings")["factual"]["current"]),
+        avx2_processor=avx2["machine"]["processor"],
+        **{f"avx2_{name}": f"{own['seconds']:.2f}" for name, own in avx2["cases"].items()},
         llama=cases["llama.cpp"]["version"],
         optimum=cases["openvino"]["version"],
         one_style=f"{cases['nine-styles']['one_style']:.2f}",

@@ -12,6 +12,7 @@ from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCa
 from hf_prompt_caption.runtime import openvino_compiled, openvino_graphs, precision
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN, take_out, use_onednn
 from hf_prompt_caption.runtime.openvino_parts import leave_openvino, use_openvino
+from hf_prompt_caption.runtime.rounded import leave_rounded, use_rounded
 
 x86 = pytest.mark.skipif(not HAS_ONEDNN, reason="needs an x86 processor")
 SIZES = {"hidden_size": 512, "intermediate_size": 256, "num_hidden_layers": 2, "num_attention_heads": 8}
@@ -56,18 +57,45 @@ def errors(found, exact):
 
 
 @x86
-def test_openvino_is_within_rounding_of_pytorch_and_leaves_the_weights_whole(parts):
+@pytest.mark.parametrize(("use", "leave"), [(use_openvino, leave_openvino), (use_rounded, leave_rounded)])
+def test_8_bits_are_within_rounding_of_pytorch_and_leave_the_weights_whole(parts, use, leave):
     exact, weights = outputs(parts), copy.deepcopy(parts.state_dict())
-    assert len(use_openvino(parts)) == 3
+    assert len(use(parts)) == 3
     assert parts.lm_head.weight.dtype == torch.bfloat16
     assert all(0 < error < 0.04 for error in errors(outputs(copy.deepcopy(parts)), exact))
-    leave_openvino(parts)
+    leave(parts)
     take_out(parts, torch.float32)
     torch.testing.assert_close(parts.state_dict(), weights, atol=0, rtol=0)
+    assert errors(outputs(parts), exact) == [0] * 4
 
 
 @x86
-def test_gradients_go_through_pytorch(parts):
+@torch.no_grad()
+def test_a_huge_input_does_not_drown_the_others_and_a_change_of_weights_is_seen(parts):
+    states, layer = noise(3, 512), parts.lm_head
+    states[:, 7], layer.weight[:, 7] = 100, 0
+    exact = layer(states)
+    use_rounded(parts)
+    assert errors([layer(states)], [exact])[0] < 0.1
+    layer.weight.data *= 2
+    assert errors([layer(states)], [2 * exact])[0] < 0.1
+
+
+@x86
+@pytest.mark.parametrize(("vnni", "used"), [(True, "int8 in OpenVINO"), (False, "int8 in oneDNN")])
+def test_the_processor_decides_the_kernels(parts, monkeypatch, vnni, used):
+    monkeypatch.setattr(precision, "HAS_VNNI", vnni)
+    parts.device, parts.get_input_embeddings = torch.device("cpu"), parts.model.text_model.get_input_embeddings
+    runtime, exact = precision.Runtime([parts], automatic=True, placed=True), outputs(parts)
+    runtime.suit_device()
+    assert runtime.description == used and all(errors(outputs(parts), exact))
+    runtime.be_exact()
+    assert (runtime.description, errors(outputs(parts), exact)) == ("float32", [0] * 4)
+
+
+@x86
+@pytest.mark.parametrize("use", [use_openvino, use_rounded])
+def test_gradients_go_through_pytorch(parts, use):
     def gradient():
         parts.lm_head(
             parts.model.text_model(inputs_embeds=(embeds := noise(1, 3, 512).requires_grad_()))[0]
@@ -75,7 +103,7 @@ def test_gradients_go_through_pytorch(parts):
         return embeds.grad
 
     exact = gradient()
-    use_openvino(parts)
+    use(parts)
     assert torch.equal(gradient(), exact)
 
 
@@ -83,12 +111,13 @@ def test_gradients_go_through_pytorch(parts):
 @pytest.mark.parametrize(
     "name", ["self_attn.q_proj", "self_attn.v_proj", "self_attn.o_proj", "mlp.down_proj", "mlp.up_proj"]
 )
-def test_openvino_heeds_a_styles_lora(parts, name):
+@pytest.mark.parametrize("use", [use_openvino, use_rounded])
+def test_8_bits_heed_a_styles_lora(parts, name, use):
     layer, plain = parts.model.text_model.layers[0].get_submodule(name), outputs(parts)
     down, up = noise(4, layer.in_features) / 8, noise(layer.out_features, 4) / 8
     layer.register_forward_hook(lambda _, inputs, result: result + inputs[0] @ down.T @ up.T)
     vars(layer)["low_rank"], exact = lambda: (down, up), outputs(parts)
-    use_openvino(parts)
+    use(parts)
     assert max(errors(outputs(parts), exact)) < 0.05 < min(errors(plain, exact)[1:]) / 2
 
 

@@ -18,18 +18,22 @@ _LEVELS = 255
 # A LoRA; a dual encoder's text half, whose vectors must match the stored vocabulary's; and its pooling head.
 _KEPT = re.compile(r"\.lora_|^text_(model|projection)|\.head\.")
 # Without VNNI, products are added in pairs as 16-bit integers, which full 8-bit weights would overflow.
-_LARGEST_WEIGHT = 127 if any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni"))) else 63
+_LARGEST_WEIGHT = 127 if kernels.HAS_VNNI else 63
 
 
 def is_int8(dtype: Any) -> bool:
     return dtype in ("int8", torch.int8)
 
 
+def int8_works() -> bool:
+    return kernels.multiplies(lambda inputs, weight, bias: Int8Linear(weight, bias)(inputs))
+
+
 def int8_loading(given: dict[str, Any]) -> dict[str, Any]:
     """The arguments that load a model so that it can be quantised."""
     if not kernels.HAS_ONEDNN:
         raise ValueError("int8 needs an x86 processor with AVX2, and a PyTorch built with oneDNN.")
-    if not kernels.multiplies(lambda inputs, weight, bias: Int8Linear(weight, bias)(inputs)):
+    if not int8_works():
         raise ValueError(f"int8 does not work with PyTorch {torch.__version__}. Use dtype='float32', or PyTorch 2.13.")
     for place in (given.get("device"), given.get("device_map")):
         if place not in (None, "cpu") and (isinstance(place, dict) or checked_device(place).type != "cpu"):

@@ -10,6 +10,11 @@ from torch import nn
 from transformers import Conv1D
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+# With ATEN_CPU_CAPABILITY=avx2, a processor's AVX-512 does not count.
+HAS_VNNI = bool(
+    torch.cpu.get_capabilities().get("avx_vnni")
+    or (torch.cpu.get_capabilities().get("avx512_vnni") and torch.backends.cpu.get_cpu_capability() == "AVX512")
+)
 LEAST_WEIGHTS = 2**16  # A smaller layer is done before oneDNN has chosen its kernel.
 
 

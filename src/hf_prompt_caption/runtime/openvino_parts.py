@@ -21,8 +21,8 @@ from .openvino_compiled import Compiled, release_memory
 from .weights import digest
 
 # These have the same layers: norm, attention, norm, and two linear layers around a GELU.
-_ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder")
-_ACTIVATIONS = dict.fromkeys(_ENCODERS, "gelu_pytorch_tanh") | {"LlamaModel": "silu"}
+ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder")
+_ACTIVATIONS = dict.fromkeys(ENCODERS, "gelu_pytorch_tanh") | {"LlamaModel": "silu"}
 _LINEAR = ("_proj", ".fc1", ".fc2")
 
 
@@ -53,7 +53,7 @@ class _Part:
 
     def _ready(self, states: Any, graph: Callable[..., Any], *sizes: int) -> bool:
         """Whether the graph, compiled again if the weights have changed, can take these states."""
-        if not _is_plain(states):
+        if not is_plain(states):
             return False
         threads = torch.get_num_threads()
         if (needs := (sizes, threads, digest(self.module.parameters(), ""))) != self._made_for:
@@ -107,7 +107,7 @@ class _Decoder(_Part):
             return None
         seen = 0 if cache is None else cache.get_seq_length()
         # The weights are looked at once for a search, and not for each token.
-        going = seen and self._run is not None and _is_plain(inputs_embeds)
+        going = seen and self._run is not None and is_plain(inputs_embeds)
         if not going and not self._ready(inputs_embeds, graphs.decoder_graph):
             return None
         if (updates := self._updates()) is None:
@@ -138,7 +138,7 @@ class _Decoder(_Part):
         return updates
 
 
-def _is_plain(states: torch.Tensor | None) -> bool:
+def is_plain(states: torch.Tensor | None) -> bool:
     return states is not None and states.is_cpu and states.dtype == torch.float32 and not torch.is_grad_enabled()
 
 
@@ -170,6 +170,10 @@ def _parts(model: Any) -> Iterator[_Part]:
             yield _Decoder(module)
             if isinstance(model.lm_head, nn.Linear):
                 yield _Output(model.lm_head)
+
+
+def large_parts(model: nn.Module) -> list[nn.Module]:
+    return [part.module for part in _parts(model)]
 
 
 def use_openvino(model: nn.Module) -> list[nn.Module]:

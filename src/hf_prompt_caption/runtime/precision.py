@@ -7,8 +7,9 @@ import torch
 
 from .devices import cast_weights, default_dtype, has_bfloat16, safe_dtype, weights_dtype
 from .int8 import quantize
-from .kernels import take_out, use_onednn
+from .kernels import HAS_VNNI, take_out, use_onednn
 from .openvino_parts import is_in_openvino, leave_openvino, use_openvino
+from .rounded import is_rounded, leave_rounded, use_rounded
 
 
 class Runtime:
@@ -27,12 +28,14 @@ class Runtime:
 
     @property
     def description(self) -> str:
-        return "int8 in OpenVINO" if any(map(is_in_openvino, self.models)) else str(self.dtype).removeprefix("torch.")
+        if any(map(is_in_openvino, self.models)):
+            return "int8 in OpenVINO"
+        return "int8 in oneDNN" if any(map(is_rounded, self.models)) else str(self.dtype).removeprefix("torch.")
 
     def use_int8(self) -> None:
         self.is_int8 = True
         for model in self.models:
-            quantize(model, use_openvino(model))
+            quantize(model, use_openvino(model) if HAS_VNNI else ())
 
     def refuse_int8(self, action: str) -> None:
         if self.is_int8:
@@ -47,6 +50,7 @@ class Runtime:
         """Undo what `suit_device` did for speed on a CPU."""
         for model in self.models if self._hastened else ():
             leave_openvino(model)
+            leave_rounded(model)
             take_out(model, weights_dtype(model))
         if self._hastened and self._automatic_dtype == self.dtype == torch.bfloat16:
             cast_weights(self.models[0], torch.float32)
@@ -66,7 +70,7 @@ class Runtime:
             self._hasten()
 
     def _hasten(self) -> None:
-        taken = [use_openvino(model) for model in self.models]
+        taken = [(use_openvino if HAS_VNNI else use_rounded)(model) for model in self.models]
         # Only weights that were published in bfloat16 are cast, so that casting back restores them exactly.
         weights = (weight for name, weight in self.models[0].named_parameters() if ".lora_" not in name)
         if not taken[0] and has_bfloat16() and all(torch.equal(one.bfloat16().float(), one) for one in weights):
