@@ -17,7 +17,7 @@ from hf_prompt_caption.cli.main import main
 RELEASED = Path(__file__).parent / "released"
 FROZEN = {"backbone_path": RELEASED / "backbone", "dual_encoder_path": RELEASED / "dual_encoder"}
 PHOTOS = sorted((RELEASED / "photos").iterdir())
-CHECKPOINTS = ["config-1-style-1", "config-1-style-2", "config-2-style-3", "config-2-style-4", "config-2-style-5"]
+CHECKPOINTS = ["config-1-style-1", "config-1-style-2", *(f"config-2-style-{version}" for version in range(3, 7))]
 
 
 def check_captions(model, name):
