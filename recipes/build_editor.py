@@ -16,7 +16,7 @@ from photos import DATA, read_jsonl
 from torch.nn.functional import cross_entropy
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor
-from hf_prompt_caption.generation.decoder import Prompt
+from hf_prompt_caption.generation.decoder import DecoderInput
 from hf_prompt_caption.hub.checkpoint import EDITOR_FOLDER
 from hf_prompt_caption.hub.style_files import write_lora
 from hf_prompt_caption.modeling.editor import PLAIN, editing_prompt, voice_prompt
@@ -61,10 +61,10 @@ def train(model: PromptCaptionModel, state_file: Path) -> StyleLora:
     backbone, processor = model.backbone, PromptCaptionProcessor.from_model(model)
     hook_layers(backbone, editor := StyleLora.untrained(backbone, SETTINGS["lora_rank"], SETTINGS["seed"]))
 
-    def prompt(row: dict[str, Any]) -> Prompt:
+    def prompt(row: dict[str, Any]) -> DecoderInput:
         if "task" in row:
             return editing_prompt(backbone, row["given"], row["task"])
-        return Prompt(backbone.stand_in(row["given"]), voice_prompt(backbone, row["voice"]), "", [])
+        return DecoderInput(backbone.stand_in(row["given"]), voice_prompt(backbone, row["voice"]), "", [])
 
     def loss(batch: Rows, chance: random.Random) -> torch.Tensor:
         labels = pad_labels([[caption_labels(processor, row["captions"][0])] for row in batch])

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from .evaluation.metrics import Bleu, CiderD, RougeL
     from .evaluation.report import evaluate_captions
     from .hub.checkpoint import bundled
+    from .model import PromptCaptionModel
     from .modeling.config import PromptCaptionConfig
-    from .modeling.model import PromptCaptionModel
     from .pipeline import PromptCaptionPipeline
     from .processing.processor import PromptCaptionProcessor
     from .training.arguments import PromptCaptionTrainingArguments
@@ -37,7 +37,7 @@ _LAZY = {
     "bundled": ".hub.checkpoint",
     "CONCAP_PROMPTS": ".training.presets",
     "PromptCaptionConfig": ".modeling.config",
-    "PromptCaptionModel": ".modeling.model",
+    "PromptCaptionModel": ".model",
     "PromptCaptionPipeline": ".pipeline",
     "PromptCaptionProcessor": ".processing.processor",
     **dict.fromkeys(("Bleu", "CiderD", "RougeL"), ".evaluation.metrics"),

@@ -56,7 +56,7 @@ def _lines(results: Iterator[dict[str, Any]]) -> Iterator[str]:
 
 def build(captioner: PromptCaptionPipeline) -> Any:
     """The server, which `launch` starts."""
-    server = gr.Server(title="Prompt captions")
+    server = gr.Server(title="DecoderInput captions")
 
     async def own_routes_only(request: Request, call_next: Any) -> Any:
         # Gradio's own routes serve files and fetch URLs.

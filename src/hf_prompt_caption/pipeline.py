@@ -13,12 +13,12 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
+from .captioning.options import REQUEST_KEYWORDS, check_options, requests_for_image
 from .checks import check_count
 from .generation.decoding import check_generate_kwargs, override
 from .generation.request import Request
 from .modeling.captioning import Caption, finished_text, generate_captions
 from .modeling.features import with_style_tiles
-from .modeling.options import REQUEST_KEYWORDS, check_options, requests_for_image
 from .processing.images import is_single_image, is_undecoded, iterate
 from .processing.processor import PromptCaptionProcessor, check_readable_tiles, pixel_bytes, stack_images
 from .processing.tiles import tiles_to_read

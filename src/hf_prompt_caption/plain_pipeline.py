@@ -16,9 +16,9 @@ from transformers import (
     Pipeline,
 )
 
+from .captioning.options import REQUEST_KEYWORDS
 from .checks import check_text
 from .hub.frozen import FrozenSource
-from .modeling.options import REQUEST_KEYWORDS
 from .processing.chat_format import ChatFormat
 from .processing.images import is_single_image, iterate, load_image
 

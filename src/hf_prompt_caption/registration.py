@@ -7,8 +7,8 @@ from typing import Any
 from transformers import AutoConfig, AutoModel, AutoProcessor, PreTrainedConfig, pipelines
 
 from .hub.checkpoint import DOWNLOAD_KEYS, default_checkpoint
+from .model import PromptCaptionModel
 from .modeling.config import PromptCaptionConfig
-from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline
 from .plain_pipeline import PlainCaptionPipeline, load_plain_model
 from .processing.processor import PromptCaptionProcessor

@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from . import versions  # noqa: F401  First, since the other imports may fail on an old transformers.
+from .model import PromptCaptionModel
 from .modeling.config import PromptCaptionConfig
-from .modeling.model import PromptCaptionModel
 from .pipeline import PromptCaptionPipeline
 from .processing.processor import PromptCaptionProcessor
 from .serving import answer

@@ -8,8 +8,8 @@ from typing import Any
 
 from PIL import Image
 
+from .captioning.options import REQUEST_KEYWORDS, check_options
 from .modeling.mixing import split_style
-from .modeling.options import REQUEST_KEYWORDS, check_options
 from .processing.images import load_image
 
 MAX_PICTURE_BYTES = 100 * 2**20

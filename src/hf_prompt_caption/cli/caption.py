@@ -11,11 +11,11 @@ from ..batch.data_sets import DataSets
 from ..batch.loop import dismiss, follow, lead
 from ..batch.plan import Job, Plan
 from ..batch.settings import describe_settings
+from ..captioning.options import REQUEST_KEYWORDS, check_options, requests_for_image
 from ..checks import check_count
 from ..hub.checkpoint import open_named_checkpoint
+from ..model import PromptCaptionModel
 from ..modeling.loading import read_config
-from ..modeling.model import PromptCaptionModel
-from ..modeling.options import REQUEST_KEYWORDS, check_options, requests_for_image
 from ..pipeline import PromptCaptionPipeline
 from ..runtime.devices import best_device
 from .common import DONE, SOME_FAILED, UNUSABLE, device_argument, launched_processes, report

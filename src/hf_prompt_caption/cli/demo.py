@@ -4,7 +4,7 @@ import argparse
 from importlib.util import find_spec
 
 from ..hub.checkpoint import open_named_checkpoint
-from ..modeling.model import PromptCaptionModel
+from ..model import PromptCaptionModel
 from ..pipeline import PromptCaptionPipeline
 from .common import DONE, device_argument, report
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from huggingface_hub.utils import validate_repo_id
 
+from ..captioning.options import check_options
 from ..data.records import read_document
 from ..hub.atomic import check_replaceable
 from ..hub.checkpoint import open_named_checkpoint
+from ..model import PromptCaptionModel
 from ..modeling.loading import read_config
-from ..modeling.model import PromptCaptionModel
-from ..modeling.options import check_options
 from .common import DONE, report
 
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..captioning.options import PLAIN_STYLE
 from ..checks import check_count
 from ..hub.checkpoint import EDITOR_FOLDER, bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource
 from ..hub.style_files import has_lora
+from ..model import PromptCaptionModel
 from ..modeling.backbones.text_only import is_language_model
 from ..modeling.config import PromptCaptionConfig
 from ..modeling.loading import read_config, read_vocabulary_files
-from ..modeling.model import PromptCaptionModel
-from ..modeling.options import PLAIN_STYLE
 from ..processing.vocabulary import read_vocabulary
 from ..training.mining import mine_vocabulary
 from ..training.presets import PRESETS, TEMPLATES

@@ -3,8 +3,8 @@
 import argparse
 
 from ..hub.checkpoint import open_named_checkpoint
+from ..model import PromptCaptionModel
 from ..modeling.loading import read_config, read_style
-from ..modeling.model import PromptCaptionModel
 from ..modeling.styles import nearest_words
 from .common import DONE
 

@@ -9,13 +9,13 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from transformers.utils.logging import tqdm
 
+from ..captioning.options import requests_for_rows
 from ..data.examples import Example
+from ..model import PromptCaptionModel
 from ..modeling.blank_captions import BLANKS, find_blanks
 from ..modeling.captioning import finished_text, generate_captions
 from ..modeling.features import with_style_tiles
 from ..modeling.mixing import split_style
-from ..modeling.model import PromptCaptionModel
-from ..modeling.options import requests_for_rows
 from ..modeling.retriever import EntityRetriever
 from ..processing.images import load_image
 from ..processing.processor import PromptCaptionProcessor, image_processor

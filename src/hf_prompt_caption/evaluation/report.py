@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
+from ..captioning.options import check_options
 from ..checks import check_count
 from ..data.examples import Example, read_examples
 from ..data.records import column_name, read_document
 from ..hub.checkpoint import bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource
+from ..model import PromptCaptionModel
 from ..modeling.loading import read_config, read_style
-from ..modeling.model import PromptCaptionModel
-from ..modeling.options import check_options
 from ..modeling.retriever import EntityRetriever
 from ..runtime.devices import best_device, placement
 from ..runtime.int8 import is_int8

@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import pad
 from transformers import LogitsProcessorList
 
-from .decoder import Prompt, SharingDecoder
+from .decoder import DecoderInput, SharingDecoder
 
 _HOPE = 3  # A beam is kept while this many more tokens, at no cost, would make it good enough.
 
@@ -24,7 +24,7 @@ Fits = Callable[[int, list[int]], bool]  # Whether a caption of a row is of the 
 class Search(NamedTuple):
     """Prompts that are searched with the same settings."""
 
-    prompts: Sequence[Prompt]
+    prompts: Sequence[DecoderInput]
     settings: Mapping[str, Any]
     fits: Fits
     readers: Sequence[Any] = ()  # The logits processors that read each caption's text, and so run on the CPU.

@@ -8,7 +8,7 @@ import torch
 from ..processing.tokens import TokenIndex
 
 
-class Prompt(NamedTuple):
+class DecoderInput(NamedTuple):
     """Everything that comes before a caption's new tokens. Where each part goes is the backbone's business."""
 
     image_features: Any  # One image's entry of `Backbone.encode`, or a stand-in.
@@ -32,10 +32,10 @@ class SharingDecoder(Protocol):
 
     end_token_id: int
 
-    def rules(self, prompts: Sequence[Prompt], **settings: Any) -> tuple[Any, Any]:
+    def rules(self, prompts: Sequence[DecoderInput], **settings: Any) -> tuple[Any, Any]:
         """The logits processors and stopping criteria that `generate` would apply."""
 
-    def branches(self, prompts: Sequence[Prompt]) -> Branches: ...
+    def branches(self, prompts: Sequence[DecoderInput]) -> Branches: ...
 
 
 class Decoder(Protocol):
@@ -51,7 +51,7 @@ class Decoder(Protocol):
     @property
     def sharing(self) -> SharingDecoder | None: ...
 
-    def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor: ...
+    def caption_logits(self, prompts: Sequence[DecoderInput], labels: torch.Tensor) -> torch.Tensor: ...
 
-    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
+    def generate(self, prompts: Sequence[DecoderInput], **settings: Any) -> torch.Tensor:
         """The new tokens of each prompt, by transformers' `generate`."""

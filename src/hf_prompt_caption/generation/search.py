@@ -9,7 +9,7 @@ from transformers import LogitsProcessor, LogitsProcessorList
 
 from ..text.sentences import ends_in_mid_phrase, repeats_itself
 from .beam_search import Search, search_candidates
-from .decoder import Decoder, Prompt
+from .decoder import Decoder, DecoderInput
 from .processors.bans import WordBan
 from .processors.common_words import CommonWords
 from .processors.guard import PersonGuard
@@ -28,7 +28,7 @@ _BEAMS_IN_A_PASS = 48
 def search_captions(
     decoder: Decoder,
     requests: Sequence[Request],
-    prompts: Sequence[Prompt],
+    prompts: Sequence[DecoderInput],
     overrides: Mapping[str, Any],
     aids: bool,
     plain: Plain | None = None,
@@ -70,7 +70,7 @@ def _candidates(decoder: Decoder, searches: list[Search]) -> Iterator[list[list[
         yield from _generate(decoder, prompts, {**settings, "num_return_sequences": settings["num_beams"]})
 
 
-def _generate(decoder: Decoder, prompts: Sequence[Prompt], settings: Mapping[str, Any]) -> list[list[list[int]]]:
+def _generate(decoder: Decoder, prompts: Sequence[DecoderInput], settings: Mapping[str, Any]) -> list[list[list[int]]]:
     def until_end(ids: list[int]) -> list[int]:
         return ids[: min((ids.index(end) + 1 for end in decoder.end_token_ids if end in ids), default=len(ids))]
 
@@ -103,7 +103,7 @@ def _seeded(seed: int | None, device: torch.device) -> Iterator[None]:
 def _search(
     decoder: Decoder,
     requests: list[Request],
-    prompts: list[Prompt],
+    prompts: list[DecoderInput],
     settings: dict[str, Any],
     aids: bool,
     plain: Plain | None,

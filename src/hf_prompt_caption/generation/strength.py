@@ -9,13 +9,13 @@ import torch
 from torch.nn.functional import pad
 from transformers import LogitsProcessor
 
-from .decoder import Branches, Decoder, Prompt
+from .decoder import Branches, Decoder, DecoderInput
 
 _PLAUSIBLE = math.log(0.1)  # Beside the style's likeliest token. A stronger style favours no token below it.
 
 
 class Plain(NamedTuple):
-    prompts: Sequence[Prompt]  # The plain style's, for the same rows.
+    prompts: Sequence[DecoderInput]  # The plain style's, for the same rows.
     weights: Callable[[], AbstractContextManager[None]]  # Within it, the decoder is the plain style's.
 
 

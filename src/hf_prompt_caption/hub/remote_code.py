@@ -72,7 +72,7 @@ def read_processor_settings(folder: Path) -> dict[str, Any]:
 
 
 def flat_modules() -> dict[str, str]:
-    """The entry module and all it imports. The loader has no subpackages, so `modeling.model` is `modeling_model`."""
+    """The entry module and all it imports. The loader has no subpackages, so `model` is `modeling_model`."""
     sources: dict[str, str] = {}
     waiting: list[tuple[str, ...]] = [(_ENTRY,)]
     while waiting:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..generation.decoder import Prompt
+from ..generation.decoder import DecoderInput
 from ..generation.decoding import Decoding
 from ..generation.request import Request
 from ..generation.search import search_captions
@@ -21,9 +21,9 @@ PLAIN = "plain"
 VOICE_VECTORS = 8
 
 
-def editing_prompt(backbone: Backbone, sentence: str, task: str, opening: Sequence[int] = ()) -> Prompt:
+def editing_prompt(backbone: Backbone, sentence: str, task: str, opening: Sequence[int] = ()) -> DecoderInput:
     """`task` is `PLAIN` or a length's name."""
-    return Prompt(backbone.stand_in(sentence), None, f"Make it {task}.", [*opening])
+    return DecoderInput(backbone.stand_in(sentence), None, f"Make it {task}.", [*opening])
 
 
 def voice_prompt(backbone: Backbone, name: str) -> torch.Tensor:

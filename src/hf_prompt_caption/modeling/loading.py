@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from safetensors.torch import load
 
+from ..captioning.options import check_options
 from ..generation.decoding import Decoding
 from ..hub import checkpoint as files
 from ..hub.remote_code import read_processor_settings
@@ -19,7 +20,6 @@ from .config import PromptCaptionConfig
 from .cues import check_cues
 from .entities import ENTITY_KEYWORDS, EntitySettings
 from .lora import add_lora
-from .options import check_options
 from .saving import sample_weights
 from .style_lora import StyleLora, hook_layers
 from .styles import Style, StyleWeights, attach_style, check_style_name

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.functional import cross_entropy, logsigmoid, pad
 
-from ..generation.decoder import Prompt
+from ..generation.decoder import DecoderInput
 from ..generation.request import Request
 from ..processing.processor import IGNORED
 from .style_lora import applied, grouped
@@ -17,7 +17,7 @@ _SHARPNESS = 5.0  # Times a difference in mean log-probability, which is what th
 def caption_loss(
     model: Any,
     requests: Sequence[Request],
-    prompts: Sequence[Prompt],
+    prompts: Sequence[DecoderInput],
     labels: torch.Tensor,
     rejected: torch.Tensor | None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -45,7 +45,9 @@ def caption_loss(
     return surprise[:, :captions].sum() + preference.sum(), logits[wanted]
 
 
-def _logits(model: Any, requests: Sequence[Request], prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
+def _logits(
+    model: Any, requests: Sequence[Request], prompts: Sequence[DecoderInput], labels: torch.Tensor
+) -> torch.Tensor:
     by_row: dict[int, torch.Tensor] = {}
     for lora, rows in grouped([model.style_bank.lora(request.style) for request in requests]).items():
         with applied(lora):

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from ..generation.decoder import Prompt
+from ..captioning.options import PLAIN_STYLE
+from ..generation.decoder import DecoderInput
 from ..generation.request import Request
 from ..processing.tiles import tiles_to_read
 from ..text.names import NameFinder
@@ -17,7 +18,6 @@ from .cues import best_cue, cue_prompt
 from .editor import editing_prompt
 from .entities import Entities, EntitySettings
 from .mixing import decoding_of, drafter_of, fitted_draft
-from .options import PLAIN_STYLE
 from .retriever import require_retriever
 from .searching import Row, search_rows
 
@@ -62,7 +62,7 @@ def build_rows(
             (plain,) = build_rows(
                 model, [replace(requests[i], style=PLAIN_STYLE, strength=1, instruction="")], encoded, (), aids
             )
-        rows.append(Row(request, Prompt(seen, vectors, text, opening), entities, lora, drafts.get(i), plain))
+        rows.append(Row(request, DecoderInput(seen, vectors, text, opening), entities, lora, drafts.get(i), plain))
     return rows
 
 
@@ -127,7 +127,7 @@ def _write_drafts(
             tuple(request.entities or ()),
             lora,
         )
-        drafts[key] = Row(draft, Prompt(_seen(features, request), styles.prompt(name), text, []), entities, lora)
+        drafts[key] = Row(draft, DecoderInput(_seen(features, request), styles.prompt(name), text, []), entities, lora)
     found = search_rows(model.backbone, [*drafts.values()], _DRAFT_SEARCH, True)
     written = {key: (row, own[0]) for (key, row), own in zip(drafts.items(), found, strict=True)}
     return {i: written[key] for i, key in keys.items()}

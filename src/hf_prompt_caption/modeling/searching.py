@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..generation.decoder import Prompt
+from ..generation.decoder import DecoderInput
 from ..generation.request import Request
 from ..generation.search import search_captions
 from ..generation.strength import Plain
@@ -15,7 +15,7 @@ from .style_lora import StyleLora, applied, grouped
 
 class Row(NamedTuple):
     request: Request  # With its style's decoding, its cue, and the names to steer towards.
-    prompt: Prompt
+    prompt: DecoderInput
     entities: Entities
     lora: StyleLora | None
     draft: "tuple[Row, list[int]] | None" = None  # What wrote the caption that stands in for the photo, and its tokens.

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..modeling.model import PromptCaptionModel
+from ..model import PromptCaptionModel
 from ..processing.processor import PromptCaptionProcessor, caption_labels, pad_labels, stack_images
 from ..text.names import NameFinder
 from .arguments import PromptCaptionTrainingArguments

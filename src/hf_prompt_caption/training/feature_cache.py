@@ -19,9 +19,9 @@ from safetensors.torch import load, save
 from transformers.utils.logging import tqdm
 
 from ..data.training_data import Row
+from ..model import PromptCaptionModel
 from ..modeling.entities import EntitySettings
 from ..modeling.lora import without_lora
-from ..modeling.model import PromptCaptionModel
 from ..modeling.prompts import retrieve_cues
 from ..processing.processor import PromptCaptionProcessor, pixel_bytes, stack_images
 from ..runtime.weights import digest

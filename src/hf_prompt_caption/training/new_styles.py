@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from ..hub.checkpoint import bundled
+from ..model import PromptCaptionModel
 from ..modeling.editor import VOICE_VECTORS, voice_prompt
 from ..modeling.loading import read_style
-from ..modeling.model import PromptCaptionModel
 from ..modeling.styles import Style, StyleWeights, attach_style, detach_style
 from .arguments import PromptCaptionTrainingArguments
 from .dataset import CaptionDataset

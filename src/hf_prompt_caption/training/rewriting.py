@@ -7,8 +7,8 @@ import torch
 from accelerate.utils import gather_object
 from transformers.utils.logging import tqdm
 
+from ..model import PromptCaptionModel
 from ..modeling.editor import plain_captions
-from ..modeling.model import PromptCaptionModel
 from ..modeling.style_lora import StyleLora
 from ..text.sentences import as_sentence
 from .arguments import PromptCaptionTrainingArguments

@@ -7,7 +7,7 @@ import torch
 from safetensors import SafetensorError
 from transformers.utils.logging import tqdm
 
-from ..modeling.model import PromptCaptionModel
+from ..model import PromptCaptionModel
 from ..modeling.retriever import require_retriever
 from ..processing.processor import PromptCaptionProcessor
 from ..text.names import NameFinder

@@ -11,7 +11,7 @@ from transformers.trainer_utils import EvalLoopOutput
 
 from ..data.training_data import TrainingData
 from ..hub.atomic import writing
-from ..modeling.model import PromptCaptionModel
+from ..model import PromptCaptionModel
 from ..modeling.saving import write_checkpoint
 from ..processing.images import load_image
 from ..processing.processor import PromptCaptionProcessor, caption_labels

@@ -9,9 +9,9 @@ from torch import nn
 
 from ..hub.checkpoint import STYLES_FOLDER
 from ..hub.frozen import FrozenSource
+from ..model import PromptCaptionModel
 from ..modeling.loading import read_backbone_weights, read_style
 from ..modeling.lora import add_lora, lora_weights
-from ..modeling.model import PromptCaptionModel
 from ..modeling.style_lora import StyleLora, hook_layers
 from ..modeling.styles import detach_style, fingerprint
 from ..runtime.weights import digest, set_weights

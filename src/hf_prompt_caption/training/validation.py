@@ -9,9 +9,9 @@ import torch
 from accelerate.utils import gather_object
 from torch.nn.functional import cross_entropy
 
+from ..captioning.options import requests_for_rows
+from ..model import PromptCaptionModel
 from ..modeling.captioning import generate_captions
-from ..modeling.model import PromptCaptionModel
-from ..modeling.options import requests_for_rows
 from ..processing.processor import PromptCaptionProcessor
 from .dataset import CaptionDataset, collate
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..generation.request import Request
+from ..model import PromptCaptionModel
 from ..modeling.captioning import generate_captions
-from ..modeling.model import PromptCaptionModel
 from ..modeling.prompts import main_words
 from ..text.names import is_said
 from ..text.plain_words import PLAIN_SHARES

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import torch
 from torch import nn
 
-from ...generation.decoder import Prompt, SharingDecoder
+from ...generation.decoder import DecoderInput, SharingDecoder
 from ...hub.frozen import FrozenSource
 from ...processing.chat_format import ChatFormat
 from ...processing.tokens import TokenIndex
@@ -62,11 +62,11 @@ class Backbone(nn.Module, ABC):
         """Frozen features with an entry for each image, from its own pixels or the dual encoder's vectors."""
 
     @abstractmethod
-    def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
+    def caption_logits(self, prompts: Sequence[DecoderInput], labels: torch.Tensor) -> torch.Tensor:
         """For `labels` (rows, captions, tokens), the logits that predict each label that is not -100, in order."""
 
     @abstractmethod
-    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor: ...
+    def generate(self, prompts: Sequence[DecoderInput], **settings: Any) -> torch.Tensor: ...
 
     @property
     def sharing(self) -> SharingDecoder | None:

@@ -7,7 +7,7 @@ import torch
 from transformers import BlipForConditionalGeneration, DynamicCache, EncoderDecoderCache, GenerationMixin
 from transformers.models.blip.modeling_blip_text import BlipTextLMHeadModel
 
-from ...generation.decoder import Prompt, SharingDecoder
+from ...generation.decoder import DecoderInput, SharingDecoder
 from ...hub.frozen import FrozenSource
 from .causal import CausalBackbone
 
@@ -47,14 +47,14 @@ class BlipBackbone(CausalBackbone):
         states: torch.Tensor = self.model.vision_model(pixels, interpolate_pos_encoding=True).last_hidden_state
         return states
 
-    def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
+    def prefixes(self, prompts: Sequence[DecoderInput]) -> list[torch.Tensor]:
         start, prefixes = self.embed([self._start]), []
         for prompt in prompts:
             words = self.embed(self.tokenize(prompt.text))
             prefixes.append(torch.cat([part.to(start) for part in (start, prompt.vectors, words) if part is not None]))
         return prefixes
 
-    def context(self, prompts: Sequence[Prompt]) -> torch.Tensor:
+    def context(self, prompts: Sequence[DecoderInput]) -> torch.Tensor:
         return torch.stack([prompt.image_features for prompt in prompts]).to(self.device, self.model.dtype)
 
     def new_cache(self) -> Any:

@@ -8,7 +8,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from ...generation.decoder import Prompt, SharingDecoder
+from ...generation.decoder import DecoderInput, SharingDecoder
 from .base import Backbone, captions_of, predicting_logits
 from .shared_prefix import BranchingDecoder, pack_captions, pad_rows, positions
 
@@ -26,10 +26,10 @@ class CausalBackbone(Backbone):
         return self if plain and takes_any_mask else None
 
     @abstractmethod
-    def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
+    def prefixes(self, prompts: Sequence[DecoderInput]) -> list[torch.Tensor]:
         """The decoder's input up to each row's caption: (length, width)."""
 
-    def context(self, prompts: Sequence[Prompt]) -> torch.Tensor | None:
+    def context(self, prompts: Sequence[DecoderInput]) -> torch.Tensor | None:
         """What the decoder cross-attends to, if anything: (rows, length, width)."""
         return None
 
@@ -47,7 +47,7 @@ class CausalBackbone(Backbone):
     def continue_embeds(self, embeds: torch.Tensor, context: torch.Tensor | None, **settings: Any) -> Any:
         return self.model.generate(inputs_embeds=embeds, **settings)
 
-    def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
+    def caption_logits(self, prompts: Sequence[DecoderInput], labels: torch.Tensor) -> torch.Tensor:
         prefixes = self._opened(prompts, labels.shape[-1])
         if self.sharing is None:
             return self._plain_logits(*captions_of(prefixes, labels))
@@ -73,7 +73,7 @@ class CausalBackbone(Backbone):
         inputs = {"inputs_embeds": embeds, "attention_mask": mask, "use_cache": False}
         return predicting_logits(lambda kept: self.model(**inputs, **kept), self.model, mask, captions)
 
-    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
+    def generate(self, prompts: Sequence[DecoderInput], **settings: Any) -> torch.Tensor:
         embeds, mask = pad_rows(self._opened(prompts, settings["max_new_tokens"]))
         copies, context = max(settings["num_beams"], settings["num_return_sequences"]), self.context(prompts)
         if self.sharing and copies > 1 and embeds.shape[1] > 1 and not settings.get("cache_implementation"):
@@ -85,7 +85,7 @@ class CausalBackbone(Backbone):
         tokens: torch.Tensor = self._generate(embeds, mask, context, **settings)
         return tokens
 
-    def rules(self, prompts: Sequence[Prompt], **settings: Any) -> tuple[Any, Any]:
+    def rules(self, prompts: Sequence[DecoderInput], **settings: Any) -> tuple[Any, Any]:
         # transformers turns the settings into processors and criteria, and would then hand the search over.
         def made(model: Any, input_ids: Any, logits_processor: Any, stopping_criteria: Any, **kwargs: Any) -> Any:
             return logits_processor, stopping_criteria
@@ -93,10 +93,10 @@ class CausalBackbone(Backbone):
         embeds, mask = pad_rows(self._opened(prompts, settings["max_new_tokens"]))
         return tuple(self._generate(embeds, mask, None, custom_generate=made, **settings))
 
-    def branches(self, prompts: Sequence[Prompt]) -> BranchingDecoder:
+    def branches(self, prompts: Sequence[DecoderInput]) -> BranchingDecoder:
         return BranchingDecoder(self, self._opened(prompts, 0), self.context(prompts))
 
-    def _opened(self, prompts: Sequence[Prompt], to_come: int) -> list[torch.Tensor]:
+    def _opened(self, prompts: Sequence[DecoderInput], to_come: int) -> list[torch.Tensor]:
         pairs = zip(self.prefixes(prompts), prompts, strict=True)
         opened = [torch.cat([prefix, self.embed(prompt.opening)]) for prefix, prompt in pairs]
         self.check_length(max(map(len, opened)), to_come)

@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForImageTextToText, LogitsProcessorList
 
-from ...generation.decoder import Prompt
+from ...generation.decoder import DecoderInput
 from ...hub.frozen import FrozenSource
 from ...processing.chat_format import ChatFormat
 from ...processing.tokens import word_start
@@ -125,7 +125,7 @@ class ImageTextBackbone(Backbone):
             self._tails = (self._tails if len(self._tails) < _QUESTIONS_KEPT else {}) | {question: tail}
         return tail
 
-    def _tokens(self, prompt: Prompt, caption: list[int]) -> Tensors:
+    def _tokens(self, prompt: DecoderInput, caption: list[int]) -> Tensors:
         """One row's ids and token types. Padding tokens hold the places of the style's vectors."""
         row, places = {}, 0 if prompt.vectors is None else len(prompt.vectors)
         for key, tail in self._tail(prompt.text).items():
@@ -135,7 +135,9 @@ class ImageTextBackbone(Backbone):
         return row | {"attention_mask": torch.ones_like(row["input_ids"])}
 
     @contextmanager
-    def _inputs(self, prompts: Sequence[Prompt], captions: Sequence[list[int]], side: str) -> Iterator[dict[str, Any]]:
+    def _inputs(
+        self, prompts: Sequence[DecoderInput], captions: Sequence[list[int]], side: str
+    ) -> Iterator[dict[str, Any]]:
         """The model's arguments. While they are in use, the styles' vectors replace their places' embeddings.
 
         The model cannot be given `inputs_embeds`, since it finds its images and positions by the token ids.
@@ -163,7 +165,7 @@ class ImageTextBackbone(Backbone):
         with self.model.get_input_embeddings().register_forward_hook(insert_vectors):
             yield self.on_device(inputs) | images
 
-    def caption_logits(self, prompts: Sequence[Prompt], labels: torch.Tensor) -> torch.Tensor:
+    def caption_logits(self, prompts: Sequence[DecoderInput], labels: torch.Tensor) -> torch.Tensor:
         rows, captions = captions_of(prompts, labels)
         with self._inputs(rows, [caption[:-1] for caption in captions], "right") as inputs:
             inputs["use_cache"] = False
@@ -171,7 +173,7 @@ class ImageTextBackbone(Backbone):
                 lambda kept: self._run(inputs | kept, False), self._generator, inputs["attention_mask"], captions
             )
 
-    def generate(self, prompts: Sequence[Prompt], **settings: Any) -> torch.Tensor:
+    def generate(self, prompts: Sequence[DecoderInput], **settings: Any) -> torch.Tensor:
         if settings.get("prefill_chunk_size"):
             raise ValueError("prefill_chunk_size is not supported on this backbone.")
         with self._inputs(prompts, [prompt.opening for prompt in prompts], "left") as inputs:

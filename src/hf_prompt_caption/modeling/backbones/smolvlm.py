@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForImageTextToText
 
-from ...generation.decoder import Prompt
+from ...generation.decoder import DecoderInput
 from ...hub.frozen import FrozenSource
 from ...processing.tiles import WHOLE, WHOLE_TOKEN
 from .causal import CausalBackbone
@@ -66,10 +66,10 @@ class SmolVLMBackbone(CausalBackbone):
     def stand_in(self, sentence: str) -> torch.Tensor:
         return self.embed(self.tokenize(f" {sentence}"))
 
-    def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
+    def prefixes(self, prompts: Sequence[DecoderInput]) -> list[torch.Tensor]:
         return [*map(self._prefix, prompts)]
 
-    def _prefix(self, prompt: Prompt) -> torch.Tensor:
+    def _prefix(self, prompt: DecoderInput) -> torch.Tensor:
         start, whole, tiles = self.embed(self._start), prompt.image_features, []
         if isinstance(whole, dict):
             tiles = [part for name, grid in whole.items() if name != WHOLE for part in self._tiles(grid)]

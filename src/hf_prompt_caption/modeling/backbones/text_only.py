@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, Conv1D
 
-from ...generation.decoder import Prompt
+from ...generation.decoder import DecoderInput
 from ...hub.frozen import FrozenSource
 from ...processing.tokens import word_start
 from .bridge import Bridge
@@ -82,7 +82,7 @@ class TextOnlyBackbone(CausalBackbone):
         super().load_tensors(stored)
         self.bridge.load(stored)
 
-    def prefixes(self, prompts: Sequence[Prompt]) -> list[torch.Tensor]:
+    def prefixes(self, prompts: Sequence[DecoderInput]) -> list[torch.Tensor]:
         weight = next(self.projector.parameters())
         softs, prefixes = self.projector(torch.stack([prompt.image_features.to(weight) for prompt in prompts])), []
         for prompt, soft in zip(prompts, softs, strict=True):

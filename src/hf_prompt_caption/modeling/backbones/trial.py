@@ -3,7 +3,7 @@
 import torch
 from PIL import Image
 
-from ...generation.decoder import Prompt
+from ...generation.decoder import DecoderInput
 from .image_text import ImageTextBackbone
 
 _QUESTIONS = ("What is this?", "Write one short caption for this picture.")
@@ -15,7 +15,7 @@ def try_out(backbone: ImageTextBackbone) -> None:
     """Raise a ValueError unless a batch of two shapes gets the logits that the model itself gives each picture."""
     pictures = [Image.radial_gradient("L").convert("RGB").resize(shape) for shape in _SHAPES]
     features = backbone.encode([*map(backbone.chat_format, pictures)], None)
-    prompts = [Prompt(one, None, question, []) for one, question in zip(features, _QUESTIONS, strict=True)]
+    prompts = [DecoderInput(one, None, question, []) for one, question in zip(features, _QUESTIONS, strict=True)]
     caption, tolerance = backbone.tokenize("A round grey shape"), 1e-3 if backbone.embed([0]).itemsize > 2 else 0.1
     labels = torch.tensor(caption).expand(len(prompts), 1, -1)
     ours = backbone.caption_logits(prompts, labels).float().unflatten(0, (len(prompts), -1))

@@ -8,7 +8,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import flash_attention_mask
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
-from hf_prompt_caption.generation.decoder import Prompt
+from hf_prompt_caption.generation.decoder import DecoderInput
 from hf_prompt_caption.modeling.backbones.causal import PLAIN_DECODERS
 
 LINEAR = {f"linear_{name}": 4 for name in ("num_key_heads", "num_value_heads", "key_head_dim", "value_head_dim")}
@@ -43,7 +43,7 @@ def test_the_loss_and_the_captions_are_the_models_own(siglip_folder, photos, tmp
     backbone = PromptCaptionModel(PromptCaptionConfig(backbone=tmp_path, dual_encoder=siglip_folder)).backbone
     assert (backbone.sharing is not None) == shares
 
-    prompts = [Prompt(torch.randn(32), torch.randn(length, 32), "A photo", []) for length in (1, 5)]
+    prompts = [DecoderInput(torch.randn(32), torch.randn(length, 32), "A photo", []) for length in (1, 5)]
     labels = torch.tensor([[[9, 8, 7], [9, 10, -100]], [[11, 12, 6], [-100] * 3]])
     logits, tokens = [], []
     for prefix, captions in zip(backbone.prefixes(prompts), labels, strict=True):

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from transformers import pipeline
 
 from hf_prompt_caption import evaluate_captions
-from hf_prompt_caption.generation.decoder import Prompt
+from hf_prompt_caption.generation.decoder import DecoderInput
 from hf_prompt_caption.processing.tiles import choose_grid, cut, overview
 
 LARGE = tiny.photo(7, (90, 70))
@@ -52,7 +52,7 @@ def test_only_a_very_tall_page_is_seen_by_its_top():
 
 def test_the_prompt_is_in_smolvlms_format(model, processor):
     backbone, (features,) = model.backbone, model.encode_images(**processor(images=LARGE, tiles=4))["image_features"]
-    (prefix,) = backbone.prefixes([Prompt(features, None, "", [])])
+    (prefix,) = backbone.prefixes([DecoderInput(features, None, "", [])])
     border, image = "<fake_token_around_image>", "<image>" * 4
     rows = ["".join(f"{border}<row_{row}_col_{column}>{image}" for column in (1, 2)) + "\n" for row in (1, 2)]
     text = f"<|im_start|>User:{''.join(rows)}\n{border}<global-img>{image}{border}"

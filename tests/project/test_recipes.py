@@ -10,7 +10,7 @@ from hf_prompt_caption.generation.processors.guard import forbidden_next
 from hf_prompt_caption.modeling.loading import read_config, read_style
 from hf_prompt_caption.text.sentences import split_words
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))
 
 

@@ -1,13 +1,12 @@
 """`prompt-caption caption` on folders and manifests: what it reads and what it writes."""
 
-import csv
 import json
 import os
-from html.parser import HTMLParser
 
 import datasets
 import pytest
 import tiny
+from result_files import Page, jsonl, table
 
 from hf_prompt_caption import evaluate_captions
 
@@ -30,28 +29,6 @@ def expected(captioner, album):
         return {name: " ".join(captioner(album / name, **options)[0]["generated_text"].split()) for name in NAMES}
 
     return captions
-
-
-def jsonl(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-
-
-def table(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.texts.append(data)
 
 
 def test_every_format_has_the_right_caption_for_each_photo(caption, album, expected, tmp_path):

@@ -15,8 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
-from test_folders import jsonl, table
-from test_resuming import everything, make_album
+from result_files import everything, jsonl, make_album, table
 
 from hf_prompt_caption.batch import journal
 from hf_prompt_caption.batch.captioner import Captioner, Outcome

@@ -8,25 +8,13 @@ import sys
 import time
 
 import pytest
-import tiny
-from test_processes import launch
+from launching import launch, posix_only
+from result_files import everything, make_album
 
 from hf_prompt_caption.batch.captioner import Captioner
 
 KINDS = ("jsonl", "csv", "json", "html")
 STYLES = ["--style", "factual", "--style", "negative"]
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
-
-
-def make_album(folder, count):
-    folder.mkdir(parents=True)
-    for seed in range(count):
-        tiny.photo(seed).save(folder / f"é {seed:03}.png")
-    return folder
-
-
-def everything(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def all_outputs(folder):

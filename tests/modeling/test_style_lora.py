@@ -6,31 +6,12 @@ import pytest
 import tiny
 import torch
 from peft import PeftModel
-from transformers import AutoModelForImageTextToText, pipeline
+from transformers import AutoModelForImageTextToText
+from voices import give_lora, make_rewriter, texts
 
 from hf_prompt_caption import PromptCaptionModel
-from hf_prompt_caption.modeling.style_lora import StyleLora, applied, hook_layers
+from hf_prompt_caption.modeling.style_lora import applied
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
-
-
-def give_lora(model, *styles, seed=0):
-    lora, chance = StyleLora.untrained(model.backbone, 2, seed), torch.Generator().manual_seed(seed)
-    for up in lora.up:
-        up.data.normal_(generator=chance)
-    hook_layers(model.backbone, lora)
-    for style in styles:
-        model.style_bank.set_lora(style, lora)
-    return lora
-
-
-def texts(model, photos, style):
-    results = pipeline("image-to-text", model=model, device="cpu")(photos, style=style, batch_size=4)
-    return [[result["generated_text"] for result in own] for own in results]
-
-
-def make_rewriter(model, style="negative"):
-    decoding = model.style_bank[style].decoding
-    decoding.draft_style, decoding.whole_draft = "factual", True
 
 
 @pytest.mark.families

@@ -78,7 +78,7 @@ def test_styles(run):
 
 
 def test_captioning_installs_and_imports_nothing_for_training_or_evaluation(pristine_checkpoint, photo_files, tmp_path):
-    script, commands = runpy.run_path(str(Path(__file__).parent.parent / "run.py")), []
+    script, commands = runpy.run_path(str(Path(__file__).parents[2] / "run.py")), []
     names = script["caption"].__globals__
     names.update(VENV=tmp_path, venv=SimpleNamespace(create=lambda *_, **__: None))
     names["python"] = lambda *arguments, **_: commands.append(arguments)

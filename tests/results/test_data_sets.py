@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tiny
-from test_folders import jsonl
-from test_resuming import posix_only
+from launching import posix_only
+from result_files import jsonl
 
-CONFIG = Path(__file__).parent.parent / "examples/accelerate/multi_node.yaml"
+CONFIG = Path(__file__).parents[2] / "examples/accelerate/multi_node.yaml"
 
 
 def encoded(photo, kind="PNG"):

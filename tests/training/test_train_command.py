@@ -3,6 +3,7 @@ import json
 import pytest
 import tiny
 import torch
+from result_files import everything
 from transformers import TrainerCallback
 
 from hf_prompt_caption import PromptCaptionModel
@@ -26,27 +27,23 @@ def train(pristine_checkpoint, tmp_path, capsys):
     return command
 
 
-def files(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 def test_it_writes_the_old_styles_unchanged_and_the_new_one(train, pristine_checkpoint, tmp_path):
     status, shown = train("--terms", "CC0")
     assert status == 0
     assert all(part in shown for part in ("using cpu", "Validation loss on 1 rows", "before: ", "after:  "))
-    written = files(tmp_path / "out/styles")
-    assert written.items() >= files(pristine_checkpoint / "styles").items()
+    written = everything(tmp_path / "out/styles")
+    assert written.items() >= everything(pristine_checkpoint / "styles").items()
     (run,) = json.loads(written["pirate/style.json"])["training"]
     assert (run["data"], run["terms"]) == ("19 sentences from lines.txt.", "CC0")
-    assert {name.rpartition(".")[2] for name in files(tmp_path / "out")} == {"json", "txt", "safetensors"}
+    assert {name.rpartition(".")[2] for name in everything(tmp_path / "out")} == {"json", "txt", "safetensors"}
 
 
 def test_an_existing_folder_is_replaced_only_when_asked(train, tmp_path):
     train()
     (tmp_path / "out/notes.txt").write_text("mine")
-    first = files(tmp_path / "out")
+    first = everything(tmp_path / "out")
     status, shown = train("--seed", 1)
-    assert (status, files(tmp_path / "out")) == (2, first)
+    assert (status, everything(tmp_path / "out")) == (2, first)
     assert "--overwrite" in shown
     assert train("--overwrite", model=tmp_path / "out")[0] == 0
     assert len(PromptCaptionModel.from_pretrained(tmp_path / "out").style_bank["pirate"].training) == 2

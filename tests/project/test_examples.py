@@ -10,7 +10,7 @@ from accelerate.commands.config.config_args import load_config_from_file
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.data.training_data import read_training_data
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture

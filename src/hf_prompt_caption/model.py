@@ -11,33 +11,33 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import GradientCheckpointingLayer, PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..checks import check_count, check_text
-from ..generation.decoder import Prompt
-from ..generation.decoding import Decoding, check_generate_kwargs
-from ..generation.request import Request
-from ..hub import checkpoint as files
-from ..hub.atomic import writing
-from ..hub.frozen import FrozenSource
-from ..hub.remote_code import CONFIG_ENTRIES, IS_REMOTE, add_code
-from ..processing.vocabulary import Vocabulary, read_vocabulary
-from ..runtime.devices import checked_device, placement, safe_dtype
-from ..runtime.precision import Runtime
-from ..text.names import clean_names
-from .backbones import load_backbone
-from .captioning import generate_captions
-from .config import PromptCaptionConfig
-from .cues import Cues
-from .entities import ENTITY_KEYWORDS
-from .export import ExportMixin
-from .features import count_images, encode, encode_for, gather_images
-from .loading import load_checkpoint
-from .loss import caption_loss
-from .options import requests_for_rows
-from .prompts import build_rows
-from .retriever import EntityRetriever, require_retriever
-from .saving import write_checkpoint
-from .style_lora import recomputing
-from .styles import Style, StyleBank, StyleWeights, attach_style, fingerprint, set_cues
+from .captioning.options import requests_for_rows
+from .checks import check_count, check_text
+from .generation.decoder import DecoderInput
+from .generation.decoding import Decoding, check_generate_kwargs
+from .generation.request import Request
+from .hub import checkpoint as files
+from .hub.atomic import writing
+from .hub.frozen import FrozenSource
+from .hub.remote_code import CONFIG_ENTRIES, IS_REMOTE, add_code
+from .modeling.backbones import load_backbone
+from .modeling.captioning import generate_captions
+from .modeling.config import PromptCaptionConfig
+from .modeling.cues import Cues
+from .modeling.entities import ENTITY_KEYWORDS
+from .modeling.export import ExportMixin
+from .modeling.features import count_images, encode, encode_for, gather_images
+from .modeling.loading import load_checkpoint
+from .modeling.loss import caption_loss
+from .modeling.prompts import build_rows
+from .modeling.retriever import EntityRetriever, require_retriever
+from .modeling.saving import write_checkpoint
+from .modeling.style_lora import recomputing
+from .modeling.styles import Style, StyleBank, StyleWeights, attach_style, fingerprint, set_cues
+from .processing.vocabulary import Vocabulary, read_vocabulary
+from .runtime.devices import checked_device, placement, safe_dtype
+from .runtime.precision import Runtime
+from .text.names import clean_names
 
 _FROZEN_MODEL_KEYS = {"attn_implementation", "max_memory", "offload_folder", "low_cpu_mem_usage"}
 _FIRST_WORDS = "Write one short, plain sentence that says what the photo shows, like a caption."
@@ -266,7 +266,7 @@ class PromptCaptionModel(ExportMixin, PreTrainedModel):
         count = len(logits) if num_items_in_batch is None else num_items_in_batch
         return PromptCaptionOutput(loss=loss / max(count, 1), logits=logits)
 
-    def _prompts(self, requests: Sequence[Request], images: Mapping[str, Any]) -> list[Prompt]:
+    def _prompts(self, requests: Sequence[Request], images: Mapping[str, Any]) -> list[DecoderInput]:
         stand_ins, training = images.get("stand_ins") or [None] * len(requests), self.training
         drafted = [
             i for i, one in enumerate(requests) if stand_ins[i] is None and self._styles[one.style].decoding.whole_draft

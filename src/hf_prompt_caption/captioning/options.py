@@ -7,13 +7,13 @@ from typing import Any, cast
 
 from ..checks import check_count, check_text
 from ..generation.request import Request
+from ..modeling.config import PromptCaptionConfig
+from ..modeling.entities import ENTITY_KEYWORDS, MAX_ENTITIES, EntitySettings
+from ..modeling.mixing import split_style
 from ..processing.tiles import check_tiles
 from ..processing.vocabulary import read_vocabulary
 from ..text.names import clean_names
 from ..text.wording import WORDING_KEYWORDS, Wording, check_wording
-from .config import PromptCaptionConfig
-from .entities import ENTITY_KEYWORDS, MAX_ENTITIES, EntitySettings
-from .mixing import split_style
 
 PLAIN_STYLE = "factual"  # What a style is at strength 0.
 INSTRUCTED = "instruction"  # The style of a result that an instruction asked for.

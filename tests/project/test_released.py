@@ -14,7 +14,7 @@ from hf_prompt_caption.batch.record import EARLIER_MODELS
 from hf_prompt_caption.batch.settings import describe_settings
 from hf_prompt_caption.cli.main import main
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 FROZEN = {"backbone_path": RELEASED / "backbone", "dual_encoder_path": RELEASED / "dual_encoder"}
 PHOTOS = sorted((RELEASED / "photos").iterdir())
 CHECKPOINTS = ["config-1-style-1", "config-1-style-2", *(f"config-2-style-{version}" for version in range(3, 7))]

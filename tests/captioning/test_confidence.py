@@ -6,7 +6,7 @@ import math
 import pytest
 import tiny
 import torch
-from test_folders import Page, jsonl, table
+from result_files import Page, jsonl, table
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.modeling.confidence import GENERAL

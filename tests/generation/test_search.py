@@ -6,12 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hf_prompt_caption.captioning.options import requests_for_rows
 from hf_prompt_caption.generation.beam_search import Search, search_candidates
-from hf_prompt_caption.generation.decoder import Prompt
+from hf_prompt_caption.generation.decoder import DecoderInput
 from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.generation.processors.named_entities import EntitySteering
 from hf_prompt_caption.generation.search import _choose
-from hf_prompt_caption.modeling.options import requests_for_rows
 from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.processing.tokens import TokenIndex
 from hf_prompt_caption.text.sentences import split_words
@@ -142,7 +142,7 @@ def test_a_whole_sentence_comes_before_a_likelier_broken_one(model):
     end = [model.backbone.end_token_id]
     texts = {"A dog in the": end, "A dog": [], "A red dog is a red dog is here.": end, "A dog.": end}
     found = [model.backbone.tokenize(text) + ending for text, ending in texts.items()]
-    search = group([Prompt(None, None, "", [])], {"num_return_sequences": 2})
+    search = group([DecoderInput(None, None, "", [])], {"num_return_sequences": 2})
     assert _choose(model.backbone, search, 0, found) == [found[3], found[0]]
 
 

@@ -27,7 +27,7 @@ from hf_prompt_caption.text.words import FUNCTION_WORDS
 pytestmark = pytest.mark.shipped
 
 PHOTOS = Path(skimage.data_dir)
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 STORED = json.loads((RELEASED / "shipped.json").read_bytes())
 SUBJECTS = {
     "chelsea.png": "cat",

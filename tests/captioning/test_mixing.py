@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pytest
 import torch
-from test_style_lora import give_lora, make_rewriter
 from transformers import pipeline
+from voices import give_lora, make_rewriter
 
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
+from hf_prompt_caption.captioning.options import requests_for_rows
 from hf_prompt_caption.generation.processors.length_range import LengthRange
 from hf_prompt_caption.generation.processors.spelling import SilentE
 from hf_prompt_caption.generation.request import Request
 from hf_prompt_caption.generation.strength import Plain, StyleStrength
 from hf_prompt_caption.modeling import prompts
 from hf_prompt_caption.modeling.mixing import fitted_draft
-from hf_prompt_caption.modeling.options import requests_for_rows
 from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.modeling.style_lora import applied
 from hf_prompt_caption.processing.processor import pad_labels

@@ -5,10 +5,10 @@ import tiny
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from test_processes import launch
-from test_style_lora import give_lora, texts
-from test_train_command import files
+from launching import launch
+from result_files import everything
 from two_processes import __file__ as script
+from voices import give_lora, texts
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.cli.main import main
@@ -65,7 +65,7 @@ def test_the_command_picks_a_lora_unless_told_otherwise_and_changes_nothing_else
     assert (own.whole_draft, old.style_bank.lora("pirate")) == (True, None)
     assert 0 < own.voice_words["arr"][0] < steered.voice_words["arr"][0] / 2
     for part in ("styles", "editor"):
-        assert files(tmp_path / "best" / part).items() >= files(with_editor / part).items()
+        assert everything(tmp_path / "best" / part).items() >= everything(with_editor / part).items()
     both = texts(best, photos, ["negative", "pirate"])
     assert [own[:1] for own in both] == texts(start, photos, "negative")
     best.save_style("pirate", tmp_path / "style")

@@ -9,7 +9,7 @@ from pathlib import Path
 import datasets
 import pytest
 import tiny
-from test_resuming import posix_only
+from launching import posix_only
 
 from hf_prompt_caption.processing.images import load_image
 

@@ -1,0 +1,1 @@
+"""How a caption is read, written, checked and chosen."""
