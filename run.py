@@ -34,7 +34,7 @@ def python(*arguments: str, cwd: Path | None = None) -> None:
 
 def install(name: str, *commands: list[str]) -> None:
     """Run pip, unless it has been run under this name, or for everything, since the requirements changed."""
-    wanted = b"".join((ROOT / file).read_bytes() for file in ("setup.py", "constraints.txt"))
+    wanted = b"".join((ROOT / file).read_bytes() for file in ("pyproject.toml", "constraints.txt"))
     if any(stamp.exists() and stamp.read_bytes() == wanted for stamp in (VENV / name, VENV / EVERYTHING)):
         return
     print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr)

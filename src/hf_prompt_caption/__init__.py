@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .training.presets import CONCAP_PROMPTS
     from .training.trainer import PromptCaptionTrainer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CONCAP_PROMPTS",
     "Bleu",
