@@ -4,16 +4,14 @@ python recipes/plain_words.py COCO_CAPTIONS
 """
 
 import argparse
-import re
-import textwrap
 from collections import Counter
 from pathlib import Path
 
 from photos import read_jsonl
 
-from hf_prompt_caption.text import plain_words
 from hf_prompt_caption.text.sentences import split_words
 
+LIST = Path(__file__).parent.parent / "src" / "hf_prompt_caption" / "text" / "lists" / "plain_words.txt"
 _LEAST_SHARE = 0.0003
 
 if __name__ == "__main__":
@@ -22,9 +20,10 @@ if __name__ == "__main__":
     captions = [row["caption"] for row in read_jsonl(parser.parse_args().corpus)]
     counts = Counter(word for caption in captions for word in sorted(set(split_words(caption))))
     common = [(word, n / len(captions)) for word, n in counts.most_common() if n >= _LEAST_SHARE * len(captions)]
-    table = textwrap.fill(
-        " ".join(f"{word}:{10_000 * share:.0f}" for word, share in common), 120, break_on_hyphens=False
-    )
-    # A module and not a data file, since an export for the Hub carries only modules.
-    module = Path(plain_words.__file__)
-    module.write_text(re.sub(r'(?s)(?<=THOUSAND = """\n).*(?=\n""")', table, module.read_text("utf-8")), "utf-8")
+    lines = [
+        "# In how many of 10,000 COCO captions (Chen et al. 2015, CC BY 4.0) each word stands, "
+        f"from {len(captions):,} of them.",
+        "# Made by recipes/plain_words.py.",
+        *(f"{word} {10_000 * share:.0f}" for word, share in common),
+    ]
+    LIST.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ..text.list_files import FILES
 from ..versions import LEAST_TRANSFORMERS
 from .checkpoint import (
     CONFIG_FILE,
@@ -16,6 +17,7 @@ from .checkpoint import (
 )
 
 _ENTRY = "remote"
+_LIST_FILES = ("text", "list_files")
 _PACKAGE = Path(__file__).resolve().parent.parent
 IS_REMOTE = not __name__.endswith(".hub.remote_code")  # Whether this file is itself such a copy.
 
@@ -72,11 +74,15 @@ def read_processor_settings(folder: Path) -> dict[str, Any]:
 
 
 def flat_modules() -> dict[str, str]:
-    """The entry module and all it imports. The loader has no subpackages, so `model` is `modeling_model`."""
+    """The entry module and all it imports. The loader has no subpackages, so `hub/cards` is `hub_cards`."""
     sources: dict[str, str] = {}
     waiting: list[tuple[str, ...]] = [(_ENTRY,)]
     while waiting:
-        if (name := "_".join(module := waiting.pop())) not in sources:
+        module = waiting.pop()
+        name = "_".join(module)
+        if module == _LIST_FILES:  # The loader copies only modules, so this one carries the files' text.
+            sources[name] = f'"""The word lists."""\n\nFILES = {FILES!r}\n'
+        elif name not in sources:
             sources[name], imported = _flatten(module)
             waiting += imported
     # The loader fetches only the files that it sees in a line of this form.
