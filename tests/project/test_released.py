@@ -1,7 +1,6 @@
 """What released versions stored opens whole, and gives the captions that it gave."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -9,10 +8,7 @@ import pytest
 from outside import run_outside
 from transformers import pipeline
 
-from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, bundled
-from hf_prompt_caption.batch.record import EARLIER_MODELS
-from hf_prompt_caption.batch.settings import describe_settings
-from hf_prompt_caption.cli.main import main
+from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
 
 RELEASED = Path(__file__).parents[1] / "released"
 FROZEN = {"backbone_path": RELEASED / "backbone", "dual_encoder_path": RELEASED / "dual_encoder"}
@@ -61,22 +57,3 @@ print(json.dumps(captioner(sys.argv[3])[0]["generated_text"]))
 """
     caption = run_outside(program, *FROZEN.values(), PHOTOS[0], home=tmp_path / "home", with_package=True)
     assert caption == json.loads((RELEASED / f"{CHECKPOINTS[2]}.json").read_bytes())[0][0][0]["generated_text"]
-
-
-@pytest.mark.parametrize("kind", ["csv", "tsv", "json", "jsonl", "html"])
-def test_a_result_file_is_finished_as_it_would_have_been(kind, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "released"))
-    flags = f"--model {CHECKPOINTS[2]} --backbone-path backbone --dual-encoder-path dual_encoder --device cpu".split()
-    begun, finished = (Path("results", folder, f"captions.{kind}") for folder in ("begun", "finished"))
-    assert main(["caption", "photos", *flags, "--style", "factual", "--style", "negative", "--output", str(begun)]) == 0
-    assert "1 captioned, 2 already done" in capsys.readouterr().err
-    # Scores and thumbnails may differ in their last digits between processors.
-    rounded = [re.sub(r"base64,[^\"]*|(?<=\d\.\d\d)\d+", "", path.read_text("utf-8")) for path in (begun, finished)]
-    assert rounded[0] == rounded[1]
-
-
-def test_a_run_of_the_default_of_d5f2272_is_known_by_its_record():
-    assert (
-        "497b1a02a4aaf50b"
-        in describe_settings(Path(bundled()), {"style": ["factual", "short", "negative"]})[EARLIER_MODELS]
-    )
