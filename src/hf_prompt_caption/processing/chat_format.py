@@ -7,6 +7,7 @@ import torch
 from PIL import Image, ImageOps
 
 _ANSWER = "Zebra"
+_OPEN_THOUGHT = re.compile(r"<think>\s*$")
 # A backbone works these out for a whole batch.
 _LEFT_OUT = ("attention_mask", "position_ids", "labels")
 
@@ -16,7 +17,8 @@ class ChatFormat:
 
     def __init__(self, processor: Any, size: int | None) -> None:
         """`size` is the most pixels that a photo's longer side may have."""
-        self._processor, self._size = processor, size
+        self._processor = processor
+        self._size = size
         added = processor.tokenizer.added_tokens_decoder.values()
         controls = {one.content for one in added if one.special} | {str(getattr(processor, "image_token", "<image>"))}
         self._control = re.compile("|".join(f"{re.escape(one[0])}(?={re.escape(one[1:])})" for one in sorted(controls)))
@@ -26,7 +28,8 @@ class ChatFormat:
         if self._size and max(image.size) > self._size:
             image = ImageOps.contain(image, (self._size, self._size), Image.Resampling.LANCZOS)
         # Users' text stays text: a space after its first character keeps "<image>" from being a control token.
-        text, start = self._text(self._control.sub(r"\g<0> ", question)), self._processor.tokenizer.bos_token
+        text = self._text(self._control.sub(r"\g<0> ", question))
+        start = self._processor.tokenizer.bos_token
         options = {"add_special_tokens": False} if start and text.startswith(start) else {}
         inputs = self._processor(images=[image], text=[text], return_tensors="pt", **options)
         return {key: one for key, one in inputs.items() if isinstance(one, torch.Tensor) and key not in _LEFT_OUT}
@@ -46,5 +49,12 @@ class ChatFormat:
             adds_its_own = hasattr(self._processor, "num_query_tokens")
             return question if adds_its_own else f"{self._processor.image_token}{question}"
         turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}]
-        turns += [] if answer is None else [{"role": "assistant", "content": [{"type": "text", "text": answer}]}]
-        return str(self._processor.apply_chat_template(turns, add_generation_prompt=answer is None, tokenize=False))
+        if answer is not None:
+            turns.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
+        # Reasoning is no caption. Only a template that has the switch gets it, or transformers warns.
+        options = {"enable_thinking": False} if "enable_thinking" in str(self._processor.chat_template) else {}
+        text = self._processor.apply_chat_template(
+            turns, add_generation_prompt=answer is None, tokenize=False, **options
+        )
+        # A template with no switch, as Qwen3-VL-Thinking's, is given the empty thought that those with one write.
+        return _OPEN_THOUGHT.sub("<think>\n\n</think>\n\n", text)

@@ -2,9 +2,9 @@
 
 import inspect
 import re
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -26,6 +26,8 @@ Tensors = dict[str, torch.Tensor]
 _BLANK = Image.new("RGB", (64, 64), "white")
 _QUESTIONS_KEPT = 1024
 _LEAST_SIZE = 32
+# The inputs of this thread's innermost call. A logits processor may run the model on others during `generate`.
+_RUNNING: ContextVar[object] = ContextVar("running", default=None)
 
 
 def _per_token(inputs: Mapping[str, torch.Tensor]) -> Tensors:
@@ -34,6 +36,11 @@ def _per_token(inputs: Mapping[str, torch.Tensor]) -> Tensors:
 
 def _accepted(function: Any, inputs: Mapping[str, torch.Tensor]) -> Tensors:
     return {key: inputs[key] for key in inspect.signature(function).parameters if key in inputs}
+
+
+def _attention_layers(model: nn.Module, decoder: nn.Module) -> list[str]:
+    layers = {layer for layer in decoder.modules() if isinstance(layer, nn.Linear)}
+    return [name for name, layer in model.named_modules() if layer in layers and re.search("attn|attention", name)]
 
 
 class ImageTextBackbone(Backbone):
@@ -57,16 +64,12 @@ class ImageTextBackbone(Backbone):
         self.model = source.model(AutoModelForImageTextToText, config=config, **placement)
         self.tokenizer = source.tokenizer()
         spaced, closing = self.chat_format.around_answer()
-        self.caption_start = word_start(self.tokenizer) * spaced
+        self.caption_start = word_start(self.tokenizer) if spaced else ""
         own = self._generator.generation_config.eos_token_id
         ends = [one for one in (closing, *(own if isinstance(own, list) else [own])) if one is not None]
         self.end_token_id, *self.other_end_ids = dict.fromkeys(ends or [self.tokenizer.eos_token_id])
         self.pad_token_id = self.end_token_id if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
-        layers = {layer for layer in self._generator.get_decoder().modules() if isinstance(layer, nn.Linear)}
-        names = [
-            name for name, layer in self.model.named_modules() if layer in layers and re.search("attn|attention", name)
-        ]
-        self.lora_targets = "|".join(map(re.escape, names))
+        self.lora_targets = "|".join(map(re.escape, _attention_layers(self.model, self._generator.get_decoder())))
         self._tails: dict[str, Tensors] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -85,7 +88,7 @@ class ImageTextBackbone(Backbone):
         return self.model
 
     def _run(self, inputs: dict[str, Any], generate: bool) -> Any:
-        return (self.model.generate if generate else self.model)(**inputs)
+        return self.model.generate(**inputs) if generate else self.model(**inputs)
 
     def encode(self, pixel_values: Any, image_embeds: Any) -> list[Tensors]:
         if not all(isinstance(photo, Mapping) for photo in pixel_values):
@@ -101,13 +104,11 @@ class ImageTextBackbone(Backbone):
         return {f"input.{key}": one for key, one in kept.items()} | named_tensors(output)
 
     def stand_in(self, sentence: str) -> Tensors:
-        blank, words = (
-            self.chat_format(_BLANK),
-            torch.tensor([self.tokenize(word_start(self.tokenizer) + sentence)], dtype=torch.long),
-        )
+        blank = self.chat_format(_BLANK)
+        words = torch.tensor([self.tokenize(word_start(self.tokenizer) + sentence)], dtype=torch.long)
         start = self._placeholders(blank)[0]
         return {
-            f"input.{key}": torch.cat([one[:, :start], words if key == "input_ids" else words * 0], dim=1)
+            f"input.{key}": torch.cat([one[:, :start], words if key == "input_ids" else torch.zeros_like(words)], dim=1)
             for key, one in _per_token(blank).items()
         }
 
@@ -119,19 +120,27 @@ class ImageTextBackbone(Backbone):
         return (inputs["input_ids"][0] == self.model.config.image_token_id).nonzero()[:, 0].tolist()
 
     def _tail(self, question: str) -> Tensors:
-        if (tail := self._tails.get(question)) is None:
+        tail = self._tails.get(question)
+        if tail is None:
             inputs = self.chat_format(_BLANK, question)
-            tail = {key: one[0, self._placeholders(inputs)[-1] + 1 :] for key, one in _per_token(inputs).items()}
-            self._tails = (self._tails if len(self._tails) < _QUESTIONS_KEPT else {}) | {question: tail}
+            start = self._placeholders(inputs)[-1] + 1
+            tail = {key: one[0, start:] for key, one in _per_token(inputs).items()}
+            if len(self._tails) >= _QUESTIONS_KEPT:
+                self._tails.clear()
+            self._tails[question] = tail
         return tail
+
+    def _padding(self, key: str) -> int:
+        return self.pad_token_id if key == "input_ids" else 0
 
     def _tokens(self, prompt: DecoderInput, caption: list[int]) -> Tensors:
         """One row's ids and token types. Padding tokens hold the places of the style's vectors."""
-        row, places = {}, 0 if prompt.vectors is None else len(prompt.vectors)
+        places = 0 if prompt.vectors is None else len(prompt.vectors)
+        row = {}
         for key, tail in self._tail(prompt.text).items():
             said = caption if key == "input_ids" else [self.caption_types.get(key, 0)] * len(caption)
             whole = torch.cat([prompt.image_features[f"input.{key}"][0].cpu(), tail, tail.new_tensor(said)])
-            row[key] = pad(whole, (places, 0), value=self.pad_token_id * (key == "input_ids"))
+            row[key] = pad(whole, (places, 0), value=self._padding(key))
         return row | {"attention_mask": torch.ones_like(row["input_ids"])}
 
     @contextmanager
@@ -143,27 +152,32 @@ class ImageTextBackbone(Backbone):
         The model cannot be given `inputs_embeds`, since it finds its images and positions by the token ids.
         """
         rows = [self._tokens(*pair) for pair in zip(prompts, captions, strict=True)]
-        fill = {key: self.pad_token_id * (key == "input_ids") for key in rows[0]}
-        inputs = {key: pad_sequence([row[key] for row in rows], True, fill[key], side) for key in fill}
+        inputs = {key: pad_sequence([row[key] for row in rows], True, self._padding(key), side) for key in rows[0]}
         photos = [self.on_device(prompt.image_features) for prompt in prompts]
         for key in {key.removeprefix("input.") for photo in photos for key in photo if key.startswith("input.")}:
             if key not in inputs:
                 inputs[key] = torch.cat([photo[f"input.{key}"] for photo in photos if f"input.{key}" in photo])
-        starts, length = inputs["attention_mask"].argmax(-1).tolist(), inputs["input_ids"].shape[1]
-        thread = threading.get_ident()
+        starts = inputs["attention_mask"].argmax(-1).tolist()
+        length = inputs["input_ids"].shape[1]
 
         def insert_vectors(module: nn.Module, args: Any, embeds: torch.Tensor) -> torch.Tensor:
-            if threading.get_ident() != thread or embeds.ndim != 3 or embeds.shape[1] < length:
+            if _RUNNING.get() is not inputs or embeds.ndim != 3 or embeds.shape[1] < length:
                 return embeds
-            embeds, copies = embeds.clone(), len(embeds) // len(prompts)
+            embeds = embeds.clone()
+            copies = len(embeds) // len(prompts)  # Beams or samples.
             for row, (start, prompt) in enumerate(zip(starts, prompts, strict=True)):
                 if (vectors := prompt.vectors) is not None:
                     embeds[row * copies : (row + 1) * copies, start : start + len(vectors)] = vectors.to(embeds)
             return embeds
 
-        images = {} if (output := joined_output(photos)) is None else {"mm_encoder_outputs": {"image": output}}
-        with self.model.get_input_embeddings().register_forward_hook(insert_vectors):
-            yield self.on_device(inputs) | images
+        output = joined_output(photos)
+        images = {} if output is None else {"mm_encoder_outputs": {"image": output}}
+        outer = _RUNNING.set(inputs)
+        try:
+            with self.model.get_input_embeddings().register_forward_hook(insert_vectors):
+                yield self.on_device(inputs) | images
+        finally:
+            _RUNNING.reset(outer)
 
     def caption_logits(self, prompts: Sequence[DecoderInput], labels: torch.Tensor) -> torch.Tensor:
         rows, captions = captions_of(prompts, labels)
@@ -199,7 +213,8 @@ class Blip2Backbone(ImageTextBackbone):
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
         super().__init__(source, config, image_size, **placement)
-        self.caption_start, self.max_positions = word_start(self.tokenizer), config.text_config.max_position_embeddings
+        self.caption_start = word_start(self.tokenizer)
+        self.max_positions = config.text_config.max_position_embeddings
 
     @property
     def _generator(self) -> Any:
