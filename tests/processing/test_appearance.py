@@ -11,7 +11,7 @@ import pytest
 import tiny
 from PIL import Image, ImageCms, ImageDraw
 
-from hf_prompt_caption.processing import images
+from hf_prompt_caption.processing import frames, images
 from hf_prompt_caption.processing.images import load_image
 
 PHOTO = np.asarray(tiny.photo(0))
@@ -117,6 +117,6 @@ def test_running_out_of_memory_is_one_files_failure(monkeypatch, photo_files):
     def exhausted(image):
         raise MemoryError
 
-    monkeypatch.setattr(images, "as_seen", exhausted)
+    monkeypatch.setattr(frames, "as_seen", exhausted)
     with pytest.raises(ValueError, match=r"photo 0\.png.*too little memory"):
         load_image(photo_files[0])

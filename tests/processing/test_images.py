@@ -56,7 +56,7 @@ def test_images_are_seen_as_a_person_sees_them(content, colour):
     [
         (None, "No such image file"),
         (b"", "it is empty"),
-        (b"hello", "damaged"),
+        (b"hello", "a text file"),
         (saved(tiny.photo(0), "JPEG")[:-90], "truncated"),
     ],
     ids=["missing", "empty", "text", "truncated"],

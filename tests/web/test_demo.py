@@ -150,9 +150,9 @@ def test_any_file_gives_captions_and_a_preview_or_the_cause(url, page, photos, t
         expect(page.locator("#captions p")).to_have_text(texts(tmp_path / name))
         expect(page.locator("#preview")).to_have_js_property("naturalWidth", photo.width)
     for name, content, cause in [
-        ("c.jpg", b"Notes.", "damaged"),
+        ("c.jpg", b"Notes.", "a text file"),
         ("d.png", b"", "is empty"),
-        ("e.pdf", b"%PDF-1.4", "format"),
+        ("e.pdf", b"%PDF-1.4", "a PDF document"),
     ]:
         page.set_input_files("#file", {"name": name, "mimeType": "", "buffer": content})
         expect(page.get_by_role("alert")).to_contain_text(cause)

@@ -13,8 +13,10 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from .appearance import as_seen, from_deep_values
+from .appearance import from_deep_values
 from .downloads import download
+from .file_kinds import SNIFFED_BYTES, why_unreadable
+from .frames import shown_frame
 
 MAX_DOWNLOAD_BYTES = 256 * 2**20
 MAX_PIXELS = 250_000_000
@@ -85,7 +87,8 @@ def _from_path_or_base64(text: str) -> Image.Image:
 
 def _is_array(source: Any) -> bool:
     # Commands that load no model read pictures too, and must not wait for torch.
-    return isinstance(source, (np.ndarray, getattr(sys.modules.get("torch"), "Tensor", np.ndarray)))
+    torch = sys.modules.get("torch")
+    return isinstance(source, np.ndarray) or (torch is not None and isinstance(source, torch.Tensor))
 
 
 def _from_array(array: Any) -> Image.Image:
@@ -110,20 +113,21 @@ def _eight_bit(array: np.ndarray) -> np.ndarray:
 
 
 def _decode(source: IO[bytes] | Image.Image, name: str) -> Image.Image:
-    if not (start := b"PIL" if isinstance(source, Image.Image) else source.read(12)):
+    start = b"" if isinstance(source, Image.Image) else source.read(SNIFFED_BYTES)
+    if not start and not isinstance(source, Image.Image):
         raise ValueError(f"Cannot read {name} as an image: it is empty.")
     try:
-        if start[4:] in _HEIC_BRANDS:
+        if start[4:12] in _HEIC_BRANDS:
             _enable_heic()
         image = source if isinstance(source, Image.Image) else _open(source)
         image.load()
         if 0 in image.size:
             raise ValueError("it has no pixels")
-        return as_seen(image)
+        return shown_frame(image, rewind=image is source)
     except MemoryError as error:
         raise ValueError(f"Cannot read {name} as an image: there is too little memory. Scale it down.") from error
     except UnidentifiedImageError as error:
-        raise ValueError(f"Cannot read {name} as an image: it is damaged, or in a format Pillow lacks.") from error
+        raise ValueError(f"Cannot read {name} as an image: {why_unreadable(start, name)}.") from error
     except Exception as error:  # Pillow's decoders raise anything from SyntaxError to struct.error.
         raise ValueError(f"Cannot read {name} as an image: {error}") from error
 
@@ -140,7 +144,8 @@ def _open(file: IO[bytes]) -> Image.Image:
     # Pillow's own limit is under a phone's 200 megapixels. It holds for the whole process, so it is raised briefly.
     with _LIMIT_LOCK, warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
-        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        usual = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = MAX_PIXELS
         try:
             image = Image.open(file)
             image.draft(None, _DRAFT_SIZE)
@@ -161,15 +166,18 @@ def _with_low_bytes(image: Any, file: IO[bytes]) -> Image.Image:
         return image
     file.seek(0)
     low: Any = Image.open(file)
-    native = "RGB;16" + ("B" if sys.byteorder == "little" else "L")
-    swapped = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": native}
-    low.tile = [
-        tile._replace(args=swapped[args] if isinstance(args := tile.args, str) else (swapped[args[0]], *args[1:]))
-        for tile in tiles
-    ]
+    low.tile = [tile._replace(args=_other_byte_order(tile.args)) for tile in tiles]
     whole = from_deep_values(np.asarray(image, np.uint16) << 8 | np.asarray(low), image.info.get("transparency"))
     whole.info = {key: value for key, value in image.info.items() if key != "transparency"}
     return whole
+
+
+def _other_byte_order(args: Any) -> Any:
+    """A decoder's arguments are its raw mode, or begin with it."""
+    if not isinstance(args, str):
+        return (_other_byte_order(args[0]), *args[1:])
+    is_little = args == "RGB;16L" or (args == "RGB;16N" and sys.byteorder == "little")
+    return "RGB;16B" if is_little else "RGB;16L"
 
 
 def iterate(collection: Any) -> Iterator[Any]:
