@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import shutil
 from contextlib import nullcontext
-from typing import Any
+
+from transformers.integrations import get_available_reporting_integrations
 
 from ..data.training_data import read_training_data
 from ..hub.atomic import write_errors
@@ -16,7 +18,7 @@ from ..training.trainer import PromptCaptionTrainer
 from . import starting_model
 from .common import DONE, device_argument, report
 
-_Pairs = list[tuple[str, str]]
+_LOGS = "runs"  # Where Trainer puts TensorBoard's files, in its output folder.
 # The flags that are training arguments of the same name.
 _SETTINGS = """
     tune lora_rank prompt_length prompt_init prompt_init_text concap_splits entities guard num_train_epochs max_steps
@@ -45,19 +47,14 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
     ]
     args.preset = starting_model.preset(args)
     check_styles(sources, _training_arguments(args, str(folder.work)).concap_splits)  # Before a model is looked for.
-    if args.tune is args.preset is None:
-        begun = folder.begun_with("tune")
-        args.tune = (
-            begun
-            if begun in ("prompts", "style-lora") and not args.overwrite
-            else starting_model.best_tune(args, sources)
-        )
-    if (
-        args.tune == "style-lora"
-        and args.preset is None
-        and all(row.photo is None for _, one in sources for row in one.rows)
-    ):
-        _suit_a_voice(args)
+    if args.preset is None:
+        if args.tune is None:
+            begun = folder.begun_with("tune")
+            resumes = begun in ("prompts", "style-lora") and not args.overwrite
+            args.tune = begun if resumes else starting_model.best_tune(args, sources)
+        has_photos = any(row.photo is not None for _, source in sources for row in source.rows)
+        if args.tune == "style-lora" and not has_photos:
+            _suit_a_voice(args)
     settings = _training_arguments(args, str(folder.work))
     identity = {key: getattr(args, key) for key in starting_model.FLAGS} | describe(sources, settings)
     checkpoint = folder.resume_point(identity)
@@ -65,15 +62,18 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
     model = starting_model.load(args, settings, [source for _, source in sources])
     settings.distributed_state.wait_for_everyone()  # All have looked at the folder before one changes it.
     trainer = PromptCaptionTrainer(model, settings, sources)
-    if checkpoint is None and settings.should_save:
-        folder.start(identity)
     if settings.should_save:
-        report(f"using {settings.device}" + f", as one of {settings.world_size} processes" * (settings.world_size > 1))
-    if checkpoint is not None and settings.should_save:
-        report(f"resuming from {checkpoint}")
+        among = f", as one of {settings.world_size} processes" if settings.world_size > 1 else ""
+        report(f"using {settings.device}{among}")
+        if checkpoint is None:
+            folder.start(identity)
+        else:
+            report(f"resuming from {checkpoint}")
     trainer.train(resume_from_checkpoint=checkpoint)
     trainer.save_model(str(folder.path))
     if settings.should_save:
+        if (folder.work / _LOGS).is_dir():
+            shutil.copytree(folder.work / _LOGS, folder.path / _LOGS, dirs_exist_ok=True)
         folder.clear()
         report(f"saved {folder.path}, with the styles {', '.join(model.styles)}")
     trainer.accelerator.wait_for_everyone()
@@ -88,15 +88,20 @@ def _suit_a_voice(args: argparse.Namespace) -> None:
     vars(args).update({key: value for key, value in settings.items() if getattr(args, key) is None})
 
 
-def _training_arguments(args: argparse.Namespace, folder: str) -> Any:
+def _training_arguments(args: argparse.Namespace, folder: str) -> Arguments:
     settings = {key: value for key in _SETTINGS if (value := getattr(args, key)) is not None}
     if args.preset and "prompt_init_text" in settings:
         settings.setdefault("prompt_init", "text")
     device = None if args.device is None else checked_device(device_argument(args) or 0)
-    settings |= {"output_dir": folder, "style_weights": _weights(args.weight) or None, "report_to": "none"}
-    settings["use_cpu"] = (
-        device.type == "cpu" if device else os.environ.get("ACCELERATE_USE_CPU") in ("1", "true", "True")
-    )
+    settings |= {
+        "output_dir": folder,
+        "style_weights": _weights(args.weight) or None,
+        "report_to": _trackers(args.report_to),
+    }
+    if device is None:
+        settings["use_cpu"] = os.environ.get("ACCELERATE_USE_CPU") in ("1", "true", "True")
+    else:
+        settings["use_cpu"] = device.type == "cpu"
     if args.mixed_precision:
         settings[args.mixed_precision] = True
     arguments = Arguments.from_preset(args.preset, **settings) if args.preset else Arguments(**settings)
@@ -105,7 +110,19 @@ def _training_arguments(args: argparse.Namespace, folder: str) -> Any:
     return arguments
 
 
-def _weights(given: _Pairs) -> dict[str, float]:
+def _trackers(given: list[str]) -> list[str]:
+    names = [name.strip().lower() for one in given for name in one.split(",")]
+    installed = get_available_reporting_integrations()
+    for name in names:
+        if name not in (*installed, "all", "none"):
+            raise ValueError(
+                f"--report-to {name}: no such tracker is installed. Install one, as with `pip install tensorboard`. "
+                f"Installed: {', '.join(installed) or 'none'}."
+            )
+    return [name for name in installed if name in names or "all" in names]
+
+
+def _weights(given: list[tuple[str, str]]) -> dict[str, float]:
     try:
         return {name: float(weight) for name, weight in given}
     except ValueError as error:

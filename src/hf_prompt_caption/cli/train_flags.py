@@ -96,6 +96,7 @@ def train(parser: argparse.ArgumentParser) -> None:
     add("--entity-dropout", type=float, metavar="P", help="default: 0.4")
     add("--seed", type=int, metavar="N")
     add("--save-steps", type=int, metavar="N", help="steps between the points that a run can resume from")
+    add("--report-to", action="append", default=[], metavar="NAME", help="log to tensorboard, wandb, ...; repeatable")
     add("--feature-cache-dir", metavar="FOLDER")
     add("--device", help="cpu, or the machine's accelerator (the default)")
     add("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"], help="of the frozen models")

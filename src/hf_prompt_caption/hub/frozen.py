@@ -18,10 +18,28 @@ from transformers import (
     ImageProcessingMixin,
     PreTrainedTokenizerFast,
 )
+from transformers.integrations import is_fsdp_enabled
 from transformers.utils import cached_file, is_protobuf_available, is_sentencepiece_available, logging
 from transformers.utils.hub import resolve_revision
 
 _COMMIT = re.compile("[0-9a-f]{40}")
+# How `accelerate launch` passes on a config that splits a model's weights between processes.
+_SHARDING = {
+    "ACCELERATE_USE_FSDP": "FSDP",
+    "ACCELERATE_USE_DEEPSPEED": "DeepSpeed",
+    "ACCELERATE_USE_MEGATRON_LM": "Megatron-LM",
+    "ACCELERATE_USE_PARALLELISM_CONFIG": "a parallelism config",
+}
+
+
+def refuse_sharding() -> None:
+    """Training and saving count on each process having the whole weights."""
+    for variable, name in _SHARDING.items():
+        if os.environ.get(variable, "").lower() in ("1", "true", "yes", "on"):
+            raise ValueError(
+                f"Accelerate is configured for {name} ({variable}), which is not supported. Launch with a config "
+                "whose distributed_type is MULTI_GPU, as examples/accelerate/multi_gpu.yaml."
+            )
 
 
 class _SaltedHash(int):
@@ -114,7 +132,8 @@ class FrozenSource:
         folder.mkdir()
         for path in published.iterdir():
             is_weights = path.name.endswith((".safetensors", ".safetensors.index.json"))
-            if weights if is_weights else path.suffix in (".json", ".txt", ".model", ".jinja"):
+            is_wanted = weights if is_weights else path.suffix in (".json", ".txt", ".model", ".jinja")
+            if is_wanted:
                 shutil.copyfile(path, folder / path.name)
         if weights and not any(folder.glob("*.safetensors")):
             raise OSError(
@@ -144,6 +163,8 @@ class FrozenSource:
         return main if main.pinned().revision == self.revision else self
 
     def model(self, model_class: Any, **placement: Any) -> Any:
+        if is_fsdp_enabled():  # transformers would then leave the weights empty in all processes but the first.
+            refuse_sharding()
         options = {"output_loading_info": True, "use_safetensors": True, **placement}
         if os.name == "nt" and self.path is not None:  # Windows cannot replace a mapped file, as a save in place must.
             options["disable_mmap"] = True
@@ -154,6 +175,7 @@ class FrozenSource:
                 "random. Download it again, or name a complete copy."
             )
         for part in model.modules():
-            if "_original_object_hash" in (own := vars(getattr(part, "generation_config", part))):
+            own = vars(getattr(part, "generation_config", part))
+            if "_original_object_hash" in own:
                 own["_original_object_hash"] = _SaltedHash(own["_original_object_hash"])
         return model.requires_grad_(False).eval()

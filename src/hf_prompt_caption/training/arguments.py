@@ -7,6 +7,7 @@ from typing import Any, Self
 from transformers import TrainingArguments
 
 from ..checks import check_count
+from ..hub.frozen import refuse_sharding
 from .presets import PRESETS
 
 TUNE_CHOICES = ("prompts", "style-lora", "lora", "full")
@@ -81,7 +82,8 @@ class PromptCaptionTrainingArguments(TrainingArguments):
                 raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r:.80}.")
 
         for name in ("lora_rank", "prompt_length", "global_batch_size", "per_device_train_batch_size"):
-            check_count(name, 1 if getattr(self, name) is None else getattr(self, name), 1)
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), 1)
         check_count("gradient_accumulation_steps", self.gradient_accumulation_steps, 1)
         for name in ("learning_rate", "backbone_learning_rate", "projector_learning_rate", "num_train_epochs"):
             require(name, 0 <= (getattr(self, name) or 0) < math.inf or self.max_steps > 0, "0 or more")
@@ -97,18 +99,16 @@ class PromptCaptionTrainingArguments(TrainingArguments):
             require(name, not isinstance(getattr(self, name), str), "a list")
 
     def _check_combinations(self) -> None:
-        for name in ("label_smoothing_factor", "neftune_noise_alpha", "fsdp", "deepspeed"):
+        refuse_sharding()
+        for name in ("label_smoothing_factor", "neftune_noise_alpha", "fsdp", "deepspeed", "parallelism_config"):
             if getattr(self, name):
                 raise ValueError(f"PromptCaptionTrainer does not support {name}.")
         if self.train_sampling_strategy not in ("random", "sequential"):
             raise ValueError("train_sampling_strategy must be random or sequential.")
-        needs = {
-            "lora_rank": (self.tune in ("lora", "style-lora"), "tune='lora' or 'style-lora'"),
-            "prompt_init_text": (self.prompt_init in (None, "text"), "prompt_init='text'"),
-        }
-        for name, (met, need) in needs.items():
-            if getattr(self, name) is not None and not met:
-                raise ValueError(f"{name} has no effect without {need}.")
+        if self.lora_rank is not None and self.tune not in ("lora", "style-lora"):
+            raise ValueError("lora_rank has no effect without tune='lora' or 'style-lora'.")
+        if self.prompt_init_text is not None and self.prompt_init not in (None, "text"):
+            raise ValueError("prompt_init_text has no effect without prompt_init='text'.")
 
     def _divide_batch(self, rows: int) -> None:
         share, left = divmod(rows, self.world_size)
@@ -117,4 +117,5 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         size = max(size for size in range(1, self.per_device_train_batch_size + 1) if share % size == 0)
         if self.gradient_accumulation_steps not in (1, share // size):  # type: ignore[has-type]
             raise ValueError("The global batch size sets the gradient accumulation. Give one of them.")
-        self.per_device_train_batch_size, self.gradient_accumulation_steps = size, share // size
+        self.per_device_train_batch_size = size
+        self.gradient_accumulation_steps = share // size
