@@ -1,16 +1,30 @@
-"""Refusing a transformers that is too old, on import. Nothing else checks that for a Hub export."""
+"""Refusing libraries that are too old, on import. Nothing else checks that for a Hub export."""
 
-import transformers
+import re
+from importlib import import_module
 
-LEAST_TRANSFORMERS = "5.27"
+# As in pyproject.toml. peft is last, since importing it may fail on an old transformers or torch.
+LEAST_VERSIONS = {"transformers": "5.27", "torch": "2.13", "pillow": "11.3", "peft": "0.22"}
+_MODULES = {"pillow": "PIL"}
+
+
+def requirement(library: str) -> str:
+    most = ",<6" if library == "transformers" else ""
+    return f"{library}>={LEAST_VERSIONS[library]}{most}"
 
 
 def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")[:2]]
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
-if _numbers(transformers.__version__) < _numbers(LEAST_TRANSFORMERS):
-    raise ImportError(
-        f"This model needs transformers {LEAST_TRANSFORMERS} or newer, but {transformers.__version__} is installed. "
-        f"Run: pip install --upgrade 'transformers>={LEAST_TRANSFORMERS},<6'"
-    )
+def check_versions() -> None:
+    for library, least in LEAST_VERSIONS.items():
+        installed = import_module(_MODULES.get(library, library)).__version__
+        if _numbers(installed) < _numbers(least):
+            raise ImportError(
+                f"This model needs {library} {least} or newer, but {installed} is installed. "
+                f"Run: pip install --upgrade '{requirement(library)}'"
+            )
+
+
+check_versions()

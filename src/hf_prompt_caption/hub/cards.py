@@ -8,12 +8,13 @@ from typing import Any
 
 from huggingface_hub import ModelCardData
 
-from ..versions import LEAST_TRANSFORMERS
+from ..versions import LEAST_VERSIONS
 
 CARD_FILE = "README.md"
 Styles = Mapping[str, Mapping[str, Any]]  # What each style's `style.json` holds.
 
 _FIGURES = {"cider": "CIDEr", "bleu_4": "BLEU-4", "style_rate": "in style (%)", "validation_loss": "validation loss"}
+_LIBRARIES = ", ".join(f"{name} {least}" for name, least in LEAST_VERSIONS.items())
 _LIMITS = """## Limits
 
 Captions can be wrong, and may guess a person's sex or age from appearance. A voice gives opinions and claims that the
@@ -41,7 +42,7 @@ captioner = pipeline("image-to-text", model={json.dumps(repo_id)}, trust_remote_
 captioner("photo.jpg")
 ```
 
-It needs Python 3.11, torch, transformers {LEAST_TRANSFORMERS} or newer, peft and Pillow.
+It needs at least Python 3.11, {_LIBRARIES}.
 The rest of its code is in this repo.
 
 {_styles_section(styles)}

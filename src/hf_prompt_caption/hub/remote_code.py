@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..text.list_files import FILES
-from ..versions import LEAST_TRANSFORMERS
+from ..versions import LEAST_VERSIONS, requirement
 from .checkpoint import (
     CONFIG_FILE,
     PROCESSOR_FILE,
@@ -47,7 +47,7 @@ class EndpointHandler:
         """`data` is {"inputs": a picture in base64, "parameters": the pipeline's keywords}."""
         return self.answer(self.captioner, data)
 '''
-_REQUIREMENTS = f"transformers>={LEAST_TRANSFORMERS},<6\npeft\npillow\nsentencepiece\nprotobuf\n"
+_REQUIREMENTS = [*map(requirement, LEAST_VERSIONS), "sentencepiece", "protobuf"]
 
 
 def add_code(folder: Path) -> None:
@@ -60,7 +60,7 @@ def add_code(folder: Path) -> None:
         for name, source in flat_modules().items():
             (folder / f"{name}.py").write_text(source, encoding="utf-8")
     (folder / "handler.py").write_text(_HANDLER, encoding="utf-8")
-    (folder / "requirements.txt").write_text(_REQUIREMENTS, encoding="utf-8")
+    (folder / "requirements.txt").write_text("\n".join(_REQUIREMENTS) + "\n", encoding="utf-8")
     write_json(folder / CONFIG_FILE, read_json(folder / CONFIG_FILE) | CONFIG_ENTRIES)
     own = {"auto_map": {"AutoProcessor": CONFIG_ENTRIES["auto_map"]["AutoProcessor"]}}
     write_json(folder / PROCESSOR_FILE, read_json(folder / PROCESSOR_FILE) | own)
@@ -98,7 +98,9 @@ def _file(module: tuple[str, ...]) -> Path:
 
 def _flatten(module: tuple[str, ...]) -> tuple[str, list[tuple[str, ...]]]:
     source = _file(module).read_text(encoding="utf-8")
-    package, lines, imported = _file(module).relative_to(_PACKAGE).parent.parts, source.split("\n"), []
+    package = _file(module).relative_to(_PACKAGE).parent.parts
+    lines = source.split("\n")
+    imported = []
     imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom) and node.level]
     for node in sorted(imports, key=lambda node: -node.lineno):
         target = (*package[: len(package) - node.level + 1], *filter(None, (node.module or "").split(".")))
