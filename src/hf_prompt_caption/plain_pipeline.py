@@ -30,9 +30,10 @@ _HUB_OPTIONS: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()  # No
 
 def load_plain_model(name: str, architectures: Sequence[str], **kwargs: Any) -> Any:
     """Load it as `pipeline` would, and keep the revision and the token, which `pipeline` does not hand to us."""
-    kinds = [kind for one in architectures if (kind := getattr(transformers, one, None))]
+    kinds = [getattr(transformers, one) for one in architectures if hasattr(transformers, one)]
+    kind = kinds[0] if kinds else AutoModelForImageTextToText
     kwargs.pop("code_revision", None)
-    model = (kinds or [AutoModelForImageTextToText])[0].from_pretrained(name, **kwargs)
+    model = kind.from_pretrained(name, **kwargs)
     _HUB_OPTIONS[model] = {key: kwargs[key] for key in ("revision", "token", "cache_dir") if key in kwargs}
     return model
 
@@ -45,36 +46,31 @@ class PlainCaptionPipeline(Pipeline):
     def __init__(self, model: Any, **kwargs: Any) -> None:
         if not hasattr(model, "generate") or not (model.config.is_encoder_decoder or "image" in model.input_modalities):
             raise ValueError(f"image-to-text needs a captioning model, but this is a {type(model).__name__}.")
-        if kwargs.pop("framework", None) not in (None, "pt"):
-            raise ValueError("This pipeline runs on PyTorch only: framework must be 'pt'.")
         hub = {"local_files_only": kwargs.pop("local_files_only", False)} | _HUB_OPTIONS.get(model, {})
 
         def part(loader: Any, given: Any) -> Any:
             if given is not None and not isinstance(given, str | os.PathLike):
                 return given
-            if not (given or model.name_or_path):
+            if given:  # The revision is the model's, and not this repo's.
+                return loader.from_pretrained(given, **hub | {"revision": None})
+            if not model.name_or_path:
                 raise ValueError("The model was not loaded by name, so pass its tokenizer= and image_processor= too.")
-            return loader.from_pretrained(given or model.name_or_path, **hub | ({"revision": None} if given else {}))
+            return loader.from_pretrained(model.name_or_path, **hub)
 
-        processor, extractor = kwargs.pop("processor", None), kwargs.pop("feature_extractor", None)
+        processor = kwargs.pop("processor", None)
+        is_blip2 = model.config.model_type == "blip-2"
         # Such a model reads its image at tokens in its text, which only its processor can write.
-        self._chat = model.config.model_type != "blip-2" and getattr(model.config, "image_token_id", None) is not None
+        self._chat = not is_blip2 and getattr(model.config, "image_token_id", None) is not None
         if self._chat and processor is None and model.name_or_path:
-            revision = hub.get("revision")
             download = {key: value for key, value in hub.items() if key != "revision"}
-            processor = FrozenSource("backbone", model.name_or_path, revision, None, download).processor()
-        elif self._chat or processor is not None or model.config.model_type == "blip-2":
-            processor = part(AutoProcessor, processor) if processor or model.name_or_path or self._chat else None
-        for name, loader, other in (
-            ("tokenizer", AutoTokenizer, None),
-            ("image_processor", AutoImageProcessor, extractor),
-        ):
-            kwargs[name] = part(loader, kwargs.get(name) or getattr(processor, name, other))
+            processor = FrozenSource("backbone", model.name_or_path, hub.get("revision"), None, download).processor()
+        elif self._chat or processor is not None or (is_blip2 and model.name_or_path):
+            processor = part(AutoProcessor, processor)
+        for name, loader in (("tokenizer", AutoTokenizer), ("image_processor", AutoImageProcessor)):
+            kwargs[name] = part(loader, kwargs.get(name) or getattr(processor, name, None))
         super().__init__(model=model, processor=processor, **kwargs)
 
-    def __call__(self, inputs: Any = None, **kwargs: Any) -> Any:
-        if (inputs := kwargs.pop("images", None) if inputs is None else inputs) is None:
-            raise ValueError("Pass an image, or a list of images.")
+    def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         settings = self._forward_params | (kwargs.get("generate_kwargs") or {})
         # Rows differ in their tiles, or in number from the images, and transformers' batching can do with neither.
         if self._chat or settings.get("num_return_sequences", 1) > 1:
@@ -85,7 +81,8 @@ class PlainCaptionPipeline(Pipeline):
             return super().__call__(inputs, **kwargs)
         if not hasattr(inputs, "__len__"):  # transformers takes a generator, and no other iterator.
             return super().__call__((image for image in inputs), **kwargs)
-        return super().__call__(images, **kwargs) if (images := list(iterate(inputs))) else []
+        images = list(iterate(inputs))
+        return super().__call__(images, **kwargs) if images else []
 
     def _sanitize_parameters(
         self,
@@ -109,7 +106,8 @@ class PlainCaptionPipeline(Pipeline):
         return {key: value for key, value in loading.items() if value is not None}, settings, {}
 
     def preprocess(self, input_: Any, prompt: str = "", timeout: float | None = None) -> dict[str, Any]:
-        image, kind = load_image(input_, timeout=timeout), self.model.config.model_type
+        image = load_image(input_, timeout=timeout)
+        kind = self.model.config.model_type
         if self._chat:
             return self._chat_inputs(image, prompt)
         if prompt and kind == "blip-2" and self.processor is not None:
@@ -130,13 +128,13 @@ class PlainCaptionPipeline(Pipeline):
     def _chat_inputs(self, image: Any, prompt: str) -> dict[str, Any]:
         """A prompt that has the image's token is given as it is, and comes back before the answer."""
         processor = self.processor
-        is_whole = any(str(getattr(processor, name, None) or "\0") in prompt for name in ("image_token", "boi_token"))
+        image_tokens = [getattr(processor, name, None) for name in ("image_token", "boi_token")]
+        is_whole = any(str(token) in prompt for token in image_tokens if token)
         if is_whole:
             inputs = processor(text=prompt, images=[image], return_tensors="pt")
         else:
-            inputs = BatchFeature(
-                ChatFormat(processor, None)(image, prompt or _QUESTION * bool(processor.chat_template))
-            )
+            question = _QUESTION if processor.chat_template and not prompt else prompt
+            inputs = BatchFeature(ChatFormat(processor, None)(image, question))
             inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
         inputs.pop("labels", None)
         echoes = (is_whole or not processor.chat_template) and self.model.config.model_type not in _ANSWER_ONLY

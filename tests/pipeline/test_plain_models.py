@@ -54,7 +54,7 @@ def test_it_gives_the_checkpoints_own_captions(plain, photos, photo_files):
     expected = [[{"generated_text": text}] for text in own_captions(plain, photos, max_new_tokens=6)]
     assert len({str(one) for one in expected}) > 1
     assert captioner(photo_files[0]) == expected[0]
-    assert captioner(photos) == captioner(images=photos, batch_size=3) == list(captioner(iter(photos))) == expected
+    assert captioner(photos) == captioner(photos, batch_size=3) == list(captioner(iter(photos))) == expected
 
 
 def test_generation_settings_reach_it(plain, photos):
