@@ -189,7 +189,7 @@ def page() -> str:
     concap = read("concap")
     systems = [
         ("**`default`**", ours["factual"]),
-        ("**`concap`**", concap["factual"]),
+        ("**`concap`**, trained with CIDEr as its reward", concap["factual"]),
         *((PEERS[name], own) for name, own in read("peers").items()),
     ]
     systems.sort(key=lambda system: -system[1]["cider"])

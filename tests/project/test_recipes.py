@@ -21,6 +21,20 @@ def test_a_page_of_figures_is_what_the_result_files_give(page, monkeypatch):
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
 
 
+@pytest.mark.parametrize("name", ["concap", "fast", "text-only"])
+def test_a_shipped_card_is_the_recipes(name):
+    recipe = ROOT / f"recipes/data/{name.replace('-', '_')}_card.md"
+    assert Path(bundled(name), "README.md").read_bytes() == recipe.read_bytes()
+
+
+def test_concaps_cider_is_never_given_without_saying_that_it_was_the_reward():
+    score = f"{json.loads((ROOT / 'results/concap.json').read_bytes())['factual']['cider']:.1f}"
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for line in page.read_text(encoding="utf-8").splitlines():
+            assert "reward" in line or not ("concap" in line and score in line), page
+    assert "CIDEr as its reward" in Path(bundled("concap"), "README.md").read_text(encoding="utf-8")
+
+
 def test_the_bundled_checkpoints_are_under_60_megabytes_together():
     assert sum(path.stat().st_size for path in Path(bundled()).parent.rglob("*")) < 60e6
 
