@@ -10,7 +10,7 @@ from transformers import DynamicCache, LlamaConfig, LlamaModel, SiglipVisionConf
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
 from hf_prompt_caption.runtime import openvino_compiled, openvino_graphs, precision
-from hf_prompt_caption.runtime.kernels import HAS_ONEDNN, take_out, use_onednn
+from hf_prompt_caption.runtime.kernels import HAS_ONEDNN, restore_weights, use_onednn
 from hf_prompt_caption.runtime.openvino_parts import leave_openvino, use_openvino
 from hf_prompt_caption.runtime.rounded import leave_rounded, use_rounded
 
@@ -64,7 +64,7 @@ def test_8_bits_are_within_rounding_of_pytorch_and_leave_the_weights_whole(parts
     assert parts.lm_head.weight.dtype == torch.bfloat16
     assert all(0 < error < 0.04 for error in errors(outputs(copy.deepcopy(parts)), exact))
     leave(parts)
-    take_out(parts, torch.float32)
+    restore_weights(parts, torch.float32)
     torch.testing.assert_close(parts.state_dict(), weights, atol=0, rtol=0)
     assert errors(outputs(parts), exact) == [0] * 4
 

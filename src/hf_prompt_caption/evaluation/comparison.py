@@ -19,8 +19,10 @@ def compare(reports: Mapping[str, Report]) -> dict[str, Report]:
     (name, baseline), *others = reports.items()
     compared = {system: {style: _figures(own) for style, own in report.items()} for system, report in reports.items()}
     for system, report in others:
-        lone = len(report) == len(baseline) == 1
-        pairs = [(*baseline, *report)] if lone else [(style, style) for style in report if style in baseline]
+        if len(report) == len(baseline) == 1:
+            pairs = list(zip(baseline, report, strict=True))
+        else:
+            pairs = [(style, style) for style in report if style in baseline]
         if not pairs:
             raise ValueError(f"{name} and {system} have no style in common. Name one with --style.")
         for old, new in pairs:

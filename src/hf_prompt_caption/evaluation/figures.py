@@ -64,21 +64,27 @@ def _objects(example: Example) -> list[str] | None:
 
 def photo_scores(predictions: Sequence[Prediction], truths: Sequence[Truth], test: StyleTest) -> Scores:
     """The figures that are means over the photos. Scores are on the papers' scale, and shares are per cent."""
-    captions, references = [row.caption for row in predictions], [truth.references for truth in truths]
+    captions = [row.caption for row in predictions]
+    references = [truth.references for truth in truths]
     cut_off = [row.cut_off or ends_in_mid_phrase(row.caption) for row in predictions]
-    pairs, unknown = list(zip(captions, truths, strict=True)), [None] * len(captions)
-    return {
+    whole = [not cut and not repeats_itself(text) for cut, text in zip(cut_off, captions, strict=True)]
+    pairs = list(zip(captions, truths, strict=True))
+    unknown = [None] * len(captions)
+    by_photo: Scores = {
         "cider": scores.cider_d(captions, references) if len(captions) > 1 else unknown,
-        "rouge_l": [*map(scores.rouge_l, captions, references)],
+        "rouge_l": [scores.rouge_l(text, truth.references) for text, truth in pairs],
         "length": [len(split_words(text)) for text in captions],
-        "style_rate": [100 * test.passes(text, truth.writing) for text, truth in pairs] if test.meaning else unknown,
-        "cut_off": [100 * cut for cut in cut_off],
-        "whole_sentences": [
-            100 * (not cut and not repeats_itself(text)) for cut, text in zip(cut_off, captions, strict=True)
-        ],
-    } | (
-        {"words_read": [_read(text, truth.words) for text, truth in pairs]} if any(one.words for one in truths) else {}
-    )
+        "style_rate": _per_cent(test.passes(text, truth.writing) for text, truth in pairs) if test.meaning else unknown,
+        "cut_off": _per_cent(cut_off),
+        "whole_sentences": _per_cent(whole),
+    }
+    if any(truth.words for truth in truths):
+        by_photo["words_read"] = [_read(text, truth.words) for text, truth in pairs]
+    return by_photo
+
+
+def _per_cent(flags: Iterable[bool]) -> list[int]:
+    return [100 if flag else 0 for flag in flags]
 
 
 def _read(caption: str, words: frozenset[str]) -> float | None:
@@ -86,14 +92,16 @@ def _read(caption: str, words: frozenset[str]) -> float | None:
 
 
 def mean_of_known(values: Iterable[float | None]) -> float | None:
-    return fmean(known) if (known := [value for value in values if value is not None]) else None
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
 
 
 def figures(
     predictions: Sequence[Prediction], truths: Sequence[Truth], by_photo: Scores, toolkit: Sequence[str]
 ) -> dict[str, Any]:
     """What cannot be measured is None."""
-    captions, references = [row.caption for row in predictions], [truth.references for truth in truths]
+    captions = [row.caption for row in predictions]
+    references = [truth.references for truth in truths]
     result: dict[str, Any] = {"photos": len(captions), "cider": None, "bleu_4": scores.bleu(captions, references)[-1]}
     result |= {name: mean_of_known(values) for name, values in by_photo.items()} | {"chair_s": None, "chair_i": None}
     if labelled := [i for i, truth in enumerate(truths) if truth.objects is not None]:

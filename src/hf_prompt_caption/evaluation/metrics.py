@@ -16,11 +16,6 @@ def _as_list(references: Any) -> list[str]:
     return group
 
 
-def _check_prediction(prediction: Any) -> None:
-    if not isinstance(prediction, str):
-        raise ValueError(f"Each prediction must be text; got {prediction!r:.80}.")
-
-
 class _CaptionMetric(evaluate.Metric):
     """`predictions` has one caption per image; `references` has a caption, or a list of them, per image."""
 
@@ -42,7 +37,8 @@ class _CaptionMetric(evaluate.Metric):
         if len(predictions) != len(references):
             raise ValueError(f"Got {len(predictions)} predictions but references for {len(references)} images.")
         for prediction in predictions:
-            _check_prediction(prediction)
+            if not isinstance(prediction, str):
+                raise ValueError(f"Each prediction must be text; got {prediction!r:.80}.")
         super().add_batch(predictions=list(predictions), references=[_as_list(group) for group in references], **kwargs)
 
     def add(self, *, prediction: Any = None, reference: Any = None, **kwargs: Any) -> None:

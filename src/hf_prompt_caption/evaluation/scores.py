@@ -25,13 +25,10 @@ class CiderScorer:
 
     def __init__(self, references: Sequence[Sequence[str]]) -> None:
         self._images = len(references)
-        self._images_with = Counter(
-            ngram
-            for group in references
-            for ngram in {
-                ngram for words in map(tokenize, group) for order in _ORDERS for ngram in _count(words, order)
-            }
-        )
+        self._images_with: Counter[tuple[str, ...]] = Counter()
+        for group in references:
+            sentences = [tokenize(reference) for reference in group]
+            self._images_with.update({ngram for words in sentences for n in _ORDERS for ngram in _count(words, n)})
 
     def _vectors(self, words: list[str]) -> list[_Ngrams]:
         return [
@@ -77,7 +74,8 @@ def bleu(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> lis
 
 def rouge_l(prediction: str, references: Sequence[str]) -> float:
     """The F-measure of the best precision and the best recall of the longest common subsequence."""
-    words, others = tokenize(prediction), [other for other in map(tokenize, references) if other]
+    words = tokenize(prediction)
+    others = [other for other in map(tokenize, references) if other]
     common = [_longest_common_subsequence(words, other) for other in others]
     if not any(common):
         return 0.0

@@ -39,7 +39,7 @@ class StyleTest(NamedTuple):
         if self.style == "alt":
             return 0 < len(caption) <= _ALT_CHARS
         if self.style == "tags":
-            tags = [tuple(words) for tag in caption.split(",") if (words := split_words(tag))]
+            tags = [tuple(words) for words in map(split_words, caption.split(",")) if words]
             return len(tags) in _TAGS and len(set(tags)) == len(tags)
         quoted = quotations(caption)
         if not self.knows_writing:

@@ -1,11 +1,11 @@
 """Copying the captioning code into a checkpoint, in the form that `trust_remote_code` can load."""
 
 import ast
+import runpy
 import shutil
 from pathlib import Path
 from typing import Any
 
-from ..text.list_files import FILES
 from ..versions import LEAST_VERSIONS, requirement
 from .checkpoint import (
     CONFIG_FILE,
@@ -81,7 +81,8 @@ def flat_modules() -> dict[str, str]:
         module = waiting.pop()
         name = "_".join(module)
         if module == _LIST_FILES:  # The loader copies only modules, so this one carries the files' text.
-            sources[name] = f'"""The word lists."""\n\nFILES = {FILES!r}\n'
+            files = runpy.run_path(str(_file(module)))["FILES"]
+            sources[name] = f'"""The word lists."""\n\nFILES = {files!r}\n'
         elif name not in sources:
             sources[name], imported = _flatten(module)
             waiting += imported

@@ -30,7 +30,8 @@ def push(
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder))  # First, so that a failure leaves no empty repo.
         try:
-            if (card := Path(folder, CARD_FILE)).exists():  # Nor must a licence that the Hub does not know.
+            card = Path(folder, CARD_FILE)
+            if card.exists():  # Nor must a licence that the Hub does not know.
                 ModelCard.load(card).validate()
             repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
             # `create_repo` leaves an existing repo's visibility as it is.

@@ -15,7 +15,8 @@ _DARK_BACKDROP = (96, 96, 96, 255)  # Both white and black can be read on it.
 
 def as_seen(image: Image.Image) -> Image.Image:
     kind = image.format
-    if (pixels := image.width * image.height) > _LARGE:
+    pixels = image.width * image.height
+    if pixels > _LARGE:
         # The one kind of resampling that copies no mode of picture first.
         size = [max(1, round(side * (_AMPLE / pixels) ** 0.5)) for side in image.size]
         image = image.resize((size[0], size[1]), Image.Resampling.NEAREST)
@@ -42,7 +43,8 @@ def from_deep_values(values: np.ndarray, colour_key: object = None) -> Image.Ima
     if low >= -0.001 and high < 2**16:
         # Resampling can overshoot 1 by a rounding error.
         is_share = values.dtype.kind == "f" and high <= 1.001
-        low, high = 0, 1 if is_share else next(2**bits - 1 for bits in _DEPTHS if high < 2**bits)
+        low = 0
+        high = 1 if is_share else next(2**bits - 1 for bits in _DEPTHS if high < 2**bits)
     scaled = np.nan_to_num((values.astype(np.float32) - low) * (255 / (high - low or 1)))
     image = Image.fromarray(np.rint(scaled.clip(0, 255)).astype(np.uint8))
     if colour_key is not None:
@@ -67,7 +69,7 @@ def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 def _backdrop(image: Image.Image) -> tuple[int, int, int, int]:
     """White, unless much is transparent and most of what borders on that would vanish into white."""
     small = image.resize((min(image.width, 512), min(image.height, 512)), Image.Resampling.NEAREST)
-    alpha = small.getchannel("A").point(lambda value: 255 * (value >= 64))
+    alpha = small.getchannel("A").point(lambda value: 255 if value >= 64 else 0)
     shown = np.asarray(alpha) > 0
     outline = shown & (np.asarray(alpha.filter(ImageFilter.MinFilter(3))) == 0)
     light = np.asarray(small.convert("L")) >= _LIGHT

@@ -37,7 +37,8 @@ def _fetch(request: Request, deadline: float, most_bytes: int, tries: int) -> by
     except HTTPError as error:
         if error.code not in _BUSY or tries == 1:
             raise
-        if time.monotonic() + (wait := _wait(error.headers.get("Retry-After", "1").strip())) > deadline:
+        wait = _wait(error.headers.get("Retry-After", "1").strip())
+        if time.monotonic() + wait > deadline:
             raise
         time.sleep(wait)
         return _fetch(request, deadline, most_bytes, tries - 1)

@@ -28,9 +28,11 @@ def tiles_to_read(entry: Any, most: int | None) -> Any:
     if not isinstance(entry, dict) or WHOLE not in entry:
         return entry
     counts = {name: grid.shape[0] * grid.shape[1] for name, grid in entry.items() if name != WHOLE}
-    if allowed := [name for name, count in counts.items() if count <= (most or count)]:
-        return {WHOLE: entry[WHOLE], (best := max(allowed, key=counts.__getitem__)): entry[best]}
-    return entry[WHOLE]
+    allowed = [name for name, count in counts.items() if not most or count <= most]
+    if not allowed:
+        return entry[WHOLE]
+    largest = max(allowed, key=lambda name: counts[name])
+    return {WHOLE: entry[WHOLE], largest: entry[largest]}
 
 
 def choose_grid(size: tuple[int, int], side: int, most: int) -> tuple[int, int]:

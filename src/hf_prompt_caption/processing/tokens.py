@@ -19,7 +19,8 @@ def word_start(tokenizer: Any) -> str:
 
 class TokenIndex:
     def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer, self._space = tokenizer, word_start(tokenizer)
+        self._tokenizer = tokenizer
+        self._space = word_start(tokenizer)
         self._ids: dict[str, list[int]] = defaultdict(list)
         # After another token, since only there does every kind of tokenizer show whether a token starts a word.
         before = tokenizer.encode("a", add_special_tokens=False)

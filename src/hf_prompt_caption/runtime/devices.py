@@ -76,7 +76,9 @@ def safe_dtype(dtype: torch.dtype, config: Any) -> torch.dtype:
 
 def cast_weights(model: Any, dtype: torch.dtype) -> None:
     # A LoRA stays in float32, so that it can train and is saved whole. So does what loading in float16 would keep.
-    kept = {"lora_A", "lora_B", *((dtype == torch.float16 and getattr(model, "_keep_in_fp32_modules", None)) or ())}
+    kept = {"lora_A", "lora_B"}
+    if dtype == torch.float16:
+        kept.update(getattr(model, "_keep_in_fp32_modules", None) or ())
     # `model.to(dtype)` would also round the rotary frequencies, which loading in that dtype keeps in float32.
     for name, parameter in model.named_parameters():
         parameter.data = parameter.data.to(torch.float32 if kept & set(name.split(".")) else dtype)

@@ -9,12 +9,11 @@ import torch
 from torch import nn
 from transformers import Conv1D
 
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+_CAPABILITIES = torch.cpu.get_capabilities()
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(_CAPABILITIES.get("avx2"))
 # With ATEN_CPU_CAPABILITY=avx2, a processor's AVX-512 does not count.
-HAS_VNNI = bool(
-    torch.cpu.get_capabilities().get("avx_vnni")
-    or (torch.cpu.get_capabilities().get("avx512_vnni") and torch.backends.cpu.get_cpu_capability() == "AVX512")
-)
+_USES_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_VNNI = bool(_CAPABILITIES.get("avx_vnni") or (_CAPABILITIES.get("avx512_vnni") and _USES_AVX512))
 LEAST_WEIGHTS = 2**16  # A smaller layer is done before oneDNN has chosen its kernel.
 
 
@@ -31,7 +30,7 @@ def onednn_linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor
 
 class _Linear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if (input.dtype, self.weight.dtype) == (torch.float32, torch.bfloat16) and vars(self).get("is_put_away"):
+        if (input.dtype, self.weight.dtype) == (torch.float32, torch.bfloat16) and vars(self).get("is_halved"):
             self.weight.data = self.weight.data.float()
         if _applies(input, self.weight):
             return onednn_linear(input, self.weight, self.bias)
@@ -57,7 +56,9 @@ def multiplies(layer: Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch
 
 
 def use_onednn(model: nn.Module) -> None:
-    for layer in model.modules() if multiplies(onednn_linear) else ():
+    if not multiplies(onednn_linear):
+        return
+    for layer in model.modules():
         if not isinstance(layer, nn.Linear | Conv1D) or layer.weight.numel() < LEAST_WEIGHTS:
             continue
         if type(layer) is nn.Linear:
@@ -67,16 +68,21 @@ def use_onednn(model: nn.Module) -> None:
             layer.weight.data = layer.weight.data.T.contiguous().T  # The same values, in the order oneDNN reads.
 
 
-def put_away(model: nn.Module) -> None:
+def fits_bfloat16(weight: torch.Tensor) -> bool:
+    return torch.equal(weight.bfloat16().float(), weight)
+
+
+def halve_weights(model: nn.Module) -> None:
     """Halve the memory of linear layers that another runtime runs, where that loses nothing. A call undoes it."""
     for layer in model.modules():
         if type(layer) is not _Linear or layer.weight.dtype != torch.float32 or layer.weight.requires_grad:
             continue
-        if torch.equal((half := layer.weight.data.bfloat16()).float(), layer.weight):
-            layer.weight.data, vars(layer)["is_put_away"] = half, True
+        if fits_bfloat16(layer.weight):
+            layer.weight.data = layer.weight.data.bfloat16()
+            vars(layer)["is_halved"] = True
 
 
-def take_out(model: nn.Module, dtype: torch.dtype) -> None:
+def restore_weights(model: nn.Module, dtype: torch.dtype) -> None:
     for layer in model.modules():
-        if vars(layer).pop("is_put_away", False):
+        if vars(layer).pop("is_halved", False):
             layer.weight.data = layer.weight.data.to(dtype)

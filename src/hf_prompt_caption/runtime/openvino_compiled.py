@@ -27,13 +27,8 @@ class Compiled:
     def __init__(self, name: str, graph: Callable[[], Any], settings: Mapping[str, Any]) -> None:
         core = graphs.openvino().Core()
         self._pages: mmap.mmap | None = None
-        made_by = (
-            name,
-            settings,
-            graphs.openvino().__version__,
-            inspect.getsource(graphs),
-            torch.cpu.get_capabilities(),
-        )
+        version = graphs.openvino().__version__
+        made_by = (name, settings, version, inspect.getsource(graphs), torch.cpu.get_capabilities())
         path = FOLDER / f"{hashlib.sha256(repr(made_by).encode()).hexdigest()[:32]}.blob"
         try:
             model = self._read(core, path, settings)
@@ -42,7 +37,8 @@ class Compiled:
             with suppress(OSError):  # A full or read-only disk costs only time.
                 _write(path, model.export_model().getbuffer())
                 model = self._read(core, path, settings)
-        self._request, self._is_new = model.create_infer_request(), True
+        self._request = model.create_infer_request()
+        self._is_new = True
         release_memory()
 
     def _read(self, core: Any, path: Path, settings: Mapping[str, Any]) -> Any:
@@ -53,7 +49,8 @@ class Compiled:
 
     def __call__(self, inputs: Sequence[torch.Tensor], *shapes: Sequence[int]) -> list[torch.Tensor]:
         """The outputs, which have these shapes."""
-        inputs, outputs = [one.contiguous() for one in inputs], [torch.empty(shape) for shape in shapes]
+        inputs = [one.contiguous() for one in inputs]
+        outputs = [torch.empty(shape) for shape in shapes]
         self._request.set_input_tensors(dict(enumerate(map(_shared, inputs))))
         self._request.set_output_tensors(dict(enumerate(map(_shared, outputs))))
         self._request.infer()

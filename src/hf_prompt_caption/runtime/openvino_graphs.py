@@ -17,8 +17,9 @@ def openvino() -> Any:
     """The library, or None."""
     # Importing it reports to Google Analytics, unless its telemetry package seems to be missing.
     hidden = "openvino_telemetry" not in sys.modules
+    if hidden:
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     try:
-        sys.modules.update(dict.fromkeys(["openvino_telemetry"] * hidden))  # type: ignore[arg-type]
         with warnings.catch_warnings(action="ignore"):
             import_module("openvino.opset13")
         return import_module("openvino")
@@ -36,8 +37,10 @@ def _constant(values: torch.Tensor) -> Any:
 
 def _linear(states: Any, layer: Any) -> Any:
     """Each output's weights are rounded to 8 bits over their own range."""
-    ops, weight = openvino().opset13, layer.weight.detach().to(torch.float32, copy=True)
-    least, most = weight.amin(1, keepdim=True).clamp(max=0), weight.amax(1, keepdim=True).clamp(min=0)
+    ops = openvino().opset13
+    weight = layer.weight.detach().to(torch.float32, copy=True)
+    least = weight.amin(1, keepdim=True).clamp(max=0)
+    most = weight.amax(1, keepdim=True).clamp(min=0)
     step = ((most - least) / _LEVELS).clamp(min=1e-12)
     zero = (-least / step).round()
     levels = weight.div_(step).add_(zero).round_().clamp_(0, _LEVELS)
@@ -57,7 +60,8 @@ def output_graph(layer: Any) -> Any:
 
 
 def encoder_graph(encoder: Any, length: int) -> Any:
-    ops, width, heads = openvino().opset13, encoder.config.hidden_size, encoder.config.num_attention_heads
+    ops = openvino().opset13
+    width, heads = encoder.config.hidden_size, encoder.config.num_attention_heads
 
     def norm(states: Any, layer: Any) -> Any:
         scaled = ops.multiply(ops.mvn(states, np.array([-1]), True, layer.eps, "inside_sqrt"), _constant(layer.weight))
@@ -65,7 +69,8 @@ def encoder_graph(encoder: Any, length: int) -> Any:
 
     states = start = ops.parameter([1, length, width], np.float32)
     for layer in encoder.layers:
-        normed, own = norm(states, layer.layer_norm1), layer.self_attn
+        own = layer.self_attn
+        normed = norm(states, layer.layer_norm1)
         parts = [_by_head(_linear(normed, one), heads, width // heads) for one in (own.q_proj, own.k_proj, own.v_proj)]
         mixed = ops.transpose(ops.scaled_dot_product_attention(*parts), [0, 2, 1, 3])
         states = ops.add(states, _linear(ops.reshape(mixed, [1, length, width], False), own.out_proj))
@@ -79,7 +84,9 @@ def decoder_graph(decoder: Any) -> Any:
 
     Heads that share keys lie one after another along the queries' axis, so the mask has a copy for each.
     """
-    ops, config, size = openvino().opset13, decoder.config, decoder.layers[0].self_attn.head_dim
+    ops = openvino().opset13
+    config = decoder.config
+    size = decoder.layers[0].self_attn.head_dim
     heads, shared = config.num_attention_heads, config.num_key_value_heads
 
     def given(*shape: int) -> Any:
@@ -106,7 +113,8 @@ def decoder_graph(decoder: Any) -> Any:
     updates: list[Any] = []
     new: list[Any] = []
     for layer in decoder.layers:
-        normed, own = norm(states, layer.input_layernorm), layer.self_attn
+        own = layer.self_attn
+        normed = norm(states, layer.input_layernorm)
         queries = rotated(_by_head(updated(normed, own.q_proj), heads, size))
         keys = rotated(_by_head(_linear(normed, own.k_proj), shared, size))
         new += [keys, _by_head(updated(normed, own.v_proj), shared, size)]

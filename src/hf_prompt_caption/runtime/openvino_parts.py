@@ -4,7 +4,7 @@ Each takes over a module's `forward`, and leaves to PyTorch whatever its graph c
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from transformers.modeling_outputs import BaseModelOutput, BaseModelOutputWithPa
 
 from ..notices import notify
 from . import openvino_graphs as graphs
-from .kernels import HAS_ONEDNN, LEAST_WEIGHTS, put_away
+from .kernels import HAS_ONEDNN, LEAST_WEIGHTS, halve_weights
 from .openvino_compiled import Compiled, release_memory
 from .weights import digest
 
@@ -30,9 +30,10 @@ class _Part:
     group = 160  # With VNNI, each run of this many inputs is rounded to 8 bits over its own range.
 
     def __init__(self, module: Any) -> None:
-        self.module, self._lock = module, threading.Lock()
+        self.module = module
+        self._lock = threading.Lock()
         self._made_for: object = None
-        self._run: Any = None
+        self._compiled: Compiled | None = None
 
     def __reduce__(self) -> Any:
         return type(self), (self.module,)
@@ -43,7 +44,7 @@ class _Part:
                 if (outputs := self._forward(*args, **given)) is not None:
                     return outputs
             except Exception as error:  # Its errors are of many kinds, and none need cost a caption.
-                self._run = None
+                self._compiled = None
                 notify(f"OpenVINO cannot run {type(self.module).__name__}, so PyTorch does: {error}")
         return type(self.module).forward(self.module, *args, **given)
 
@@ -56,14 +57,20 @@ class _Part:
         if not is_plain(states):
             return False
         threads = torch.get_num_threads()
-        if (needs := (sizes, threads, digest(self.module.parameters(), ""))) != self._made_for:
-            self._made_for, self._run = needs, None
+        needs = (sizes, threads, digest(self.module.parameters(), ""))
+        if needs != self._made_for:
+            self._made_for = needs
+            self._compiled = None
             settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
             settings |= {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": self.group}
             name = f"{needs} {vars(self.module).get('config')}"
             if isinstance(self.module, nn.Linear) or _is_suited(self.module):
-                self._run = Compiled(name, partial(graph, self.module, *sizes), settings)
-        return self._run is not None
+                self._compiled = Compiled(name, partial(graph, self.module, *sizes), settings)
+        return self._compiled is not None
+
+    def _run(self, inputs: Sequence[torch.Tensor], *shapes: Sequence[int]) -> list[torch.Tensor]:
+        assert self._compiled is not None
+        return self._compiled(inputs, *shapes)
 
 
 class _Encoder(_Part):
@@ -107,19 +114,21 @@ class _Decoder(_Part):
             return None
         seen = 0 if cache is None else cache.get_seq_length()
         # The weights are looked at once for a search, and not for each token.
-        going = seen and self._run is not None and is_plain(inputs_embeds)
-        if not going and not self._ready(inputs_embeds, graphs.decoder_graph):
+        is_under_way = seen and self._compiled is not None and is_plain(inputs_embeds)
+        if not is_under_way and not self._ready(inputs_embeds, graphs.decoder_graph):
             return None
         if (updates := self._updates()) is None:
             return None
-        (rows, length, _), heads = inputs_embeds.shape, config.num_key_value_heads
+        rows, length, _ = inputs_embeds.shape
+        heads = config.num_key_value_heads
         places = torch.arange(seen, seen + length)[None] if position_ids is None else position_ids
-        turns = [one[:, None].expand(rows, -1, -1, -1) for one in model.rotary_emb(inputs_embeds, places)]
+        rotary = [one[:, None].expand(rows, -1, -1, -1) for one in model.rotary_emb(inputs_embeds, places)]
         mask = _additive(attention_mask, seen, length).expand(rows, -1, -1, -1)
         mask = mask.repeat(1, 1, config.num_attention_heads // heads, 1)
-        size, count = turns[0].shape[-1], 2 * len(model.layers)
+        size = rotary[0].shape[-1]
+        count = 2 * len(model.layers)  # Of keys and values.
         past = [one for layer in layers for one in (layer.keys, layer.values)] if seen else []
-        inputs = [inputs_embeds, mask, *turns, *(past or [torch.empty(rows, heads, 0, size)] * count), *updates]
+        inputs = [inputs_embeds, mask, *rotary, *(past or [torch.empty(rows, heads, 0, size)] * count), *updates]
         states, *new = self._run(inputs, inputs_embeds.shape, *[(rows, heads, length, size)] * count)
         del inputs, past  # So that each layer's old keys and values are freed as it gets new ones.
         for layer in range(len(layers)):
@@ -156,7 +165,8 @@ def _additive(mask: torch.Tensor | None, seen: int, length: int) -> torch.Tensor
 
 
 def _is_suited(module: Any) -> bool:
-    if (name := type(module).__name__) not in _ACTIVATIONS or module.config.hidden_act != _ACTIVATIONS[name]:
+    kind = type(module).__name__
+    if kind not in _ACTIVATIONS or module.config.hidden_act != _ACTIVATIONS[kind]:
         return False
     layers = [one for name, one in module.named_modules() if name.endswith(_LINEAR)]
     return all(isinstance(one, nn.Linear) and one.weight.numel() >= LEAST_WEIGHTS for one in layers)
@@ -183,16 +193,20 @@ def use_openvino(model: nn.Module) -> list[nn.Module]:
         return []
     for part in parts:
         part.module.forward = part
-        put_away(part.module)
+        halve_weights(part.module)
         release_memory()
     return [part.module for part in parts]
 
 
 def is_in_openvino(model: nn.Module) -> bool:
-    return any(isinstance(vars(module).get("forward"), _Part) for module in model.modules())
+    return bool(taken_over(model, _Part))
 
 
 def leave_openvino(model: nn.Module) -> None:
-    for module in model.modules():
-        if isinstance(vars(module).get("forward"), _Part):
-            del module.forward
+    for module in taken_over(model, _Part):
+        del module.forward
+
+
+def taken_over(model: nn.Module, kind: type) -> list[nn.Module]:
+    """The modules whose `forward` has been replaced by one of this kind."""
+    return [module for module in model.modules() if isinstance(vars(module).get("forward"), kind)]

@@ -7,7 +7,7 @@ import torch
 
 from .devices import cast_weights, default_dtype, has_bfloat16, safe_dtype, weights_dtype
 from .int8 import quantize
-from .kernels import HAS_VNNI, take_out, use_onednn
+from .kernels import HAS_VNNI, fits_bfloat16, restore_weights, use_onednn
 from .openvino_parts import is_in_openvino, leave_openvino, use_openvino
 from .rounded import is_rounded, leave_rounded, use_rounded
 
@@ -16,9 +16,11 @@ class Runtime:
     """The frozen models, and what the user has chosen of their devices and precision."""
 
     def __init__(self, models: Sequence[Any], automatic: bool, placed: bool) -> None:
-        self.models, self.placed, self.is_int8 = models, placed, False
+        self.models = models
+        self.placed = placed
+        self.is_int8 = False
         self._automatic_dtype = weights_dtype(models[0]) if automatic else None
-        self._hastened = False
+        self._is_optimised = False
         for model in models:
             use_onednn(model)
 
@@ -48,18 +50,20 @@ class Runtime:
 
     def be_exact(self) -> None:
         """Undo what `suit_device` did for speed on a CPU."""
-        for model in self.models if self._hastened else ():
+        if not self._is_optimised:
+            return
+        for model in self.models:
             leave_openvino(model)
             leave_rounded(model)
-            take_out(model, weights_dtype(model))
-        if self._hastened and self._automatic_dtype == self.dtype == torch.bfloat16:
+            restore_weights(model, weights_dtype(model))
+        if self._automatic_dtype == self.dtype == torch.bfloat16:
             cast_weights(self.models[0], torch.float32)
             self._automatic_dtype = torch.float32
-        self._hastened = False
+        self._is_optimised = False
 
     def suit_device(self) -> None:
         """Switch to the fastest way that the device has, unless the user has chosen a precision."""
-        if self._automatic_dtype != self.dtype or (self._hastened and self.models[0].device.type == "cpu"):
+        if self._automatic_dtype != self.dtype or (self._is_optimised and self.models[0].device.type == "cpu"):
             return
         self.be_exact()
         if not self.placed:
@@ -67,13 +71,14 @@ class Runtime:
             for model in self.models:
                 cast_weights(model, self._automatic_dtype)
         if all(weight.is_cpu for model in self.models for weight in model.parameters()):
-            self._hasten()
+            self._optimise_for_cpu()
 
-    def _hasten(self) -> None:
-        taken = [(use_openvino if HAS_VNNI else use_rounded)(model) for model in self.models]
+    def _optimise_for_cpu(self) -> None:
+        quantise = use_openvino if HAS_VNNI else use_rounded
+        quantised = [quantise(model) for model in self.models]
         # Only weights that were published in bfloat16 are cast, so that casting back restores them exactly.
         weights = (weight for name, weight in self.models[0].named_parameters() if ".lora_" not in name)
-        if not taken[0] and has_bfloat16() and all(torch.equal(one.bfloat16().float(), one) for one in weights):
+        if not quantised[0] and has_bfloat16() and all(map(fits_bfloat16, weights)):
             cast_weights(self.models[0], torch.bfloat16)
             self._automatic_dtype = torch.bfloat16
-        self._hastened = True
+        self._is_optimised = True

@@ -12,9 +12,9 @@ from torch import nn
 from transformers.modeling_outputs import BaseModelOutput
 
 from .int8 import Int8Linear, int8_works
-from .kernels import put_away
+from .kernels import halve_weights
 from .openvino_compiled import release_memory
-from .openvino_parts import ENCODERS, is_plain, large_parts
+from .openvino_parts import ENCODERS, is_plain, large_parts, taken_over
 from .weights import digest
 
 _BLOCK = 64
@@ -88,16 +88,15 @@ def use_rounded(model: nn.Module) -> list[nn.Module]:
                 vars(module).setdefault("forward", _FeedForward(module))
             elif isinstance(module, nn.Linear) and ".lora_" not in name:
                 vars(module).setdefault("forward", _Linear(module))
-        put_away(part)
+        halve_weights(part)
         release_memory()
     return parts
 
 
 def is_rounded(model: nn.Module) -> bool:
-    return any(isinstance(vars(module).get("forward"), _Forward) for module in model.modules())
+    return bool(taken_over(model, _Forward))
 
 
 def leave_rounded(model: nn.Module) -> None:
-    for module in model.modules():
-        if isinstance(vars(module).get("forward"), _Forward):
-            del module.forward
+    for module in taken_over(model, _Forward):
+        del module.forward

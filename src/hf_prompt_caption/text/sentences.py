@@ -22,6 +22,10 @@ def quotations(text: str) -> list[str]:
     return _QUOTED.findall(text)
 
 
+def has_open_quotation(text: str) -> bool:
+    return len(re.findall('["\u201c\u201d]', text)) % 2 == 1
+
+
 def ends_in_mid_phrase(text: str) -> bool:
     """Whether the last word is an article, a preposition or a conjunction. A quoted word may be any."""
     words = split_words(_QUOTED.sub("quotation", text))
@@ -37,10 +41,10 @@ def repeats_itself(text: str) -> bool:
 
 def whole_sentences(text: str) -> str:
     """The text up to the end of its last whole sentence, which is nothing if it has none."""
-    starts = (text[: found.end()] for found in reversed([*_SENTENCE_END.finditer(text)]))
-    return next(
-        (one for one in starts if len(one.split()) > 2 and len(re.findall('["\u201c\u201d]', one)) % 2 == 0), ""
-    )
+    for end in reversed([found.end() for found in _SENTENCE_END.finditer(text)]):
+        if len(text[:end].split()) > 2 and not has_open_quotation(text[:end]):
+            return text[:end]
+    return ""
 
 
 def as_sentence(text: str, ended: bool) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .sentences import ends_in_mid_phrase
+from .sentences import ends_in_mid_phrase, has_open_quotation
 from .words import DETERMINERS, ING_NOUNS, LINKING_VERBS, NEEDS_MORE, PHRASE_ENDS, PHRASE_STARTS
 
 _STOPS = (".", "!", "?", ";", ":")
@@ -18,9 +18,11 @@ def shorter_captions(caption: str, cut_off: bool) -> Iterator[str]:
     ends = [end for end in range(1, len(pieces)) if _is_boundary(pieces, words, end)]
     yield from (_sentence(pieces[:end]) for end in reversed(ends))
     # "A large brown dog" gives "Large brown dog", "Brown dog" and "Dog".
-    subject = ends[0] if ends else len(pieces) - (cut_off and len(pieces) > 1)
+    subject = ends[0] if ends else len(_without_cut_end(pieces, cut_off))
     for end in range(subject, 0, -1):
-        for start in range(end) if _can_end(pieces[:end], words[end - 1]) else ():
+        if not _can_end(pieces[:end], words[end - 1]):
+            continue
+        for start in range(end):
             if start == 0 or words[start] not in PHRASE_ENDS:
                 text = _sentence(pieces[start:end])
                 yield text[0].upper() + text[1:] if caption[0].isupper() else text
@@ -28,10 +30,16 @@ def shorter_captions(caption: str, cut_off: bool) -> Iterator[str]:
 
 def keyword_lists(caption: str, cut_off: bool) -> Iterator[str]:
     """The keywords that are whole, each once, and then ever fewer of them."""
-    parts, keywords = caption.split(","), dict[str, str]()
-    for keyword in filter(None, (part.strip().rstrip(". ") for part in parts[: -1 if cut_off and parts[1:] else None])):
-        keywords.setdefault(keyword.casefold().removesuffix("s"), keyword)
-    yield from (", ".join([*keywords.values()][:count]) for count in range(len(keywords), 0, -1))
+    keywords: dict[str, str] = {}
+    for part in _without_cut_end(caption.split(","), cut_off):
+        if keyword := part.strip().rstrip(". "):
+            keywords.setdefault(keyword.casefold().removesuffix("s"), keyword)
+    distinct = list(keywords.values())
+    yield from (", ".join(distinct[:count]) for count in range(len(distinct), 0, -1))
+
+
+def _without_cut_end(parts: list[str], cut_off: bool) -> list[str]:
+    return parts[:-1] if cut_off and len(parts) > 1 else parts
 
 
 def _sentence(pieces: list[str]) -> str:
@@ -41,15 +49,16 @@ def _sentence(pieces: list[str]) -> str:
 
 def _can_end(pieces: list[str], last: str) -> bool:
     text = " ".join(pieces)
-    open_quotation = len(re.findall('["\u201c\u201d]', text)) % 2 == 1 or text.count("(") > text.count(")")
+    is_open = has_open_quotation(text) or text.count("(") > text.count(")")
     unfinished = last in NEEDS_MORE or last in DETERMINERS or last in PHRASE_STARTS or _is_past_participle(last)
-    return not (open_quotation or ends_in_mid_phrase(text) or (unfinished and not text.endswith('"')))
+    return not (is_open or ends_in_mid_phrase(text) or (unfinished and not text.endswith('"')))
 
 
 def _is_boundary(pieces: list[str], words: list[str], end: int) -> bool:
     if not _can_end(pieces[:end], words[end - 1]):
         return False
-    word, following = words[end], words[end + 1] if end + 1 < len(words) else ""
+    word = words[end]
+    following = words[end + 1] if end + 1 < len(words) else ""
     if pieces[end - 1].endswith(_STOPS) or word in PHRASE_STARTS or (word in LINKING_VERBS and len(word) > 1):
         return True
     if word in ("and", "or", "but"):  # Not in "black and white".

@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import torch
 from torch import nn
@@ -17,6 +17,14 @@ from ...runtime.weights import set_weights
 
 # transformers' defaults. A checkpoint's own may amount to greedy search, as Qwen2.5-VL's do, and give equal samples.
 _SAMPLING = {"temperature": 1.0, "top_k": 50, "top_p": 1.0}
+_Prompt = TypeVar("_Prompt")
+
+
+class ModelSettings(Protocol):
+    """What a backbone uses of a `PromptCaptionConfig`."""
+
+    backbone: str
+    projector: dict[str, Any] | None
 
 
 class Backbone(nn.Module, ABC):
@@ -44,7 +52,7 @@ class Backbone(nn.Module, ABC):
     as_loaded: Mapping[str, torch.Tensor] | None = None  # Samples of a fine-tuned checkpoint's weights.
     chat_format: ChatFormat | None = None  # If the photos go through its own processor.
 
-    def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
+    def __init__(self, source: FrozenSource) -> None:
         super().__init__()
         self.source = source
 
@@ -52,7 +60,7 @@ class Backbone(nn.Module, ABC):
         # Without what is worked out on first use, so that `Dataset.map` finds its cache again.
         return {key: value for key, value in super().__getstate__().items() if key != "token_index"}
 
-    def connect(self, config: Any, vector_width: int | None) -> None:
+    def connect(self, config: ModelSettings, vector_width: int | None) -> None:
         """Add any parts that depend on the dual encoder, and write their settings into the model's `config`."""
         if config.projector is not None:
             raise ValueError(f"{config.backbone} sees images itself. A projector is for a plain language model.")
@@ -108,8 +116,11 @@ class Backbone(nn.Module, ABC):
         set_weights(self._trained_weights(), stored)
 
     def _trained_weights(self) -> dict[str, nn.Parameter]:
-        own = [(name, one) for name, one in self.named_parameters() if ".lora_" in name or name[:6] != "model."]
-        return {name.removeprefix("model."): weight for name, weight in own}
+        return {
+            name.removeprefix("model."): weight
+            for name, weight in self.named_parameters()
+            if ".lora_" in name or not name.startswith("model.")
+        }
 
     @property
     def device(self) -> torch.device:
@@ -136,12 +147,16 @@ class Backbone(nn.Module, ABC):
         return embeds.to(self.device)
 
 
-def captions_of(prompts: Sequence[Any], labels: torch.Tensor) -> tuple[list[Any], list[list[int]]]:
+def captions_of(prompts: Sequence[_Prompt], labels: torch.Tensor) -> tuple[list[_Prompt], list[list[int]]]:
     """A row for each caption. A prompt with none keeps an empty one, so that every process has a loss to give."""
-    groups = [[*filter(None, ([i for i in ids if i >= 0] for ids in own))] or [[]] for own in labels.tolist()]
-    return [prompt for prompt, own in zip(prompts, groups, strict=True) for _ in own], [
-        i for own in groups for i in own
-    ]
+    rows: list[_Prompt] = []
+    captions: list[list[int]] = []
+    for prompt, padded in zip(prompts, labels.tolist(), strict=True):
+        unpadded = [[token for token in caption if token >= 0] for caption in padded]
+        own = [caption for caption in unpadded if caption] or [[]]
+        rows += [prompt] * len(own)
+        captions += own
+    return rows, captions
 
 
 def predicting_logits(
@@ -151,9 +166,12 @@ def predicting_logits(
     ends = mask.sum(-1).tolist()
     pairs = [(row, end - back) for row, end in enumerate(ends) for back in range(len(captions[row]), 0, -1)]
     # Logits for the visual tokens too would take gigabytes.
-    can_skip = "logits_to_keep" in inspect.signature(model.forward).parameters
-    kept = sorted({place for _, place in pairs}) or [0] if can_skip else list(range(mask.shape[1]))
-    # As a list: a model that is spread over GPUs would move a tensor to the first, away from its last layer.
-    logits: torch.Tensor = run({"logits_to_keep": kept} if can_skip else {}).logits
+    if "logits_to_keep" in inspect.signature(model.forward).parameters:
+        # As a list: a model that is spread over GPUs would move a tensor to the first, away from its last layer.
+        kept = sorted({place for _, place in pairs}) or [0]
+        logits: torch.Tensor = run({"logits_to_keep": kept}).logits
+    else:
+        kept = list(range(mask.shape[1]))
+        logits = run({}).logits
     columns = {place: column for column, place in enumerate(kept)}
     return logits[[row for row, _ in pairs], [columns[place] for _, place in pairs]]

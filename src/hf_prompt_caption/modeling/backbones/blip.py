@@ -9,7 +9,7 @@ from transformers.models.blip.modeling_blip_text import BlipTextLMHeadModel
 
 from ...generation.decoder import DecoderInput, SharingDecoder
 from ...hub.frozen import FrozenSource
-from .causal import CausalBackbone
+from .causal import CausalBackbone, joined
 
 
 class _TextDecoder(BlipTextLMHeadModel):
@@ -27,7 +27,7 @@ class BlipBackbone(CausalBackbone):
     caption_start = ""
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
-        super().__init__(source, config, image_size)
+        super().__init__(source)
         vision, text = config.vision_config, config.text_config
         if image_size is not None and (image_size <= 0 or image_size % vision.patch_size):
             raise ValueError(f"image_size for {source.name} must be a multiple of {vision.patch_size}.")
@@ -35,7 +35,9 @@ class BlipBackbone(CausalBackbone):
         self.model.text_decoder.__class__ = _TextDecoder
         self.tokenizer = source.tokenizer()
         self.image_settings = source.image_settings(image_size or vision.image_size, crop=False)
-        self._start, self.end_token_id, self.pad_token_id = text.bos_token_id, text.sep_token_id, text.pad_token_id
+        self._start = text.bos_token_id
+        self.end_token_id = text.sep_token_id
+        self.pad_token_id = text.pad_token_id
         self.max_positions = text.max_position_embeddings
 
     @property
@@ -48,11 +50,8 @@ class BlipBackbone(CausalBackbone):
         return states
 
     def prefixes(self, prompts: Sequence[DecoderInput]) -> list[torch.Tensor]:
-        start, prefixes = self.embed([self._start]), []
-        for prompt in prompts:
-            words = self.embed(self.tokenize(prompt.text))
-            prefixes.append(torch.cat([part.to(start) for part in (start, prompt.vectors, words) if part is not None]))
-        return prefixes
+        start = self.embed([self._start])
+        return [joined([start, prompt.vectors, self.embed(self.tokenize(prompt.text))], start) for prompt in prompts]
 
     def context(self, prompts: Sequence[DecoderInput]) -> torch.Tensor:
         return torch.stack([prompt.image_features for prompt in prompts]).to(self.device, self.model.dtype)

@@ -66,10 +66,12 @@ class Bridge:
 
     def from_sentence(self, vector: torch.Tensor, seed: int | None) -> torch.Tensor:
         """What stands in for a photo of the sentence. Without a seed it has no noise."""
-        own, share = self._centred(vector, "text_mean"), self.settings.neighbour_share
+        own = self._centred(vector, "text_mean")
+        similarity = self._memory @ own
+        others = similarity < _SAME
         # Like an image's, it leans on other sentences, so the model learns what they agree on.
-        if share and (others := (similarity := self._memory @ own) < _SAME).sum() > 1:
-            own = normalize(own.lerp(self._recalled(similarity, others), share), dim=-1)
+        if self.settings.neighbour_share and others.sum() > 1:
+            own = normalize(own.lerp(self._recalled(similarity, others), self.settings.neighbour_share), dim=-1)
         if seed is None:
             return own
         noise = torch.randn(own.shape, generator=torch.Generator().manual_seed(seed))

@@ -10,10 +10,15 @@ from transformers import DynamicCache
 
 from ...generation.decoder import DecoderInput, SharingDecoder
 from .base import Backbone, captions_of, predicting_logits
-from .shared_prefix import BranchingDecoder, pack_captions, pad_rows, positions
+from .shared_prefix import BranchingDecoder, additive_mask, pack_captions, pad_rows, positions
 
 # Plain attention in every layer, and logits that are the output layer's own. Each is tested against its own `forward`.
 PLAIN_DECODERS = frozenset("gemma gpt2 gpt_neox llama mistral olmo olmo2 opt phi qwen2 qwen3 smollm3 stablelm".split())
+
+
+def joined(parts: Sequence[torch.Tensor | None], like: torch.Tensor) -> torch.Tensor:
+    """Those parts of a prefix that there are, in the dtype and on the device of `like`."""
+    return torch.cat([part.to(like) for part in parts if part is not None])
 
 
 class CausalBackbone(Backbone):
@@ -62,7 +67,7 @@ class CausalBackbone(Backbone):
         for own, tree in zip(visible, trees, strict=True):
             own[: len(tree.visible), : len(tree.visible)] = tree.visible
         visible = visible.to(packed.device)
-        mask = packed.new_zeros(visible.shape).masked_fill(~visible, torch.finfo(packed.dtype).min)
+        mask = additive_mask(visible, packed)
         inputs = {"attention_mask": mask[:, None], "position_ids": visible.sum(-1) - 1, "use_cache": False}
         states = self.states(packed, self.context(prompts), **inputs)
         return self.logits(torch.cat([state[tree.predictors] for state, tree in zip(states, trees, strict=True)]))
@@ -75,7 +80,8 @@ class CausalBackbone(Backbone):
 
     def generate(self, prompts: Sequence[DecoderInput], **settings: Any) -> torch.Tensor:
         embeds, mask = pad_rows(self._opened(prompts, settings["max_new_tokens"]))
-        copies, context = max(settings["num_beams"], settings["num_return_sequences"]), self.context(prompts)
+        context = self.context(prompts)
+        copies = max(settings["num_beams"], settings["num_return_sequences"])
         if self.sharing and copies > 1 and embeds.shape[1] > 1 and not settings.get("cache_implementation"):
             # transformers would run the prefix once per beam. Run all but its last position once, and copy that.
             cache = settings["cache"] = self.new_cache()

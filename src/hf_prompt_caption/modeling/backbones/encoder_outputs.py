@@ -19,9 +19,10 @@ class EncoderOutput(BaseModelOutputWithPooling):
 
 def named_tensors(output: Any) -> dict[str, torch.Tensor]:
     """A part that is a list, with an entry for each image or tile, has its numbers after a dot."""
-    layers = getattr(output, _LAYERS, None) or ()
+    parts = {_TOKENS: output.pooler_output}
+    parts |= {f"{_LAYERS}{i}": layer for i, layer in enumerate(getattr(output, _LAYERS, None) or ())}
     found: dict[str, torch.Tensor] = {}
-    for name, part in {_TOKENS: output.pooler_output, **{f"{_LAYERS}{i}": one for i, one in enumerate(layers)}}.items():
+    for name, part in parts.items():
         found |= {name: part} if isinstance(part, torch.Tensor) else {f"{name}.{i}": one for i, one in enumerate(part)}
     return found
 
@@ -39,4 +40,4 @@ def joined_output(rows: Sequence[Mapping[str, torch.Tensor]]) -> EncoderOutput |
 def _joined(rows: Sequence[Mapping[str, torch.Tensor]], name: str) -> Any:
     if whole := [row[name] for row in rows if name in row]:
         return torch.cat(whole)
-    return [row[key] for row in rows for i in range(len(row)) if (key := f"{name}.{i}") in row] or None
+    return [row[f"{name}.{i}"] for row in rows for i in range(len(row)) if f"{name}.{i}" in row] or None

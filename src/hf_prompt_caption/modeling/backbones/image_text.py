@@ -56,7 +56,7 @@ class ImageTextBackbone(Backbone):
     chat_format: ChatFormat
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
-        super().__init__(source, config, image_size)
+        super().__init__(source)
         if image_size is not None and image_size < _LEAST_SIZE:
             raise ValueError(f"image_size for {source.name} must be at least {_LEAST_SIZE}.")
         self.chat_format = ChatFormat(source.processor(), image_size)

@@ -44,13 +44,11 @@ class ProjectorSettings:
         if self.bridge not in BRIDGES:
             raise ValueError(f"The projector's bridge must be {' or '.join(BRIDGES)}, not {self.bridge!r:.80}.")
         for name, (least, most) in _RANGES.items():
-            value, whole = getattr(self, name), isinstance(getattr(ProjectorSettings, name), int)
-            if (
-                isinstance(value, bool)
-                or not isinstance(value, int if whole else int | float)
-                or not least <= value <= most
-            ):
-                kind = "whole number" if whole else "number"
+            value = getattr(self, name)
+            is_whole = isinstance(getattr(ProjectorSettings, name), int)
+            is_number = isinstance(value, int if is_whole else int | float) and not isinstance(value, bool)
+            if not is_number or not least <= value <= most:
+                kind = "whole number" if is_whole else "number"
                 raise ValueError(f"The projector's {name} must be a {kind} from {least} to {most}, not {value!r:.80}.")
 
 

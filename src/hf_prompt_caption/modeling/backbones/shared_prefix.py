@@ -1,7 +1,7 @@
 """Running a causal language model along several branches of each prefix, with one copy of what they share."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch.nn.functional import pad
@@ -19,6 +19,10 @@ def pad_rows(prefixes: Sequence[torch.Tensor], side: str = "left") -> tuple[torc
 
 def positions(mask: torch.Tensor) -> torch.Tensor:
     return (mask.cumsum(-1) - 1).clamp(min=0)
+
+
+def additive_mask(visible: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    return like.new_zeros(visible.shape).masked_fill(~visible, torch.finfo(like.dtype).min)
 
 
 class PackedCaptions(NamedTuple):
@@ -46,6 +50,20 @@ def _common_start(prefixes: Sequence[torch.Tensor]) -> int:
     return int((starts == starts[0]).all(dim=(0, 2)).cumprod(0).sum())
 
 
+class PrefixDecoder(Protocol):
+    """What branching uses of a `CausalBackbone`."""
+
+    model: Any
+
+    def new_cache(self) -> Any: ...
+
+    def embed(self, token_ids: torch.Tensor) -> torch.Tensor: ...
+
+    def states(self, embeds: torch.Tensor, context: torch.Tensor | None, **inputs: Any) -> torch.Tensor: ...
+
+    def logits(self, states: torch.Tensor) -> torch.Tensor: ...
+
+
 class BranchingDecoder:
     """A row's branches lie side by side in one cached sequence, and a mask shows each branch only its own past.
 
@@ -53,8 +71,10 @@ class BranchingDecoder:
     which on a CPU takes as long as the model does. Here only the mask is reordered.
     """
 
-    def __init__(self, decoder: Any, prefixes: Sequence[torch.Tensor], context: torch.Tensor | None) -> None:
-        self._decoder, self._cache, self._context = decoder, decoder.new_cache(), context
+    def __init__(self, decoder: PrefixDecoder, prefixes: Sequence[torch.Tensor], context: torch.Tensor | None) -> None:
+        self._decoder = decoder
+        self._cache = decoder.new_cache()
+        self._context = context
         # Rows of one style open with the same vectors, which run once. Any padding then goes after them.
         shared = _common_start(prefixes) if len(prefixes) > 1 and context is None else 0
         if shared:
@@ -68,7 +88,8 @@ class BranchingDecoder:
         self.first_logits = decoder.logits(states[:, -1:]).to(embeds.device)
 
     def keep_rows(self, rows: torch.Tensor) -> None:
-        rows, devices = rows.to(self._visible.device), {weight.device for weight in self._decoder.model.parameters()}
+        rows = rows.to(self._visible.device)
+        devices = {weight.device for weight in self._decoder.model.parameters()}
         # Indices on the CPU suit layers on any device, but each layer then waits for its copy.
         self._cache.batch_select_indices(rows if devices == {rows.device} else rows.cpu())
         self._visible, self._position = self._visible[rows], self._position[rows]
@@ -81,8 +102,7 @@ class BranchingDecoder:
         own = torch.eye(branches, dtype=torch.bool, device=tokens.device).expand(rows, -1, -1)
         self._visible = torch.cat([past, own], dim=-1)
         embeds = self._decoder.embed(tokens)
-        mask = embeds.new_zeros(self._visible.shape).masked_fill(~self._visible, torch.finfo(embeds.dtype).min)
-        states = self._run(embeds, mask[:, None], self._position.expand(-1, branches))
+        states = self._run(embeds, additive_mask(self._visible, embeds)[:, None], self._position.expand(-1, branches))
         self._position = self._position + 1
         return self._decoder.logits(states).to(embeds.device)
 

@@ -9,20 +9,20 @@ from transformers import AutoModelForImageTextToText
 from ...generation.decoder import DecoderInput
 from ...hub.frozen import FrozenSource
 from ...processing.tiles import WHOLE, WHOLE_TOKEN
-from .causal import CausalBackbone
+from .causal import CausalBackbone, joined
 
 _CONTROL_TOKENS = ["<|im_start|>", "<fake_token_around_image>", WHOLE_TOKEN, "<end_of_utterance>"]
 
 
 def is_smolvlm(source: FrozenSource, config: Any) -> bool:
     """Other models of its architecture, such as Idefics3, have another chat format."""
-    return (
-        config.model_type in ("idefics3", "smolvlm") and set(_CONTROL_TOKENS) <= source.tokenizer().get_vocab().keys()
-    )
+    if config.model_type not in ("idefics3", "smolvlm"):
+        return False
+    return set(_CONTROL_TOKENS) <= source.tokenizer().get_vocab().keys()
 
 
 class SmolVLMBackbone(CausalBackbone):
-    """The input is the style's vectors and then SmolVLM's own chat format, so stock PEFT runs a style unchanged.
+    """The input is the style's vectors and then SmolVLM's own chat format, so stock PEFT can run a style's prompt.
 
     The user's turn holds the image, the hard prompt and a manual style's text.
     """
@@ -32,7 +32,7 @@ class SmolVLMBackbone(CausalBackbone):
     caption_start = " "
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
-        super().__init__(source, config, image_size)
+        super().__init__(source)
         native = config.vision_config.image_size
         step = config.vision_config.patch_size * config.scale_factor
         if image_size is not None and image_size not in range(step, native + 1, step):
@@ -58,7 +58,8 @@ class SmolVLMBackbone(CausalBackbone):
 
     def _encode(self, pixel_values: torch.Tensor) -> torch.Tensor:
         # Not `get_image_features`, which drops an image of uniform mid-grey as padding.
-        inner, pixels = self.model.base_model, pixel_values.to(self.device, self.model.dtype)
+        inner = self.model.base_model
+        pixels = pixel_values.to(self.device, self.model.dtype)
         # One image keeps a CPU busy. More would only take memory.
         batches = pixels.split(1) if pixels.is_cpu else [pixels]
         return torch.cat([inner.connector(inner.vision_model(pixel_values=own).last_hidden_state) for own in batches])
@@ -67,16 +68,18 @@ class SmolVLMBackbone(CausalBackbone):
         return self.embed(self.tokenize(f" {sentence}"))
 
     def prefixes(self, prompts: Sequence[DecoderInput]) -> list[torch.Tensor]:
-        return [*map(self._prefix, prompts)]
+        return [self._prefix(prompt) for prompt in prompts]
 
     def _prefix(self, prompt: DecoderInput) -> torch.Tensor:
-        start, whole, tiles = self.embed(self._start), prompt.image_features, []
+        start = self.embed(self._start)
+        whole = prompt.image_features
+        tiles = []
         if isinstance(whole, dict):
             tiles = [part for name, grid in whole.items() if name != WHOLE for part in self._tiles(grid)]
             whole = whole[WHOLE]
         after = self.embed([self._border, *self.tokenize(prompt.text), *self._after_question])
         parts = [prompt.vectors, start, *tiles, self.embed([self._border, self._whole]), whole, after]
-        return torch.cat([part.to(start) for part in parts if part is not None])
+        return joined(parts, start)
 
     def _tiles(self, grid: torch.Tensor) -> Iterator[torch.Tensor]:
         for row, tiles in enumerate(grid, start=1):

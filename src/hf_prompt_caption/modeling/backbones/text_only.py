@@ -13,8 +13,9 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPIN
 from ...generation.decoder import DecoderInput
 from ...hub.frozen import FrozenSource
 from ...processing.tokens import word_start
+from .base import ModelSettings
 from .bridge import Bridge
-from .causal import CausalBackbone
+from .causal import CausalBackbone, joined
 from .projector import Projector, ProjectorSettings
 
 
@@ -36,19 +37,20 @@ class TextOnlyBackbone(CausalBackbone):
     bridge: Bridge
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
-        super().__init__(source, config, image_size)
+        super().__init__(source)
         if image_size is not None:
             raise ValueError(f"{source.name} sees no pixels, so it takes no image_size. The dual encoder has its own.")
         self.model = source.model(AutoModelForCausalLM, config=config, **placement)
         self.tokenizer = source.tokenizer()
-        self.image_settings, self.caption_start = None, word_start(self.tokenizer)
-        self.end_token_id, pad = self.tokenizer.eos_token_id, self.tokenizer.pad_token_id
-        self.pad_token_id = self.end_token_id if pad is None else pad
+        self.image_settings = None
+        self.caption_start = word_start(self.tokenizer)
+        self.end_token_id = self.tokenizer.eos_token_id
+        self.pad_token_id = self.end_token_id if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
         self.max_positions = getattr(config, "max_position_embeddings", None)
         layers = (name for name, part in self.model.named_modules() if isinstance(part, nn.Linear | Conv1D))
         self.lora_targets = "|".join(re.escape(name) for name in layers if re.search(r"\.\d+\.", name))
 
-    def connect(self, config: Any, vector_width: int | None) -> None:
+    def connect(self, config: ModelSettings, vector_width: int | None) -> None:
         if vector_width is None:
             raise ValueError(f"{config.backbone} is a language model, so it needs a dual encoder to see with.")
         settings = ProjectorSettings.of(config.projector or {})
@@ -84,8 +86,9 @@ class TextOnlyBackbone(CausalBackbone):
 
     def prefixes(self, prompts: Sequence[DecoderInput]) -> list[torch.Tensor]:
         weight = next(self.projector.parameters())
-        softs, prefixes = self.projector(torch.stack([prompt.image_features.to(weight) for prompt in prompts])), []
+        softs = self.projector(torch.stack([prompt.image_features.to(weight) for prompt in prompts]))
+        prefixes = []
         for prompt, soft in zip(prompts, softs, strict=True):
             words = self.embed(self.tokenize(prompt.text))
-            prefixes.append(torch.cat([part.to(words) for part in (prompt.vectors, soft, words) if part is not None]))
+            prefixes.append(joined([prompt.vectors, soft, words], words))
         return prefixes

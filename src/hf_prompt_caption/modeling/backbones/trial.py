@@ -16,8 +16,8 @@ def try_out(backbone: ImageTextBackbone) -> None:
     pictures = [Image.radial_gradient("L").convert("RGB").resize(shape) for shape in _SHAPES]
     features = backbone.encode([*map(backbone.chat_format, pictures)], None)
     prompts = [DecoderInput(one, None, question, []) for one, question in zip(features, _QUESTIONS, strict=True)]
-    caption, tolerance = backbone.tokenize("A round grey shape"), 1e-3 if backbone.embed([0]).itemsize > 2 else 0.1
-    labels = torch.tensor(caption).expand(len(prompts), 1, -1)
+    tolerance = 1e-3 if backbone.embed([0]).itemsize > 2 else 0.1  # The second is for half precision.
+    labels = torch.tensor(backbone.tokenize("A round grey shape")).expand(len(prompts), 1, -1)
     ours = backbone.caption_logits(prompts, labels).float().unflatten(0, (len(prompts), -1))
 
     def agree(one: torch.Tensor, other: torch.Tensor) -> bool:
