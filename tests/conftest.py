@@ -17,6 +17,7 @@ from hf_prompt_caption import (
     PromptCaptionTrainingArguments,
 )
 from hf_prompt_caption.cli.main import main
+from hf_prompt_caption.generation.processors.steering import Steering, WordPooling
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -57,8 +58,10 @@ def pristine_checkpoint(backbone_folder, siglip_folder, tmp_path_factory):
     model.add_style("factual", length=4, generate_kwargs={"max_new_tokens": 8})
     model.add_style("negative", length=7, generate_kwargs={"max_new_tokens": 8})
     model.add_style("manual", "A photo of a", generate_kwargs={"max_new_tokens": 6, "num_beams": 2})
-    decoding = model.style_bank["negative"].decoding
-    decoding.style_words, decoding.never_of_people = ["gloomy", "messy"], ["ugly", "dead"]
+    steering = Steering(word_pooling=WordPooling(("gloomy", "messy")))
+    model.style_bank.update("negative", steering=steering, never_of_people=("ugly", "dead"))
+    for name in ("factual", "manual"):  # So that their tokens can be compared with a backbone's own.
+        model.style_bank.update(name, never_of_people=())
     with torch.no_grad():
         model.style_bank.prompt("negative").normal_(generator=torch.Generator().manual_seed(1))
     folder = tmp_path_factory.mktemp("checkpoint")

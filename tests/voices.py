@@ -3,6 +3,7 @@
 import torch
 from transformers import pipeline
 
+from hf_prompt_caption.modeling.style import Rewording
 from hf_prompt_caption.modeling.style_lora import StyleLora, hook_layers
 
 
@@ -22,5 +23,4 @@ def texts(model, photos, style):
 
 
 def make_rewriter(model, style="negative"):
-    decoding = model.style_bank[style].decoding
-    decoding.draft_style, decoding.whole_draft = "factual", True
+    model.style_bank.update(style, rewords=Rewording("factual", whole_sentence=True))

@@ -4,7 +4,7 @@ import logging
 from functools import cache
 from typing import Any
 
-from transformers import AutoConfig, AutoModel, AutoProcessor, PreTrainedConfig, pipelines
+from transformers import AutoConfig, AutoModel, AutoProcessor, PreTrainedConfig, PreTrainedModel, pipelines
 
 from .hub.checkpoint import DOWNLOAD_KEYS, default_checkpoint
 from .model import PromptCaptionModel
@@ -19,7 +19,7 @@ TASK = "image-to-text"
 class ImageToTextPipeline(PromptCaptionPipeline):
     """Makes the pipeline that suits the model, since a task can register only one class."""
 
-    def __new__(cls, model: Any, **kwargs: Any) -> Any:
+    def __new__(cls, model: PreTrainedModel, **kwargs: Any) -> Any:
         is_ours = model.config.model_type == PromptCaptionConfig.model_type
         return (PromptCaptionPipeline if is_ours else PlainCaptionPipeline)(model, **kwargs)
 

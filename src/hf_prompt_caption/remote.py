@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+from transformers import PreTrainedModel
+
 from . import versions  # noqa: F401  First, since the other imports may fail on an old transformers.
 from .model import PromptCaptionModel
 from .modeling.config import PromptCaptionConfig
@@ -19,6 +21,6 @@ class RemotePipeline(PromptCaptionPipeline):
     Where the package is imported, transformers takes the model from it but the pipeline from the export.
     """
 
-    def __new__(cls, model: Any, **kwargs: Any) -> Any:
+    def __new__(cls, model: PreTrainedModel, **kwargs: Any) -> Any:
         package = None if isinstance(model, PromptCaptionModel) else sys.modules.get("hf_prompt_caption")
         return getattr(package, "PromptCaptionPipeline", PromptCaptionPipeline)(model, **kwargs)

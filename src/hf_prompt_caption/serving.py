@@ -8,8 +8,8 @@ from typing import Any
 
 from PIL import Image
 
-from .captioning.options import REQUEST_KEYWORDS, check_options
-from .modeling.mixing import split_style
+from .captioning.options import REQUEST_KEYWORDS
+from .pipeline import PromptCaptionPipeline
 from .processing.images import load_image
 
 MAX_PICTURE_BYTES = 100 * 2**20
@@ -57,7 +57,7 @@ def _among(given: Any, known: Any, name: str) -> dict[str, Any]:
     return {key: value for key, value in (given or {}).items() if value is not None}
 
 
-def answer(captioner: Any, request: Any) -> list[dict[str, Any]]:
+def answer(captioner: PromptCaptionPipeline, request: Any) -> list[dict[str, Any]]:
     """Raises ValueError, with a message for the caller, if the request is at fault."""
     picture, keywords = read_request(request)
     try:
@@ -66,15 +66,12 @@ def answer(captioner: Any, request: Any) -> list[dict[str, Any]]:
         raise ValueError(error) from error
 
 
-def answer_by_style(captioner: Any, picture: Image.Image, keywords: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Each style's result as soon as it is made. The picture is encoded once for each number of tiles."""
-    model, encoded = captioner.model, {}
-    if "style" not in (checked := check_options(model.config, keywords)):
-        yield from captioner(picture, **keywords)
-    for style in checked.get("style", ()):
-        prepared = captioner.preprocess({"image": picture, **keywords, "style": style})
-        tiles = model.style_bank[split_style(model.styles, style)[0]].decoding.tiles
-        if tiles not in encoded:
-            encoded[tiles] = model.encode_images(**prepared["pixels"])
-        (captions,) = captioner.forward([prepared | {"pixels": encoded[tiles]}])
-        yield from captioner.postprocess(captions)
+def answer_by_style(
+    captioner: PromptCaptionPipeline, picture: Image.Image, keywords: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """Each style's result as soon as it is made. The picture is encoded once."""
+    prepared = captioner.preprocess({"image": picture, **keywords})
+    each = [{"style": [style]} for style in prepared.options.get("style", ())]
+    for own in each or [{}]:
+        (answers,) = captioner.forward([prepared._replace(options=prepared.options | own)])
+        yield from captioner.postprocess(answers)

@@ -5,11 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..captioning.options import INSTRUCTED
+from ..captioning.styles import INSTRUCTED, split_style
 from ..hub.checkpoint import default_checkpoint, read_json
 from ..modeling.entities import EntitySettings
 from ..modeling.loading import read_config, read_style, read_vocabulary_files
-from ..modeling.mixing import split_style
 from ..runtime.weights import digest as weights_digest
 from .formats.rows import digest
 from .record import EARLIER_MODELS

@@ -11,7 +11,7 @@ from ..batch.data_sets import DataSets
 from ..batch.loop import dismiss, follow, lead
 from ..batch.plan import Job, Plan
 from ..batch.settings import describe_settings
-from ..captioning.options import REQUEST_KEYWORDS, check_options, requests_for_image
+from ..captioning.options import REQUEST_KEYWORDS, check_options, check_request
 from ..checks import check_count
 from ..hub.checkpoint import open_named_checkpoint
 from ..model import PromptCaptionModel
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         return DONE
 
     def check_row(own: dict[str, Any]) -> None:
-        requests_for_image(config, 0, options, check_options(config, own))
+        check_request(config, options, check_options(config, own))
 
     sidecar = args.sidecar_extension if args.sidecar_extension is not None else "txt" if args.sidecar else None
     more = {"samples": args.samples, "max_new_tokens": args.max_new_tokens}
@@ -73,13 +73,13 @@ def _options(args: argparse.Namespace, config: Any) -> dict[str, Any]:
     for flag in ("overwrite", "refresh"):
         if getattr(args, flag) and not (args.output or args.sidecar or args.sidecar_extension):
             raise ValueError(f"--{flag} has no effect without --output or --sidecar.")
-    given = {key: getattr(args, key) for key in REQUEST_KEYWORDS}
+    given = {key: getattr(args, key, None) for key in REQUEST_KEYWORDS}
     styles = args.style or (config.default_style if args.instruction is None else None)
     given["style"] = [*dict.fromkeys(args.style)] if args.style and args.output else styles
     given["replace"] = args.replace and dict(args.replace)
     given["seed"] = 0 if args.samples and args.seed is None else args.seed
     options = check_options(config, given)
-    requests_for_image(config, 0, options)
+    check_request(config, options)
     return options
 
 

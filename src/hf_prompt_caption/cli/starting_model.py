@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..captioning.options import PLAIN_STYLE
+from ..captioning.styles import PLAIN_STYLE
 from ..checks import check_count
 from ..hub.checkpoint import EDITOR_FOLDER, bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource

@@ -5,7 +5,7 @@ import argparse
 from ..hub.checkpoint import open_named_checkpoint
 from ..model import PromptCaptionModel
 from ..modeling.loading import read_config, read_style
-from ..modeling.styles import nearest_words
+from ..modeling.style_bank import nearest_words
 from .common import DONE
 
 
@@ -16,7 +16,10 @@ def run(args: argparse.Namespace) -> int:
     for name in config.styles:
         style, (prompt, lora, _) = read_style(folder, name)
         kind = f"manual: {style.text!r}" if prompt is None else f"learned, {len(prompt)} vectors"
-        kind += ", a LoRA" * (lora is not None) + f", {len(style.cues)} cues" * bool(style.cues)
+        if lora is not None:
+            kind += ", a LoRA"
+        if style.cues:
+            kind += f", {len(style.cues)} cues"
         default = "default, " if name == config.default_style else ""
         print(f"{name:<{max(map(len, config.styles))}}  {style.description} ({default}{kind})")
         if model is not None and prompt is not None:

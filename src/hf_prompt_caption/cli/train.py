@@ -9,7 +9,7 @@ from transformers.integrations import get_available_reporting_integrations
 
 from ..data.training_data import read_training_data
 from ..hub.atomic import write_errors
-from ..modeling.styles import check_style_name
+from ..modeling.style import check_style_name
 from ..runtime.devices import checked_device
 from ..training.arguments import PromptCaptionTrainingArguments as Arguments
 from ..training.resuming import RunFolder

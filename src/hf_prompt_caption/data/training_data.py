@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import datasets
 
-from ..modeling.styles import check_style_name
+from ..modeling.style import check_style_name
 from ..processing.images import iterate
 from .columns import CAPTION_COLUMNS, FILE_COLUMNS, caption_columns, cell_texts, tidy_path
 from .examples import locate, of_split, undecoded

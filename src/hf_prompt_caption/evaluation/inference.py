@@ -1,21 +1,20 @@
 """Running the models over a data set's photos, for captions and for CLIP-S (Hessel et al., 2021)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from transformers.utils.logging import tqdm
 
-from ..captioning.options import requests_for_rows
+from ..captioning.encoder import PictureEncoder
+from ..captioning.options import check_options, check_request
+from ..captioning.records import Picture
+from ..captioning.requests import requests_for
 from ..data.examples import Example
 from ..model import PromptCaptionModel
-from ..modeling.blank_captions import BLANKS, find_blanks
-from ..modeling.captioning import finished_text, generate_captions
-from ..modeling.features import with_style_tiles
-from ..modeling.mixing import split_style
 from ..modeling.retriever import EntityRetriever
 from ..processing.images import load_image
 from ..processing.processor import PromptCaptionProcessor, image_processor
@@ -40,31 +39,31 @@ def _batches(examples: Sequence[Example], size: int, doing: str) -> Iterator[Seq
             bar.update(len(batch))
 
 
-def predict(model: PromptCaptionModel, encoded: dict[str, Any], style: str) -> list[Prediction]:
-    """Caption encoded photos with a style's default settings."""
-    requests = with_style_tiles(
-        model, requests_for_rows(model.config, len(encoded["image_features"]), {"style": style})
-    )
-    decode, found = PromptCaptionProcessor.from_model(model).decode, generate_captions(model, requests, encoded, {})
-    return [Prediction(finished_text(model, one, decode(one.tokens)), one.cut_off) for one in found]
+@torch.no_grad()
+def predict(model: PromptCaptionModel, pictures: Sequence[Picture], style: str) -> list[Prediction]:
+    """Caption pictures with a style's default settings."""
+    captioner = model.captioner()
+    options = check_request(model.config, check_options(model.config, {"style": style}))
+    requests = [requests_for(picture, options, model.config, captioner.styles)[0] for picture in pictures]
+    answers = captioner([replace(request, tiles=request.style.tiles) for request in requests])
+    return [Prediction(captions[0].text, captions[0].cut_off) for captions in answers]
 
 
 def caption_examples(
     model: PromptCaptionModel, examples: Sequence[Example], styles: Sequence[str], batch_size: int
 ) -> tuple[dict[str, list[Prediction]], torch.Tensor | None]:
     """Each style's captions, and the dual encoder's vector for each photo if the model has one."""
-    processor, embeds = PromptCaptionProcessor.from_model(model), []
+    processor, encoder = PromptCaptionProcessor.from_model(model), PictureEncoder(model)
+    tiles = [model.captioner().styles.named(style).tiles for style in styles]
     predictions: dict[str, list[Prediction]] = {style: [] for style in styles}
+    embeds = []
     for batch in _batches(examples, batch_size, "Captioning"):
-        tiles = [model.style_bank[split_style(model.styles, style)[0]].decoding.tiles for style in styles]
-        pixels = processor(images=[example.image for example in batch], tiles=tiles)
-        encoded = model.encode_images(**pixels)
-        encoded[BLANKS] = find_blanks(model, pixels)
-        if "image_embeds" in encoded:
-            embeds.append(encoded["image_embeds"].cpu())
+        pictures = [encoder.picture_of(load_image(example.image), processor, tiles) for example in batch]
+        encoder.embed(pictures)
+        embeds += [one.encodings["image_embeds"].cpu() for one in pictures if "image_embeds" in one.encodings]
         for style in styles:
-            predictions[style] += predict(model, encoded, style)
-    return predictions, torch.cat(embeds) if embeds else None
+            predictions[style] += predict(model, pictures, style)
+    return predictions, torch.stack(embeds) if embeds else None
 
 
 def caption_shares(

@@ -86,7 +86,10 @@ def evaluate_captions(
         for name in {*styles} & {*config.styles}
     }
     usual = _read_style_words(Path(__file__).with_name("style_words.json"))  # A voice with cues pools no words.
-    words = {name: one.decoding.style_words or (usual.get(name, []) if one.cues else []) for name, one in own.items()}
+    words = {
+        name: list(one.steering.word_pooling.words) or (usual.get(name, []) if one.cues else [])
+        for name, one in own.items()
+    }
     words |= _read_style_words(style_words)
 
     missing = without_photo(examples)

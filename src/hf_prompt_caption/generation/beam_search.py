@@ -13,7 +13,9 @@ from .decoder import DecoderInput, SharingDecoder
 _HOPE = 3  # A beam is kept while this many more tokens, at no cost, would make it good enough.
 
 
-class Candidate(NamedTuple):
+class Beam(NamedTuple):
+    """One that has ended."""
+
     tokens: list[int]
     score: float  # Its log-probability after the logits processors, over its length to the power `length_penalty`.
 
@@ -27,7 +29,7 @@ class Search(NamedTuple):
     prompts: Sequence[DecoderInput]
     settings: Mapping[str, Any]
     fits: Fits
-    readers: Sequence[Any] = ()  # The logits processors that read each caption's text, and so run on the CPU.
+    on_cpu: Sequence[Any] = ()  # The logits processors that read each caption's text, and so run on the CPU.
 
 
 class _Step(NamedTuple):
@@ -36,9 +38,9 @@ class _Step(NamedTuple):
     tokens: torch.Tensor
 
 
-def search_candidates(decoder: SharingDecoder, searches: Sequence[Search]) -> list[list[Candidate]]:
+def search_candidates(decoder: SharingDecoder, searches: Sequence[Search]) -> list[list[Beam]]:
     """Each row's captions, from the best. The searches take their steps together, in one pass of the decoder."""
-    found: list[list[list[Candidate]]] = [[[] for _ in search.prompts] for search in searches]
+    found: list[list[list[Beam]]] = [[[] for _ in search.prompts] for search in searches]
     rules = [decoder.rules(search.prompts, **search.settings) for search in searches]
     branches = decoder.branches([prompt for search in searches for prompt in search.prompts])
     firsts = branches.first_logits.split([len(search.prompts) for search in searches])
@@ -57,11 +59,13 @@ def search_candidates(decoder: SharingDecoder, searches: Sequence[Search]) -> li
 
 
 def _narrow(
-    search: Search, rules: tuple[Any, Any], logits: torch.Tensor, found: list[list[Candidate]], end_token_id: int
+    search: Search, rules: tuple[Any, Any], logits: torch.Tensor, found: list[list[Beam]], end_token_id: int
 ) -> Generator[_Step, torch.Tensor, None]:
     """Fill `found`, given each step's logits. A caption that ends takes its beam with it, and a row with none stops."""
-    rows, settings, fits, (processors, stopping_criteria) = len(search.prompts), search.settings, search.fits, rules
-    width, wanted, power = settings["num_beams"], settings["num_return_sequences"], settings.get("length_penalty", 1.0)
+    rows, settings, fits = len(search.prompts), search.settings, search.fits
+    processors, stopping_criteria = rules
+    width, wanted = settings["num_beams"], settings["num_return_sequences"]
+    power = settings.get("length_penalty", 1.0)
     size, device = logits.shape[-1], logits.device
     # Processors and criteria see every row and beam, live or not, so that they can tell the rows apart.
     # The beams are kept on the CPU, so that a GPU is waited for once for a step's scores, and not for every beam.
@@ -83,11 +87,12 @@ def _narrow(
         ends = (tokens == end_token_id) | stopping_criteria(said, None).cpu().view(rows, width)
         length = sequences.shape[-1]
         for row, beam in (live & ends).nonzero().tolist():
-            found[row].append(Candidate(sequences[row, beam].tolist(), totals[row, beam].item() / length**power))
-            found[row].sort(key=lambda candidate: -candidate.score)
+            found[row].append(Beam(sequences[row, beam].tolist(), totals[row, beam].item() / length**power))
+            found[row].sort(key=lambda beam: -beam.score)
         good = [[one.score for one in own if fits(row, one.tokens)] for row, own in enumerate(found)]
         bar = totals.new_tensor([own[wanted - 1] if len(own) >= wanted else -torch.inf for own in good])
-        live &= ~ends & (totals / (length + _HOPE * (power > 0)) ** power > bar[:, None])
+        hope = _HOPE if power > 0 else 0
+        live &= ~ends & (totals / (length + hope) ** power > bar[:, None])
 
         totals, order = totals.masked_fill(~live, -torch.inf).sort(descending=True, stable=True)
         sequences = sequences.take_along_dim(order[..., None], dim=1)
@@ -101,7 +106,7 @@ def _processed(
     search: Search, processors: Sequence[Any], sequences: torch.Tensor, scores: torch.Tensor
 ) -> torch.Tensor:
     device = scores.device
-    for on_cpu, own in groupby(processors, lambda one: any(one is reader for reader in search.readers)):
+    for on_cpu, own in groupby(processors, lambda one: any(one is other for other in search.on_cpu)):
         place = "cpu" if on_cpu else device
         scores = LogitsProcessorList(own)(sequences.to(place), scores.to(place))
     return scores

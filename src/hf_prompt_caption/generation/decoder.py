@@ -11,9 +11,9 @@ from ..processing.tokens import TokenIndex
 class DecoderInput(NamedTuple):
     """Everything that comes before a caption's new tokens. Where each part goes is the backbone's business."""
 
-    image_features: Any  # One image's entry of `Backbone.encode`, or a stand-in.
+    image_features: Any  # One image's entry of `Backbone.encode`, or of `Backbone.stand_in`.
     vectors: torch.Tensor | None  # A learned style: (length, width).
-    text: str  # The entities' sentence, then any cue, then a manual style's text.
+    text: str  # The hard prompt.
     opening: list[int]  # The caption's first tokens, if the user gave them.
 
 

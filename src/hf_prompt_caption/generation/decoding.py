@@ -7,9 +7,6 @@ from typing import Any
 from transformers import GenerationConfig
 
 from ..checks import check_count
-from ..processing.tiles import check_tiles
-from ..text.sentences import split_words
-from .processors.aids import DecodingAids
 
 _BASE = {"max_new_tokens": 40, "num_beams": 3, "num_return_sequences": 1, "do_sample": False}
 _CALLABLES = {"logits_processor", "stopping_criteria", "prefix_allowed_tokens_fn", "streamer"}
@@ -29,44 +26,16 @@ _UNSUPPORTED = {"guidance_scale", "token_healing", "return_dict_in_generate", *_
 _KNOWN = {key for key in vars(GenerationConfig()) if not key.startswith("_")} - {"transformers_version"} | _CALLABLES
 
 
-@dataclass
-class Decoding(DecodingAids):
-    """How one style is decoded unless a call says otherwise."""
+@dataclass(frozen=True)
+class Decoding:
+    """How one style is searched for unless a call says otherwise."""
 
-    generate_kwargs: dict[str, Any] = field(default_factory=dict)
+    generate_kwargs: Mapping[str, Any] = field(default_factory=dict)
     narrowing_search: bool = False  # See `search_candidates`.
-    preferred_words: list[int] | None = None  # Least and most. Of the captions that search finds, such ones rank first.
-    draft_style: str | None = None  # Whose caption this style rewords; "" for its own prompt.
-    whole_draft: bool = False  # Whether it reads that caption as a sentence, or only its main words.
-    lora_drafts: bool = True  # Whether its LoRA helps to write a whole draft, having learned from photos too.
-    second_tries: bool = True  # See `second_try`.
-    sure_entity: float | None = None  # The score from which a retrieved name may overrule a rival. See `second_try`.
-    tiles: int = 1  # The most that the pipeline reads for it.
-    preferred_chars: int | None = None  # The most, beside `preferred_words`.
-    keywords: bool = False  # Whether a caption is a list between commas, and not a sentence.
-    blank_caption: str | None = None  # For a picture that shows nothing, with {} for its colour.
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        self.generate_kwargs = check_generate_kwargs(self.generate_kwargs)
+        object.__setattr__(self, "generate_kwargs", check_generate_kwargs(self.generate_kwargs))
         self.settings(self.generate_kwargs)  # Refuses a default that could have no effect.
-        if (span := self.preferred_words) is not None and [type(count) for count in span] != [int, int]:
-            raise TypeError(f"preferred_words must be the least and the most words, not {span!r:.80}.")
-        if not isinstance(self.draft_style, str | None):
-            raise TypeError(f"draft_style must be a style's name, not {self.draft_style!r:.80}.")
-        check_tiles(self.tiles)
-        if not isinstance(self.sure_entity, float | None):
-            raise TypeError(f"sure_entity must be a score from 0.0 to 1.0, not {self.sure_entity!r:.80}.")
-        check_count("preferred_chars", 1 if self.preferred_chars is None else self.preferred_chars, 1)
-        if not isinstance(self.blank_caption, str | None):
-            raise TypeError(f"blank_caption must be text, not {self.blank_caption!r:.80}.")
-        if self.whole_draft and self.draft_style is None:
-            raise ValueError("whole_draft needs a draft_style.")
-
-    def prefers(self, caption: str) -> bool:
-        span = self.preferred_words
-        in_span = not span or span[0] <= len(split_words(caption)) <= span[1]
-        return in_span and len(caption) <= (self.preferred_chars or len(caption))
 
     def narrows(self, settings: Mapping[str, Any]) -> bool:
         """Whether the package's own beam search is to be used. It leaves what it cannot honour to transformers'."""

@@ -26,7 +26,7 @@ def model_card(repo_id: str, config: Any, styles: Styles, license: str | None) -
     frozen = [*filter(None, [config.backbone, config.dual_encoder])]
     whole, relation = len(config.included) == len(frozen), "finetune" if config.fine_tuned else "adapter"
     where = "They are included, and keep" if whole else "Those not included are downloaded on first use. They keep"
-    drafts = {style["decoding"]["draft_style"] for style in styles.values()}
+    drafts = {style["rewords"]["style"] for style in styles.values() if style["rewords"]}
     shown = [*styles, *(name for name in styles if name not in drafts)][-1]
     return f"""{_header(frozen[0], relation, license, library_name="transformers", pipeline_tag="image-to-text")}
 

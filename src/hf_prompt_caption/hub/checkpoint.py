@@ -12,9 +12,6 @@ from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 from safetensors.torch import load
 
-FORMAT_VERSION = 2
-PROCESSOR_FORMAT_VERSION = 2
-STYLE_FORMAT_VERSION = 6
 CONFIG_FILE = "config.json"
 PROCESSOR_FILE = "processor_config.json"
 WEIGHTS_FILE = "model.safetensors"
@@ -80,16 +77,6 @@ def damaged(path: Path, problem: object) -> OSError:
 def open_named_checkpoint(name: str | os.PathLike[str]) -> Path:
     """The folder of a checkpoint given by a bundled name, a path or a Hub repo id."""
     return open_checkpoint(bundled(str(name)) if name in bundled_names() else name, {})[0]
-
-
-def check_format_version(version: object, newest: int = FORMAT_VERSION) -> None:
-    if not isinstance(version, int) or version < 1:
-        raise ValueError(f"The checkpoint is damaged: its format_version is {version!r}. Download or save it again.")
-    if version > newest:
-        raise ValueError(
-            f"The checkpoint has format version {version}, and this release reads up to {newest}. "
-            "Upgrade hf_prompt_caption to open it."
-        )
 
 
 @contextmanager

@@ -7,14 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..versions import LEAST_VERSIONS, requirement
-from .checkpoint import (
-    CONFIG_FILE,
-    PROCESSOR_FILE,
-    PROCESSOR_FORMAT_VERSION,
-    check_format_version,
-    read_json,
-    write_json,
-)
+from .checkpoint import CONFIG_FILE, PROCESSOR_FILE, read_json, write_json
+from .migrations import upgrade_processor
 
 _ENTRY = "remote"
 _LIST_FILES = ("text", "list_files")
@@ -68,8 +62,7 @@ def add_code(folder: Path) -> None:
 
 def read_processor_settings(folder: Path) -> dict[str, Any]:
     """Without the pointer to an export's code, which a checkpoint that the package saves does not have."""
-    settings = read_json(folder / PROCESSOR_FILE)
-    check_format_version(settings.get("format_version"), PROCESSOR_FORMAT_VERSION)
+    settings = upgrade_processor(read_json(folder / PROCESSOR_FILE))
     return {key: value for key, value in settings.items() if IS_REMOTE or key != "auto_map"}
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-from ..hub.checkpoint import FORMAT_VERSION, FROZEN_ROLES, check_format_version
+from ..hub.checkpoint import FROZEN_ROLES
+from ..hub.migrations import CONFIG_VERSION, check_version
 from .backbones.projector import ProjectorSettings
 from .entities import EntitySettings
 
@@ -41,7 +42,7 @@ class PromptCaptionConfig(PreTrainedConfig):
 
     model_type = "prompt_caption"
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = CONFIG_VERSION
     backbone: str = "HuggingFaceTB/SmolVLM-500M-Instruct"
     backbone_revision: str | None = None
     dual_encoder: str | None = "google/siglip-base-patch16-224"
@@ -62,7 +63,8 @@ class PromptCaptionConfig(PreTrainedConfig):
     included: tuple[str, ...] = ()
 
     def __post_init__(self, **kwargs: Any) -> None:
-        check_format_version(self.format_version)
+        check_version(self.format_version, CONFIG_VERSION)
+        self.format_version = CONFIG_VERSION  # Each version has only added settings that may be absent.
         # transformers keeps any keyword as an attribute, so a misspelt one would select the default model.
         if unknown := [key for key in kwargs if key.startswith(_OWN_STARTS)]:
             raise TypeError(f"PromptCaptionConfig has no setting {', '.join(unknown)}.")

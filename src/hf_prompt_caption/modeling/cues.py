@@ -1,7 +1,7 @@
 """Cues: visible things that a style has something to say about. The one that fits a photo best enters the prompt."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 
@@ -24,8 +24,10 @@ def check_cues(cues: Cues) -> dict[str, str]:
     if isinstance(cues, str | bytes) or not isinstance(cues, Iterable):
         raise TypeError(f"Cues must be a list such as ['a grey sky'], or a dict of their remarks, not {cues!r:.80}.")
     checked: dict[str, str] = {}
-    for given, said in cues.items() if isinstance(cues, Mapping) else ((cue, "") for cue in cues):
-        seen, remark = ("".join(clean_names([text], "A cue")) for text in (given, said))
+    pairs = cues.items() if isinstance(cues, Mapping) else ((cue, "") for cue in cues)
+    for given, said in pairs:
+        seen = "".join(clean_names([given], "A cue"))
+        remark = "".join(clean_names([said], "A cue"))
         if not seen:
             raise ValueError(f"A cue must name something that can be seen, but one is {given!r}.")
         if checked.setdefault(seen, remark) != remark:
@@ -38,16 +40,16 @@ def check_cues(cues: Cues) -> dict[str, str]:
 def embed_cues(embed_texts: Callable[[list[str]], torch.Tensor], cues: Iterable[str]) -> torch.Tensor:
     """In half precision, as they are stored."""
     texts = [f"a photo of {seen}." for seen in cues]
-    return (
-        torch.cat([embed_texts(texts[i : i + _TEXT_BATCH]) for i in range(0, len(texts), _TEXT_BATCH)]).half().float()
-    )
+    batches = [embed_texts(texts[i : i + _TEXT_BATCH]) for i in range(0, len(texts), _TEXT_BATCH)]
+    return torch.cat(batches).half().float()
 
 
 def best_cue(
     cues: Mapping[str, str], likeness: torch.Tensor, is_banned: Callable[[str], bool], draft: str | None = None
 ) -> list[str]:
     """The allowed cue that is most like the photo and any draft, if its `likeness` is not negative."""
-    names, best = list(cues), likeness.sort(descending=True, stable=True).indices[:_COMPARED].tolist()
+    names = list(cues)
+    best = likeness.sort(descending=True, stable=True).indices[:_COMPARED].tolist()
     scores = {names[i]: likeness[i].item() + (0 if draft is None else _agreement(names[i], draft)) for i in best}
     fitting = [seen for seen, score in scores.items() if score >= 0 and not is_banned(cues[seen] or seen)]
     return [max(fitting, key=scores.__getitem__)] if fitting else []
@@ -55,11 +57,12 @@ def best_cue(
 
 def _agreement(seen: str, draft: str) -> float:
     """A dual encoder finds "a person eating a banana" in a photo of a banana. The draft tells what is really there."""
-    wanted, said = (set(split_words(text)) - FUNCTION_WORDS for text in (seen, draft))
-    nobody = bool(wanted & PERSONS) and not said & PERSONS
-    wanted, said = ({_ENDING.sub("", word) for word in words - _ANYONE} for words in (wanted, said))
-    return _DRAFT_WEIGHT * (len(wanted & said) / max(len(wanted), 1) - 0.5 - nobody / 2)
+    wanted, said = _stems(seen), _stems(draft)
+    share = len(wanted & said) / max(len(wanted), 1)
+    if PERSONS.intersection(split_words(seen)) and not PERSONS.intersection(split_words(draft)):
+        share -= 0.5
+    return _DRAFT_WEIGHT * (share - 0.5)
 
 
-def cue_prompt(cues: Mapping[str, str], found: Sequence[str]) -> str:
-    return " ".join(f"Cue: {seen}" + (f"; {cues[seen]}." if cues.get(seen) else ".") for seen in found)
+def _stems(text: str) -> set[str]:
+    return {_ENDING.sub("", word) for word in set(split_words(text)) - FUNCTION_WORDS - _ANYONE}

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import torch
+from transformers import PreTrainedConfig
 
 MAX_ENTITIES = 32
 MAX_TEMPLATE_LENGTH = 500
@@ -27,7 +28,7 @@ class EntitySettings:
     entity_min_similarity: float | None
 
     @classmethod
-    def of(cls, config: Any, **overrides: Any) -> Self:
+    def of(cls, config: PreTrainedConfig, **overrides: Any) -> Self:
         given = {key: value for key, value in overrides.items() if value is not None}
         return cls(**{**{field.name: getattr(config, field.name) for field in fields(cls)}, **given})
 

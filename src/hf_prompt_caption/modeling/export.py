@@ -1,20 +1,19 @@
-"""Handing a model, or one of its styles, to other people."""
+"""Saving a model, and handing it or one of its styles to other people."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ..hub import checkpoint as files
 from ..hub.atomic import check_replaceable, writing
 from ..hub.cards import CARD_FILE, Styles, model_card, style_card
-from ..hub.remote_code import add_code
+from ..hub.remote_code import IS_REMOTE, add_code
 from ..hub.style_files import STYLE_FILE
 from ..hub.upload import push
 from .loading import read_style_folder
 from .saving import frozen_sources, write_checkpoint, write_style_folder
-from .styles import attach_style
+from .weights import CaptionWeights
 
 Metrics = Mapping[str, Mapping[str, Any]]  # What `evaluate_captions` returns.
 _Path = str | os.PathLike[str]
@@ -26,9 +25,19 @@ def _are_figures(figures: Any) -> bool:
     )
 
 
-class ExportMixin:
-    config: Any
-    style_bank: Any
+class SavableWeights(CaptionWeights):
+    """Adds the methods that save a model or a style, and that load a style."""
+
+    def save_pretrained(self, save_directory: _Path, is_main_process: bool = True) -> None:
+        """Write the config, the processor's settings, the vocabulary and the styles.
+
+        A frozen model is left out, unless it was fine-tuned or the checkpoint that was loaded had it.
+        """
+        if is_main_process:
+            with writing(save_directory) as folder:
+                write_checkpoint(self, folder, self.styles, self.config.included)
+                if IS_REMOTE:  # There may be no package to load it with.
+                    add_code(folder)
 
     def export(
         self,
@@ -69,12 +78,12 @@ class ExportMixin:
         license: str | None,
         metrics: Metrics | None,
     ) -> None:
-        names = self.style_bank.names if styles is None else [styles] if isinstance(styles, str) else [*styles]
+        names = [styles] if isinstance(styles, str) else list(self.styles if styles is None else styles)
         # A style cannot do without the one that writes its drafts.
-        names += [
-            draft for name in names if (draft := self.style_bank[name].decoding.draft_style) and draft not in names
-        ]
-        if not (described := self._described(names, metrics)):
+        rewordings = [self.style_bank[name].rewords for name in names]
+        names += [rewords.style for rewords in rewordings if rewords is not None and rewords.style]
+        described = self._described(names, metrics)
+        if not described:
             raise ValueError("An export needs at least one style.")
         frozen = {role: getattr(self.config, role) for role in frozen_sources(self)}
         # A model that is named by a folder on this machine could not be found from any other.
@@ -85,7 +94,7 @@ class ExportMixin:
         (folder / CARD_FILE).write_text(card, encoding="utf-8")
 
     def _described(self, names: Sequence[str], metrics: Metrics | None) -> Styles:
-        described = {name: asdict(self.style_bank[name]) for name in names}
+        described = {name: self.style_bank[name].to_dict() for name in names}
         if not isinstance(metrics or {}, Mapping) or not all(map(_are_figures, (metrics or {}).values())):
             raise ValueError("The metrics must be each style's figures, as `evaluate --json` gives them.")
         for name, figures in (metrics or {}).items():
@@ -106,7 +115,7 @@ class ExportMixin:
         return push(lambda folder: self._write_style(folder, name, repo_id, license), repo_id, **hub_options)
 
     def _write_style(self, folder: Path, name: str, repo_id: str, license: str | None) -> None:
-        write_style_folder(folder, self.config, self.style_bank, name, [name])
+        write_style_folder(self, name, folder, among=[name])
         card = style_card(repo_id, self.config.backbone, self._described([name], None), license)
         (folder / CARD_FILE).write_text(card, encoding="utf-8")
 
@@ -125,9 +134,11 @@ class ExportMixin:
             raise FileNotFoundError(
                 f"{source} has no {STYLE_FILE}. For a style inside a checkpoint, add subfolder='styles/NAME'."
             )
-        stored_name, style, weights = read_style_folder(folder)
-        name = stored_name if name is None else name
-        if (draft := style.decoding.draft_style) and draft not in self.style_bank.names:
-            raise ValueError(f"The style {name!r} rewords the captions of {draft!r}. Load that style first.")
-        attach_style(self, name, style, weights)
+        style, weights = read_style_folder(folder)
+        name = str(style.name) if name is None else name
+        if style.rewords is not None and style.rewords.style not in ("", *self.styles):
+            raise ValueError(
+                f"The style {name!r} rewords the captions of {style.rewords.style!r}. Load that style first."
+            )
+        self.attach_style(name, style, weights)
         return name

@@ -7,6 +7,7 @@ from peft import LoraConfig, inject_adapter_in_model
 from torch import nn
 from transformers import Conv1D
 
+from ..runtime.weights import sample
 from .backbones.base import Backbone
 
 
@@ -31,3 +32,9 @@ def lora_weights(model: nn.Module) -> dict[str, nn.Parameter]:
 def without_lora(weights: Iterable[tuple[str, torch.Tensor]]) -> dict[str, torch.Tensor]:
     """A model's weights as they would be named had it no LoRA."""
     return {name.replace(".base_layer.", "."): weight for name, weight in weights if ".lora_" not in name}
+
+
+def sample_weights(backbone: Backbone) -> dict[str, torch.Tensor]:
+    """A few numbers of each pretrained weight, by which to tell later whether it was trained."""
+    weights = without_lora(backbone.model.named_parameters())
+    return {name: sample(weight) for name, weight in weights.items() if not weight.is_meta}

@@ -97,11 +97,3 @@ class EntityRetriever(nn.Module):
             )
         vectors = self.vectors if names is None else self.embed_names(names)
         return settings.select(vectors @ image_embed.float().cpu(), names or self.names, self._type.min_similarity)
-
-
-def require_retriever(model: Any) -> EntityRetriever:
-    if not isinstance(model.retriever, EntityRetriever):
-        raise ValueError(
-            "This model has no dual encoder, so it cannot retrieve entities or cues. Name entities with entities=."
-        )
-    return model.retriever

@@ -8,6 +8,8 @@ from torch.nn.functional import adaptive_avg_pool2d
 _SIDE = 128  # Averaging down to this removes noise, and leaves a small word visible.
 _FAINT = 8 / 255
 _HUES = ((15, "red"), (42, "orange"), (70, "yellow"), (165, "green"), (255, "blue"), (295, "purple"), (345, "pink"))
+# Every answer of `blank_colour`, so that a tensor can hold one as its place here.
+BLANK_COLOURS = (None, "", "black", "white", "grey", "beige", "brown", *(name for _, name in _HUES))
 
 
 def blank_colour(pixels: torch.Tensor) -> str | None:

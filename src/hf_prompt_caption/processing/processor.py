@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
-from transformers import BatchFeature, CLIPImageProcessorPil, ProcessorMixin
+from transformers import BatchFeature, CLIPImageProcessorPil, PreTrainedModel, ProcessorMixin
 
 from ..hub.atomic import writing
 from ..hub.checkpoint import CONFIG_FILE, PROCESSOR_FILE, open_checkpoint, read_json, reading, write_json
@@ -68,7 +68,7 @@ class PromptCaptionProcessor(ProcessorMixin):
         self._images = {name: image_processor(**image) for name, image in squares.items()}
 
     @classmethod
-    def from_model(cls, model: Any) -> Self:
+    def from_model(cls, model: PreTrainedModel) -> Self:
         """Make the processor that suits a loaded model."""
         return cls(model.backbone.tokenizer, model.processor_settings, model.backbone.chat_format)
 
@@ -156,29 +156,35 @@ class PromptCaptionProcessor(ProcessorMixin):
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any) -> str:
         """Turn one row of `model.generate` into its caption."""
-        text = read_tokens(self.tokenizer, token_ids, skip_special_tokens, **kwargs).strip()
-        if self.settings.get("sentence_case") and skip_special_tokens:
-            return as_sentence(text, ended=self.settings["end_token_id"] in token_ids)
-        return text
+        return decode_caption(self.tokenizer, self.settings, token_ids, skip_special_tokens, **kwargs)
 
     def batch_decode(self, sequences: Any, skip_special_tokens: bool = True, **kwargs: Any) -> list[str]:
         """Turn the output of `model.generate` into captions."""
         return [self.decode(row, skip_special_tokens, **kwargs) for row in sequences]
 
 
-def check_readable_tiles(processor: Any, tiles: Any) -> None:
+def decode_caption(
+    tokenizer: Any, settings: dict[str, Any], token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any
+) -> str:
+    text = read_tokens(tokenizer, token_ids, skip_special_tokens, **kwargs).strip()
+    if settings.get("sentence_case") and skip_special_tokens:
+        return as_sentence(text, ended=settings["end_token_id"] in token_ids)
+    return text
+
+
+def check_readable_tiles(processor: PromptCaptionProcessor, tiles: Any) -> None:
     check_tiles(tiles)
     is_square = "mean" in processor.settings["images"].get("pixel_values", {})
     if tiles > 1 and not (is_square and WHOLE_TOKEN in processor.tokenizer.added_tokens_encoder):
         raise ValueError(f"tiles={tiles} needs a SmolVLM backbone, such as the `default` checkpoint's.")
 
 
-def caption_tokens(processor: Any, caption: str) -> list[int]:
+def caption_tokens(processor: PromptCaptionProcessor, caption: str) -> list[int]:
     text = processor.settings["caption_start"] + " ".join(caption.split())
     return list(processor.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
 
-def caption_labels(processor: Any, caption: str) -> list[int]:
+def caption_labels(processor: PromptCaptionProcessor, caption: str) -> list[int]:
     if not isinstance(caption, str) or not caption.strip():
         raise ValueError(f"A caption must be text with at least one word, not {caption!r:.80}.")
     if len(ids := caption_tokens(processor, caption)) > MAX_CAPTION_TOKENS:

@@ -58,7 +58,7 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         names = model.retriever.names if model.retriever is not None else ()
         unpaired = {sample.style for sample in self.samples if sample.row.photo is None}
         self._by_vector, self._names = model.backbone.reads_vectors, NameFinder(names)
-        rewriting = {name for name in unpaired if not model.style_bank[name].decoding.lora_drafts}
+        rewriting = {name for name in unpaired if model.style_bank[name].is_editors_voice}
         self._plain = {
             name: plain_versions(model, self.captions(name), taught.captions(name), args)
             for name in sorted(rewriting if model.style_bank.editor else ())

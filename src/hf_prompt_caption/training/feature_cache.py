@@ -18,11 +18,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from transformers.utils.logging import tqdm
 
+from ..captioning.readers import cue_likeness
 from ..data.training_data import Row
 from ..model import PromptCaptionModel
+from ..modeling.cues import best_cue
 from ..modeling.entities import EntitySettings
 from ..modeling.lora import without_lora
-from ..modeling.prompts import retrieve_cues
 from ..processing.processor import PromptCaptionProcessor, pixel_bytes, stack_images
 from ..runtime.weights import digest
 from ..text.wording import Wording
@@ -51,6 +52,7 @@ def _encode(model: PromptCaptionModel, photos: Sequence[Mapping[str, Any]]) -> l
     if not photos:
         return []
     encoded = model.encode_images(**{name: stack_images([own[name][0] for own in photos]) for name in photos[0]})
+    del encoded["image_blanks"]  # A blank is trained on like any picture.
     return [{name: batch[row] for name, batch in encoded.items()} for row in range(len(photos))]
 
 
@@ -133,7 +135,10 @@ def _retrieved(model: PromptCaptionModel, key: str | None, photo: Mapping[str, A
         return Encoded(key)
     embed = photo.get("image_embeds")
     embed = model.retriever.embed_images(photo["entity_pixel_values"])[0] if embed is None else embed
-    cues = {style: retrieve_cues(model, style, embed, Wording()) for style in cued}
+    cues = {
+        name: best_cue(model.style_bank[name].cues, cue_likeness(model, name, embed), Wording().is_banned)
+        for name in cued
+    }
     names = model.retriever.retrieve(embed, EntitySettings.of(model.config), None).names if entities else []
     return Encoded(key, names, cues=cues)
 

@@ -2,18 +2,19 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ..hub.checkpoint import bundled
+from ..generation.decoding import Decoding
+from ..generation.processors.steering import VoiceWords
 from ..model import PromptCaptionModel
-from ..modeling.editor import VOICE_VECTORS, voice_prompt
-from ..modeling.loading import read_style
-from ..modeling.styles import Style, StyleWeights, attach_style, detach_style
+from ..modeling.style import Rewording, Style
+from ..modeling.style_bank import StyleWeights
 from .arguments import PromptCaptionTrainingArguments
 from .dataset import CaptionDataset
+from .editor import VOICE_VECTORS, voice_prompt
 from .presets import CONCAP_PROMPTS
 from .rewriting import drafter
 from .samples import Sample
@@ -41,22 +42,20 @@ def start_styles(
     new = [name for name in longest if anew or name not in model.styles]
     for name, tokens in longest.items():
         if anew and name in model.styles:
-            detach_style(model, name)
+            model.detach_style(name)
         if name not in model.styles:
             starts_as_voice = name in rewriting and not anew
             if starts_as_voice:
                 _add_voice(model, name)
             else:
                 _add(model, name, parent, args)
-            decoding = model.style_bank[name].decoding
-            decoding.narrowing_search = True
-            decoding.generate_kwargs.update(num_beams=_BEAMS, max_new_tokens=max(_USUAL_TOKENS, tokens + _SPARE_TOKENS))
+            search = dict(model.style_bank[name].decoding.generate_kwargs)
+            search.update(num_beams=_BEAMS, max_new_tokens=max(_USUAL_TOKENS, tokens + _SPARE_TOKENS))
             if starts_as_voice:
-                decoding.generate_kwargs["length_penalty"] = _REWORDING_LENGTH_PENALTY
-            if parent is None or starts_as_voice:
-                decoding.never_of_people = read_style(Path(bundled()), "factual")[0].decoding.never_of_people
+                search["length_penalty"] = _REWORDING_LENGTH_PENALTY
+            model.style_bank.update(name, decoding=Decoding(search, narrowing_search=True))
         if not args.guard:
-            model.style_bank[name].decoding.never_of_people = []
+            model.style_bank.update(name, never_of_people=())
     model.config.default_style = default or model.config.default_style
     return new
 
@@ -69,10 +68,9 @@ def stop_rewriting(
 ) -> list[str]:
     """A style that rewrites whole drafts keeps only its prompt if the run can give it none. Returns their names."""
     lacking = {one.style for one in samples if one.row.photo is None or args.trains_backbone} - {*rewriting}
-    names = [name for name in model.styles if name in lacking and model.style_bank[name].decoding.whole_draft]
+    names = [name for name in model.styles if name in lacking and model.style_bank[name].rewords_sentences]
     for name in names:
-        decoding = model.style_bank[name].decoding
-        decoding.whole_draft, decoding.draft_style, decoding.lora_drafts = False, None, True
+        model.style_bank.update(name, rewords=None, steering=replace(model.style_bank[name].steering, silent_e=False))
         model.set_cues(name, ())
         model.style_bank.set_lora(name, None)
     return names
@@ -109,7 +107,7 @@ def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptC
     if args.prompt_init == "manual":
         return model.add_style(name, CONCAP_PROMPTS[name])
     if args.prompt_init == "none":
-        return attach_style(model, name, Style(text=""), StyleWeights())
+        return model.attach_style(name, Style(text=""), StyleWeights())
     model.add_style(name, init_from=parent, length=args.prompt_length)
     if (prompt := model.style_bank.prompt(name)) is None:
         return None
@@ -130,19 +128,30 @@ def set_voices(
     # A sentence's vector is as good as a photo.
     with_photos = {one.style for one in taught.samples if one.row.photo is not None or model.backbone.reads_vectors}
     for name in dict.fromkeys(taught.styles):
-        decoding, paired = model.style_bank[name].decoding, name in with_photos
-        if not decoding.whole_draft:
-            decoding.draft_style = None if paired else drafter(model, {*taught.styles} - with_photos)
-        strength, rewords = args.voice_strength, not decoding.lora_drafts
-        if strength is None and args.tune == "style-lora":
-            strength = _REWORDING_STRENGTH if rewords else 0
-        if strength is None and paired and (args.concap_splits or not (name in new or decoding.voice_words)):
+        style, paired = model.style_bank[name], name in with_photos
+        if not style.rewords_sentences:
+            rewords = None if paired else Rewording(drafter(model, {*taught.styles} - with_photos))
+            model.style_bank.update(name, rewords=rewords)
+        strength = _voice_strength(style, paired, name in new, args)
+        if strength is None:
             continue
-        strength = (_PAIRED_STRENGTH if paired else 1.0) if strength is None else strength
         voice = Voice(taught.captions(name), vocabulary)
         # A paired style's words may be facts about the photo, which no lot may hold back.
-        decoding.voice_words = voice.steering(strength, varied=not (paired or rewords))
-        decoding.voice_budget = round(strength * voice.budget, 2)
+        words = voice.steering(strength, varied=not (paired or style.is_editors_voice))
+        steering = replace(style.steering, voice_words=VoiceWords(words, round(strength * voice.budget, 2)))
+        model.style_bank.update(name, steering=steering)
+
+
+def _voice_strength(style: Style, paired: bool, is_new: bool, args: PromptCaptionTrainingArguments) -> float | None:
+    """How hard a style is steered towards its own words. None leaves its steering as it is."""
+    if args.voice_strength is not None:
+        return args.voice_strength
+    if args.tune == "style-lora":
+        return _REWORDING_STRENGTH if style.is_editors_voice else 0
+    if not paired:
+        return 1.0
+    is_steered = is_new or bool(style.steering.voice_words.words)
+    return _PAIRED_STRENGTH if is_steered and not args.concap_splits else None
 
 
 def record_run(model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments) -> None:
@@ -158,7 +167,7 @@ def record_run(model: PromptCaptionModel, samples: Sequence[Sample], args: Promp
             run["data"] = f"{' and '.join(f'{n} {kind}' for kind, n in amounts.items())} from {', '.join(origins)}."
         if args.data_terms:
             run["terms"] = args.data_terms
-        model.style_bank[name].training.append(run)
+        model.style_bank.update(name, training=(*model.style_bank[name].training, run))
 
 
 def record_losses(
@@ -166,4 +175,5 @@ def record_losses(
 ) -> None:
     for name in losses.keys() & trained:
         figures = {"validation_loss": round(losses[name], 4), "on": f"{held_out.count(name)} held-out rows"}
-        model.style_bank[name].training[-1]["metrics"] = figures
+        *earlier, last = model.style_bank[name].training
+        model.style_bank.update(name, training=(*earlier, {**last, "metrics": figures}))

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import torch
 from accelerate.utils import gather_object
 from transformers.utils.logging import tqdm
 
 from ..model import PromptCaptionModel
-from ..modeling.editor import plain_captions
+from ..modeling.style import Rewording
 from ..modeling.style_lora import StyleLora
 from ..text.sentences import as_sentence
 from .arguments import PromptCaptionTrainingArguments
+from .editor import plain_captions
 from .samples import Sample
 
 _BATCH = 50
@@ -21,9 +23,7 @@ _LEAST_WORDS = 3
 
 def drafter(model: PromptCaptionModel, unpaired: Collection[str]) -> str:
     """A style that has seen photos, or else "" for a style's own prompt."""
-    able = {
-        name for name in model.styles if name not in unpaired and model.style_bank[name].decoding.draft_style is None
-    }
+    able = {name for name in model.styles if name not in unpaired and model.style_bank[name].rewords is None}
     return next((name for name in ("factual", model.config.default_style) if name in able), "")
 
 
@@ -39,8 +39,9 @@ def start_rewriting(model: PromptCaptionModel, names: Sequence[str], args: Promp
     """Each starts from the editor, unless it is such a voice already."""
     bank, editor = model.style_bank, model.style_bank.editor
     for name in names:
-        if editor is not None and (decoding := bank[name].decoding).lora_drafts:
-            decoding.draft_style, decoding.whole_draft, decoding.lora_drafts = drafter(model, names), True, False
+        if editor is not None and not bank[name].is_editors_voice:
+            rewords = Rewording(drafter(model, names), whole_sentence=True, from_editor=True)
+            bank.update(name, rewords=rewords, steering=replace(bank[name].steering, silent_e=True))
             model.set_cues(name, ())
             bank.set_lora(name, StyleLora(editor.weights) if args.lora_rank in (None, editor.rank) else None)
 
@@ -49,8 +50,8 @@ def without_frame(sentences: Sequence[str]) -> list[str]:
     """The sentences without any opening and ending that nearly all of them have."""
     rows, framed = [sentence.split() for sentence in sentences], False
     for end in (0, -1):
-        while common := Counter(words[end] for words in rows if len(words) > _LEAST_WORDS).most_common(1):
-            word, count = common[0]
+        while any(len(words) > _LEAST_WORDS for words in rows):
+            word, count = Counter(words[end] for words in rows if len(words) > _LEAST_WORDS).most_common(1)[0]
             if count < _NEARLY_ALL * len(rows) or (end == 0 and word.lower() in ("a", "an")):
                 break
             for words in (words for words in rows if len(words) > _LEAST_WORDS and words[end] == word):

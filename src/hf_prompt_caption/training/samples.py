@@ -10,7 +10,7 @@ from typing import Any
 import datasets
 
 from ..data.training_data import Row, TrainingData, read_training_data
-from ..modeling.styles import check_style_name
+from ..modeling.style import check_style_name
 from ..processing.processor import MAX_CAPTION_TOKENS, PromptCaptionProcessor, caption_tokens
 from .arguments import PromptCaptionTrainingArguments
 from .presets import split_captions

@@ -8,7 +8,6 @@ from safetensors import SafetensorError
 from transformers.utils.logging import tqdm
 
 from ..model import PromptCaptionModel
-from ..modeling.retriever import require_retriever
 from ..processing.processor import PromptCaptionProcessor
 from ..text.names import NameFinder
 from ..text.words import PERSONS
@@ -34,7 +33,7 @@ def embed_sentences(
     model: PromptCaptionModel, sentences: Sequence[str], args: PromptCaptionTrainingArguments
 ) -> torch.Tensor:
     """One vector each. The processes of a machine start at different chunks, and find the others' in the cache."""
-    retriever, cache = require_retriever(model), FeatureCache(model, args.feature_cache_dir, sentences=True)
+    retriever, cache = model.require_retriever(), FeatureCache(model, args.feature_cache_dir, sentences=True)
     vectors, starts = torch.empty(len(sentences), retriever.width), range(0, len(sentences), _CHUNK)
     first = len(starts) * args.process_index // args.world_size
     hidden = args.disable_tqdm or args.local_process_index > 0 or len(starts) < 2
@@ -70,6 +69,6 @@ def fit_backbone(
     args: PromptCaptionTrainingArguments,
 ) -> None:
     pixels = (processor(images=[photo])["entity_pixel_values"] for photo in args.centring_photos or ())
-    images = [require_retriever(model).embed_images(one).cpu() for one in pixels]
+    images = [model.require_retriever().embed_images(one).cpu() for one in pixels]
     sentences = embed_sentences(model, [text for sample in samples for text in sample.captions], args)
     model.backbone.fit(sentences, torch.cat(images) if images else None)

@@ -45,7 +45,7 @@ class PromptCaptionTrainer(Trainer):
     """
 
     args: PromptCaptionTrainingArguments
-    model: Any
+    model: PromptCaptionModel
 
     def __init__(
         self,
@@ -170,7 +170,7 @@ class PromptCaptionTrainer(Trainer):
     def _try_voices(self) -> None:
         for name in self._styles if self.is_world_process_zero() else ():
             alone = all(one.row.photo is None for one in self.train_dataset.samples if one.style == name)
-            if alone and self.model.style_bank[name].decoding.draft_style is not None:
+            if alone and self.model.style_bank[name].rewords is not None:
                 captions = trial_captions(self.model.eval(), name)
                 if told := complaint(name, self.train_dataset.captions(name), captions):
                     self._say(told)
@@ -244,7 +244,7 @@ class PromptCaptionTrainer(Trainer):
         super()._save_rng_state(output_dir)
         self.accelerator.wait_for_everyone()  # So that the state file, which marks a whole checkpoint, comes last.
 
-    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: PromptCaptionModel | None = None) -> None:
         # Trainer's own reads model.safetensors alone, which would leave the prompts as they started.
         self._tuning.restore(Path(resume_from_checkpoint))
 

@@ -12,8 +12,8 @@ from ..hub.frozen import FrozenSource
 from ..model import PromptCaptionModel
 from ..modeling.loading import read_backbone_weights, read_style
 from ..modeling.lora import add_lora, lora_weights
+from ..modeling.style_bank import EDITOR
 from ..modeling.style_lora import StyleLora, hook_layers
-from ..modeling.styles import detach_style, fingerprint
 from ..runtime.weights import digest, set_weights
 from .arguments import PromptCaptionTrainingArguments
 
@@ -96,9 +96,9 @@ class Tuning:
     def training(self) -> Iterator[None]:
         model, shared = self._model, [weight for weight in self.rates if not weight.requires_grad]
         for name in self.outdated:
-            detach_style(model, name)
+            model.detach_style(name)
         if self.shared:
-            model.style_bank.set_editor(None)
+            model.style_bank.set_lora(EDITOR, None)
         model.config.default_style = model.config.default_style or self._styles[0]
         model.config.fine_tuned |= self._tune == "full"
         try:
@@ -119,8 +119,9 @@ class Tuning:
         model = self._model
         if self.shared and not self.outdated:
             model.config.shared_weights_id = digest(self.shared, self._start)
-            for style in map(model.style_bank.__getitem__, self._styles):
-                style.fingerprint = fingerprint(model.config) if style.text is None else None
+            for name in self._styles:
+                is_learned = model.style_bank[name].text is None
+                model.style_bank.update(name, fingerprint=model.fingerprint() if is_learned else None)
 
     @torch.no_grad()
     def restore(self, folder: Path) -> None:

@@ -9,9 +9,7 @@ import torch
 from accelerate.utils import gather_object
 from torch.nn.functional import cross_entropy
 
-from ..captioning.options import requests_for_rows
 from ..model import PromptCaptionModel
-from ..modeling.captioning import generate_captions
 from ..processing.processor import PromptCaptionProcessor
 from .dataset import CaptionDataset, collate
 
@@ -25,7 +23,7 @@ class Losses(NamedTuple):
 
 
 @torch.no_grad()
-def validation_losses(model: Any, batches: Iterable[dict[str, Any]]) -> Losses:
+def validation_losses(model: PromptCaptionModel, batches: Iterable[dict[str, Any]]) -> Losses:
     """The mean over every process's tokens, each counted once."""
     rows = []
     for batch in batches:
@@ -56,11 +54,13 @@ def sample_captions(
     for style in styles if photos is None else ():
         own = [(dataset, index) for dataset in sets for index, name in enumerate(dataset.styles) if name == style]
         for dataset, index in own[: _SHOWN if len(styles) < _SHOWN else 1]:
-            batch, sample = collate([item := dataset[index]]), dataset.samples[index]
-            (request,) = requests_for_rows(model.config, 1, {key: batch[key] for key in ("style", "entities")})
-            request = replace(request, cues=item["cues"])
-            subject = f"the vector of {sample.captions[0]!r}" if sample.row.photo is None else sample.row.name
-            if isinstance(words := item.get("stand_in"), str):
-                request, subject = replace(request, subject=words), f"the words {words!r}"
-            captions[style, subject] = processor.decode(generate_captions(model, [request], batch, {})[0].tokens)
+            item, sample = dataset[index], dataset.samples[index]
+            batch = collate([item])
+            (request,) = model.requests(batch, {"style": batch["style"], "entities": batch["entities"]}, {})
+            if isinstance(item.get("stand_in"), str):
+                subject = f"the words {item['stand_in']!r}"
+            else:
+                subject = f"the vector of {sample.captions[0]!r}" if sample.row.photo is None else sample.row.name
+            (written,) = model.captioner()([replace(request, cues=tuple(item["cues"]))])
+            captions[style, subject] = written[0].text
     return captions

@@ -4,10 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from ..generation.request import Request
+import torch
+
 from ..model import PromptCaptionModel
-from ..modeling.captioning import generate_captions
-from ..modeling.prompts import main_words
 from ..text.names import is_said
 from ..text.plain_words import PLAIN_SHARES
 from ..text.sentences import repeats_itself, split_words
@@ -34,12 +33,10 @@ def _odds(text: str, shares: dict[str, float]) -> float:
     )
 
 
+@torch.no_grad()
 def trial_captions(model: PromptCaptionModel, style: str) -> list[str]:
-    whole = model.style_bank[style].decoding.whole_draft
-    drafts = [draft if whole else main_words(draft) for draft in DRAFTS.values()]
-    requests = [Request(row, style, entities=[], subject=draft) for row, draft in enumerate(drafts)]
-    found = generate_captions(model, requests, {"stand_ins": drafts}, {})
-    return [model.backbone.token_index.decode(one.tokens).strip() for one in found]
+    requests = model.requests({"stand_ins": list(DRAFTS.values())}, {"style": style, "entities": []}, {})
+    return [captions[0].text for captions in model.captioner()(requests)]
 
 
 def complaint(style: str, sentences: Sequence[str], captions: Sequence[str]) -> str | None:

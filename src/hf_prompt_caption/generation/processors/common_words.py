@@ -11,7 +11,7 @@ from ...text.plain_words import PLAIN_SHARES
 _MARKS = (".", ",", "!", " .", " ,", "'s")
 
 
-class CommonWords(LogitsProcessor):
+class CommonWordsOnly(LogitsProcessor):
     """Allows only tokens that are a whole common word, and those of a row's names. A row with None is left free."""
 
     def __init__(self, index: TokenIndex, names: Sequence[Sequence[str] | None], *end_token_ids: int) -> None:
@@ -22,7 +22,11 @@ class CommonWords(LogitsProcessor):
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         allowed = torch.zeros(len(self._own), scores.shape[1], dtype=torch.bool)
+        first = self._first if input_ids.shape[1] == 0 else []
         for row, own in zip(allowed, self._own, strict=True):
-            row[slice(None) if own is None else [*self._common, *own, *self._first * (not input_ids.shape[1])]] = True
+            if own is None:
+                row[:] = True
+            else:
+                row[[*self._common, *own, *first]] = True
         ruled_out = ~allowed.repeat_interleave(len(scores) // len(allowed), dim=0)
         return scores.masked_fill(ruled_out.to(scores.device), -torch.inf)

@@ -6,8 +6,8 @@ import torch
 from transformers import LogitsProcessor
 
 from ...processing.tokens import TokenIndex
+from ...text.constraints import RequiredNames
 from ...text.names import is_said
-from .aids import DecodingAids
 
 _FULL_AFTER = 10  # Tokens until the bonus is whole. Given at once, it would make every name the sentence's subject.
 _GIVE_UP_AFTER = 24  # Tokens after which a caption may end without a name, so that it is not cut off in the attempt.
@@ -24,13 +24,12 @@ class EntitySteering(LogitsProcessor):
     def __init__(
         self,
         index: TokenIndex,
-        decodings: Sequence[DecodingAids],
+        required: Sequence[RequiredNames],
         openings: Sequence[list[int]],
-        names: Sequence[Sequence[str]],
         *end_token_ids: int,
     ) -> None:
-        self._index, self._decodings, self._openings = index, decodings, openings
-        self._names = [{name: index.encode(name) for name in row} for row in names]
+        self._index, self._required, self._openings = index, required, openings
+        self._names = [{name: index.encode(name) for name in row.names} for row in required]
         self._stops, self._ends = index.spelling([".", " .", '."', "!"]), end_token_ids
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -39,9 +38,11 @@ class EntitySteering(LogitsProcessor):
             lacking = [tokens for name, tokens in self._names[row].items() if not is_said(name, text)]
             if not lacking or length > _GIVE_UP_AFTER:
                 continue
-            whole = self._decodings[row].entity_bonus
-            bonus, said = whole * min(length / _FULL_AFTER, 1), input_ids[sequence].tolist()
-            gains, earned = dict[int, float](), 0.0
+            whole = self._required[row].bonus
+            bonus = whole * min(length / _FULL_AFTER, 1)
+            said = input_ids[sequence].tolist()
+            gains: dict[int, float] = {}
+            earned = 0.0
             for tokens in lacking:
                 for done in (n for n in range(len(tokens)) if n == 0 or said[-n:] == tokens[:n]):
                     earned = max(earned, bonus * done / len(tokens))

@@ -10,7 +10,9 @@ class SilentE(LogitsProcessor):
     """Rules out "in" and "ing" straight after a silent e, in the rows that ask, so that the search finds "ridin'"."""
 
     def __init__(self, index: TokenIndex, rows: list[bool]) -> None:
-        self._before, self._endings, self._rows = index.ending_in_silent_e, index.spelling(("in", "ing")), rows
+        self._before = index.ending_in_silent_e
+        self._endings = index.spelling(("in", "ing"))
+        self._rows = rows
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         scores, copies = scores.clone(), len(input_ids) // len(self._rows)

@@ -7,7 +7,7 @@ import torch
 from transformers import LogitsProcessor
 
 from ...processing.tokens import TokenIndex
-from .aids import DecodingAids
+from .steering import WordPooling
 
 
 class StyleWordPooling(LogitsProcessor):
@@ -18,11 +18,11 @@ class StyleWordPooling(LogitsProcessor):
     The model still chooses which word, and where, but may use each only once.
     """
 
-    def __init__(self, index: TokenIndex, decodings: Sequence[DecodingAids], openings: Sequence[list[int]]) -> None:
+    def __init__(self, index: TokenIndex, pools: Sequence[WordPooling], openings: Sequence[list[int]]) -> None:
         self._index, self._openings = index, openings
-        self._words = [{word.lower() for word in decoding.style_words} for decoding in decodings]
+        self._words = [{word.lower() for word in pool.words} for pool in pools]
         self._tokens = [index.first_tokens(sorted(words)) for words in self._words]
-        self._decodings, self._stops = decodings, index.spelling([".", " .", '."'])
+        self._pools, self._stops = pools, index.spelling([".", " .", '."'])
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         scores = scores.clone()
@@ -36,8 +36,8 @@ class StyleWordPooling(LogitsProcessor):
                 self._hold_to_style_word(scores[sequence], said[-1], words)
             elif words.isdisjoint(said):
                 pool = scores[sequence, tokens]
-                scores[sequence, tokens[int(pool.argmax())]] = pool.logsumexp(0) + self._decodings[row].style_word_bonus
-                scores[sequence, self._stops] -= self._decodings[row].plain_ending_penalty
+                scores[sequence, tokens[int(pool.argmax())]] = pool.logsumexp(0) + self._pools[row].bonus
+                scores[sequence, self._stops] -= self._pools[row].plain_ending_penalty
         return scores
 
     def _hold_to_style_word(self, scores: torch.Tensor, begun: str, words: set[str]) -> None:

@@ -8,7 +8,7 @@ import torch
 from transformers import LogitsProcessor
 
 from ...processing.tokens import TokenIndex
-from .aids import DecodingAids
+from .steering import VoiceWords
 
 
 class _Form(NamedTuple):
@@ -17,29 +17,29 @@ class _Form(NamedTuple):
     bonus: float  # Negative for a word that rests in this caption.
 
 
-def _drawn(decoding: DecodingAids, subject: str) -> Iterator[tuple[str, float]]:
+def _drawn(voice: VoiceWords, subject: str) -> Iterator[tuple[str, float]]:
     """Systematic sampling: the words' chances lie end to end round a circle, so the first words take turns."""
     point = random.Random(subject).random()
-    for word, (bonus, chance, penalty) in decoding.voice_words.items():
+    for word, (bonus, chance, penalty) in voice.words.items():
         yield word, bonus if point % 1 < chance else -penalty
         point -= chance
 
 
 class VoiceSteering(LogitsProcessor):
-    """Each of `voice_words` earns its bonus once, until a caption has earned `voice_budget`.
+    """Each of a voice's words earns its bonus once, until a caption has earned the voice's budget.
 
     A voice spreads its probability over many words, so the likeliest caption is a plain one. With bonuses alone, the
     best word would be in every caption. So each word draws a lot, seeded by what the photo shows: it is favoured by
     its chance, and otherwise costs its penalty. No token is forced.
     """
 
-    def __init__(self, index: TokenIndex, decodings: Sequence[DecodingAids], subjects: Sequence[str]) -> None:
-        self._continuations, self._budgets = index.word_continuations, [one.voice_budget for one in decodings]
-        words = {word for decoding in decodings for word in decoding.voice_words}
+    def __init__(self, index: TokenIndex, voices: Sequence[VoiceWords], subjects: Sequence[str]) -> None:
+        self._continuations, self._budgets = index.word_continuations, [voice.budget for voice in voices]
+        words = {word for voice in voices for word in voice.words}
         tokens = {word: [*map(index.encode, dict.fromkeys([word, word.capitalize()]))] for word in words}
         self._forms = [
-            [_Form(word, ids, bonus) for word, bonus in _drawn(decoding, subject) for ids in tokens[word]]
-            for decoding, subject in zip(decodings, subjects, strict=True)
+            [_Form(word, ids, bonus) for word, bonus in _drawn(voice, subject) for ids in tokens[word]]
+            for voice, subject in zip(voices, subjects, strict=True)
         ]
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -55,7 +55,8 @@ class VoiceSteering(LogitsProcessor):
 
         used = {form.word: form for form in forms if form.bonus > 0 and is_said(form.tokens)}
         left = max(budget - sum(form.bonus for form in used.values()), 0)
-        gains, advanced = dict[int, float](), 0.0
+        gains: dict[int, float] = {}
+        advanced = 0.0
         for word, tokens, bonus in forms:
             # A word of several tokens earns its bonus token by token, and loses it again if it is left unfinished.
             for done in (n for n in range(len(tokens)) if n == 0 or said[-n:] == tokens[:n]):

@@ -1,0 +1,25 @@
+"""A caption as the pipeline returns it."""
+
+from typing import Any
+
+from ..text.names import is_said
+from .records import Candidate, Request
+
+
+def result_of(request: Request, caption: Candidate) -> dict[str, Any]:
+    text = request.wording.edit(caption.text)
+    result: dict[str, Any] = {"generated_text": text, "style": request.style.name}
+    if request.confidence:
+        result["confidence"] = None if caption.confidence is None else round(caption.confidence, 3)
+    if request.entities is None:
+        result["entities"] = [fact.text for fact in caption.facts("object")]
+        result["entity_scores"] = [fact.score for fact in caption.facts("object")]
+    else:  # Also those that a retry gave up on.
+        result["entities"] = list(request.entities)
+        result["entity_scores"] = [1.0] * len(request.entities)
+    if request.style.cues:
+        result["cues"] = [fact.text for fact in caption.facts("cue")]
+    if request.entities:
+        either = f"{caption.text}\n{text}"
+        result["missing_entities"] = [name for name in request.entities if not is_said(name, either)]
+    return result

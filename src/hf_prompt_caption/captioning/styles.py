@@ -1,0 +1,111 @@
+"""The styles that can be asked for: a checkpoint's own, and those made from them, such as "negative+short"."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from ..generation.decoding import Decoding
+from ..generation.processors.steering import Steering
+from ..modeling.style import Adapter, Rewording, Style
+from ..modeling.style_bank import EDITOR
+from ..text.constraints import Length
+from ..text.sentences import LENGTHS
+
+PLAIN_STYLE = "factual"  # What a style is at strength 0.
+INSTRUCTED = "instruction"  # The style of a result that an instruction asked for.
+FITS_LENGTH = "length"  # The check by which a voice writes freely, and the editor then fits its caption to a length.
+
+BACKBONE_ALONE = Style(text="", never_of_people=())
+_EDITING = Decoding({"num_beams": 5}, narrowing_search=True)
+
+
+@dataclass(frozen=True)
+class Styles:
+    by_name: Mapping[str, Style]
+    has_editor: bool = False
+    no_entities: tuple[str, ...] = ()  # What fills the entity template when nothing is retrieved.
+
+    def named(self, name: str | None) -> Style:
+        if name is None:
+            return BACKBONE_ALONE
+        own, length = split_style(self.by_name, name)
+        return self.by_name[own] if length is None else self._mixed(self.by_name[own], length, name)
+
+    def _mixed(self, style: Style, length: str, name: str) -> Style:
+        if style.format == "keywords" or style.length.words:
+            raise ValueError(f"{style.name!r} cannot be mixed with {length!r}, because it has a length of its own.")
+        is_voice = style.rewords or style.steering.voice_words.words or style.steering.word_pooling.words
+        checks = (*style.checks, FITS_LENGTH) if is_voice and self.has_editor else style.checks
+        return replace(style, name=name, length=Length(LENGTHS[length], style.length.chars, True), checks=checks)
+
+    def instructed(self, instruction: str) -> Style:
+        """A style in plain words."""
+        return Style(name=INSTRUCTED, text=instruction)
+
+    def drafter(self, voice: Style) -> Style | None:
+        """The style whose caption a voice rewords, if the model has it."""
+        if voice.rewords is None:
+            return None
+        name = voice.rewords.style or split_style(self.by_name, voice.name)[0]
+        # A voice adds words to its draft, so a long caption starts from a medium one.
+        if name == PLAIN_STYLE and mixed_length(voice) == "long" and "medium" in self.by_name:
+            name = "medium"
+        return self.by_name.get(name)
+
+
+def split_style(styles: Collection[str], name: object) -> tuple[str, str | None]:
+    """The style that a name stands for, and the length that it is mixed with, if any."""
+    if isinstance(name, str) and name in styles:
+        return name, None
+    parts = [part.strip() for part in name.split("+")] if isinstance(name, str) else []
+    if len(parts) < 2 or any(part not in styles and part not in LENGTHS for part in parts):
+        raise ValueError(f"Unknown style {name!r:.80}. This model's styles: {', '.join(styles)}.")
+    lengths = [part for part in parts if part in LENGTHS]
+    voices = [part for part in parts if part not in LENGTHS]
+    if len(voices) != 1 or len(lengths) != 1:
+        raise ValueError(
+            f"{name!r:.80} cannot be mixed. Join one style with one of {', '.join(LENGTHS)}, as in 'negative+short'."
+        )
+    return voices[0], lengths[0]
+
+
+def mixed_length(style: Style) -> str | None:
+    """The name of the length that was mixed into a style."""
+    return next(
+        (name for name, words in LENGTHS.items() if style.length.required and words == style.length.words), None
+    )
+
+
+def editing_text(task: str) -> str:
+    """The editor's hard prompt. `task` is "plain", or a length's name."""
+    return f"Make it {task}."
+
+
+def editor_for(voice: Style) -> Style:
+    """The style that fits a voice's caption to the length that the voice is mixed with."""
+    return Style(
+        name=voice.name,
+        adapter=Adapter(lora=EDITOR),
+        text=editing_text(str(mixed_length(voice))),
+        length=Length(voice.length.words, required=True),
+        rewords=Rewording("", whole_sentence=True),
+        decoding=_EDITING,
+        never_of_people=voice.never_of_people,
+    )
+
+
+def written_once(style: Style) -> Style:
+    """For a streamed caption, whose words cannot be taken back."""
+    return replace(style, checks=(), blank_caption="")
+
+
+def prompt_alone(style: Style) -> Style:
+    """For `decoding_aids=False`: without its LoRA, draft, cues, steering, guard and checks."""
+    return replace(
+        written_once(style),
+        adapter=style.adapter and Adapter(prompt=style.adapter.prompt),
+        length=style.length if style.length.required else Length(),
+        rewords=None,
+        cues={},
+        steering=Steering(entity_bonus=0.0),
+        never_of_people=(),
+    )

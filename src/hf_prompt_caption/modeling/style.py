@@ -1,0 +1,143 @@
+"""`Style`: everything about a caption style except its weights, and its form in `style.json`."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NamedTuple, Self
+
+from ..checks import check_count
+from ..generation.decoding import Decoding
+from ..generation.processors.steering import Steering, VoiceWords, WordPooling, check_words
+from ..processing.tiles import check_tiles
+from ..text.constraints import Length
+from ..text.guard import UNKIND_WORDS
+from .cues import check_cues
+
+RETRY_CHECKS = ("made_up_words", "missing_names", "rival_subject")  # See `captioning.checks`.
+CONFIDENCE_SIGNS = ("bias", "surprise", "worst", "entropy", "match")
+
+# A name is also a folder's name, on any system.
+_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)\w[\w+-]{0,63}", re.IGNORECASE)
+
+
+def check_style_name(name: object) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError(
+            f"{name!r:.80} cannot name a style. Use up to 64 letters, digits, '_', '-' and '+', "
+            "and none of Windows' device names, such as 'aux'."
+        )
+
+
+class Adapter(NamedTuple):
+    """Which of a model's weights write a style, by their names in its `StyleBank`. With none, the backbone does."""
+
+    prompt: str | None = None
+    lora: str | None = None
+    cues: str | None = None  # The vectors of its cues.
+
+
+@dataclass(frozen=True)
+class Rewording:
+    """A voice does not see the picture. It rewords a draft that another style wrote."""
+
+    style: str  # The one that drafts; "" for the voice's own prompt.
+    whole_sentence: bool = False  # Whether it reads the draft as it is, or only its main words.
+    from_editor: bool = False  # Whether its LoRA began as the editor's, and so has never seen a picture.
+
+
+@dataclass(frozen=True)
+class Style:
+    name: str | None = None  # None is the backbone as it is.
+    description: str = ""
+    instruction: str = ""  # The style in words, for a writer that follows instructions.
+    adapter: Adapter | None = field(default_factory=Adapter)  # None leaves it to such a writer.
+    text: str | None = None  # A manual style's words in the hard prompt, which may be none; None for a learned style.
+
+    format: Literal["sentence", "keywords"] = "sentence"
+    length: Length = field(default_factory=Length)
+    tiles: int = 1  # The most that the pipeline reads for it.
+    blank_caption: str | None = None  # For a picture that shows nothing, with {} for its colour.
+    rewords: Rewording | None = None
+
+    cues: Mapping[str, str] = field(default_factory=dict)  # What can be seen, and the style's remark on it.
+    brief_remarks: Mapping[str, str] = field(default_factory=dict)  # By cue, for a short caption.
+    cue_encoder: str | None = None  # Names the weights that embedded them.
+
+    decoding: Decoding = field(default_factory=Decoding)
+    steering: Steering = field(default_factory=Steering)
+    never_of_people: tuple[str, ...] = UNKIND_WORDS
+    checks: tuple[str, ...] = RETRY_CHECKS
+    sure_entity: float | None = None  # The score from which a retrieved name may overrule a rival subject.
+    calibration: Mapping[str, float] = field(default_factory=dict)  # The weights that give its `confidence`.
+
+    training: tuple[Mapping[str, Any], ...] = ()  # Each run's data, terms and settings, in order.
+    fingerprint: Mapping[str, Any] | None = None  # What the prompt was learned on.
+
+    @property
+    def rewords_sentences(self) -> bool:
+        return self.rewords is not None and self.rewords.whole_sentence
+
+    @property
+    def is_editors_voice(self) -> bool:
+        return self.rewords is not None and self.rewords.from_editor
+
+    def to_dict(self) -> dict[str, Any]:
+        stored = asdict(self)
+        del stored["adapter"], stored["length"]["required"]
+        return stored
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Raises a TypeError, ValueError or KeyError if it is not a sound style."""
+        steering = dict(stored["steering"])
+        pooling = steering["word_pooling"]
+        steering["word_pooling"] = WordPooling(**pooling | {"words": _as_tuple(pooling["words"])})
+        steering["voice_words"] = VoiceWords(**steering["voice_words"])
+        parts = {
+            "text": stored["text"],
+            "length": Length(_as_tuple(stored["length"]["words"]), stored["length"]["chars"]),
+            "rewords": Rewording(**stored["rewords"]) if stored.get("rewords") else None,
+            "cues": check_cues(stored.get("cues", {})),
+            "brief_remarks": check_cues(stored.get("brief_remarks", {})),
+            "decoding": Decoding(**stored["decoding"]),
+            "steering": Steering(**steering),
+            "never_of_people": _as_tuple(stored["never_of_people"]),
+            "checks": _as_tuple(stored["checks"]),
+            "training": tuple(stored.get("training", ())),
+        }
+        style = cls(**{**stored, **parts})
+        _check(style)
+        return style
+
+
+def _as_tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _check(style: Style) -> None:
+    words = style.length.words
+    if words is not None and [type(count) for count in words] != [int, int]:
+        raise TypeError(f"A length's words must be the least and the most, not {words!r:.80}.")
+    if style.length.chars is not None:
+        check_count("A length's chars", style.length.chars, 1)
+    if style.rewords is not None and not isinstance(style.rewords.style, str):
+        raise TypeError(f"A style rewords the style of some name, not {style.rewords.style!r:.80}.")
+    if style.format not in ("sentence", "keywords"):
+        raise ValueError(f"format must be 'sentence' or 'keywords', not {style.format!r:.80}.")
+    if not isinstance(style.sure_entity, float | None):
+        raise TypeError(f"sure_entity must be a score from 0.0 to 1.0, not {style.sure_entity!r:.80}.")
+    if not isinstance(style.blank_caption, str | None):
+        raise TypeError(f"blank_caption must be text, not {style.blank_caption!r:.80}.")
+    check_tiles(style.tiles)
+    check_words("never_of_people", style.never_of_people)
+    check_words("checks", style.checks)
+    if not _is_calibration(style.calibration):
+        signs = ", ".join(CONFIDENCE_SIGNS)
+        raise ValueError(f"calibration must give a number for some of {signs}, not {style.calibration!r:.80}")
+
+
+def _is_calibration(weights: object) -> bool:
+    if not isinstance(weights, Mapping) or not weights.keys() <= set(CONFIDENCE_SIGNS):
+        return False
+    return all(isinstance(weight, int | float) and math.isfinite(weight) for weight in weights.values())

@@ -1,0 +1,262 @@
+"""`CaptionWeights`: the frozen models, the vocabulary and the styles, in one `PreTrainedModel`."""
+
+import copy
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import torch
+from transformers import GradientCheckpointingLayer, PreTrainedModel
+
+from ..hub import checkpoint as files
+from ..hub.remote_code import CONFIG_ENTRIES
+from ..runtime.precision import Runtime
+from .backbones.base import Backbone
+from .config import PromptCaptionConfig
+from .cues import Cues, check_cues, embed_cues
+from .frozen_models import LoadOptions, load_configured_backbone, load_configured_retriever, processor_settings_for
+from .loading import Checkpoint
+from .lora import add_lora, sample_weights
+from .retriever import EntityRetriever
+from .style import Style
+from .style_bank import EDITOR, StyleBank, StyleWeights
+from .style_lora import hook_layers, recomputing
+
+_LOADED_ON_FIRST_USE = ("backbone", "retriever", "runtime", "processor_settings")
+
+
+class CaptionWeights(PreTrainedModel):
+    """All that `PromptCaptionModel` holds. It knows nothing of how a caption is made."""
+
+    config_class = PromptCaptionConfig
+    main_input_name = "pixel_values"
+    input_modalities = ("image", "text")
+    supports_gradient_checkpointing = True
+    accepts_loss_kwargs = True
+    _supports_sdpa = True
+    _supports_flash_attn = True
+
+    config: PromptCaptionConfig
+    backbone: Backbone
+    retriever: EntityRetriever | None
+    runtime: Runtime
+    processor_settings: dict[str, Any]
+
+    def __init__(self, config: PromptCaptionConfig, options: LoadOptions, checkpoint: Checkpoint | None) -> None:
+        """Take the styles of any checkpoint. The frozen models wait for `load_frozen_models`, or their first use."""
+        if options.dual_encoder_path is not None and config.dual_encoder is None:
+            raise ValueError("dual_encoder_path was given, but this model has no dual encoder.")
+        is_new = not config.styles
+        super().__init__(_without_weights(config))
+        self.post_init()  # Before any weights are attached, so that it has none to initialise.
+        self.style_bank = StyleBank()
+        self.load_options, self._checkpoint, self._is_new = options, checkpoint, is_new
+        self.is_loaded = False
+        if checkpoint is not None:
+            for key in ("lora_rank", "fine_tuned", "shared_weights_id"):
+                setattr(self.config, key, getattr(checkpoint.config, key))
+            for name, (style, weights) in checkpoint.styles.items():
+                self.style_bank.add(name, style, weights)
+            if config.backbone == checkpoint.config.backbone:
+                self.style_bank.set_lora(EDITOR, checkpoint.editor)
+            self.config.styles = tuple(self.styles)
+            self.config.default_style = config.default_style or next(iter(self.styles), None)
+        self.eval()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _LOADED_ON_FIRST_USE and not vars(self).get("is_loaded", True):
+            self.load_frozen_models()
+        return super().__getattr__(name) if name not in vars(self) else vars(self)[name]
+
+    @torch.inference_mode(False)
+    def load_frozen_models(self, device: torch.device | None = None) -> None:
+        """Download and load them, unless that is done. `device` is for a model that was given none."""
+        if self.is_loaded:
+            return
+        options = self.load_options
+        if options.device_map is None and device is not None and device.type != "cpu" and not options.int8:
+            options = replace(options, device_map=device)
+        backbone = load_configured_backbone(self.config, options, self._is_new)
+        retriever = load_configured_retriever(self.config, options)
+        backbone.connect(self.config, retriever.width if retriever else None)
+        settings = processor_settings_for(self.config, backbone, retriever)
+        if self._checkpoint is not None:
+            settings = _restore(self._checkpoint, self.config, backbone, retriever, settings)
+        frozen = [part.model for part in (backbone, retriever) if part is not None]
+        runtime = Runtime(frozen, automatic=options.automatic_dtype, placed=self.load_options.device_map is not None)
+        if options.int8:  # Before the styles, whose LoRAs hook the layers that it replaces.
+            runtime.use_int8()
+        for name in self.styles:
+            style = self._checked(backbone, name, self.style_bank[name], self.style_bank.prompt(name))
+            self.style_bank.update(name, fingerprint=style.fingerprint)
+        self.style_bank.to(backbone.device)
+        for lora in dict.fromkeys(map(self.style_bank.lora, [*self.styles, EDITOR])):
+            if lora is not None:
+                hook_layers(backbone, lora)
+
+        self.backbone, self.retriever, self.runtime, self.processor_settings = backbone, retriever, runtime, settings
+        self.is_loaded, self._checkpoint = True, None
+        for name in self.styles:
+            self._embed_foreign_cues(name)
+        # A pipeline leaves a model with this attribute where it is.
+        if hasattr(self, "hf_device_map"):
+            delattr(self, "hf_device_map")
+        if any(hasattr(model, "hf_device_map") or model.device != self.device for model in frozen):
+            self.hf_device_map = {"backbone": self.device, "retriever": frozen[-1].device}
+        self.train(self.training)
+
+    @property
+    def device(self) -> torch.device:
+        if self.is_loaded:
+            return self.backbone.device
+        return next((weight.device for weight in self.parameters()), torch.device("cpu"))
+
+    @property
+    def dtype(self) -> torch.dtype:
+        weights = self.backbone.parameters() if self.is_loaded else ()
+        return next((weight.dtype for weight in weights if weight.is_floating_point()), torch.float32)
+
+    @property
+    def styles(self) -> list[str]:
+        """The names of the model's styles."""
+        return self.style_bank.names
+
+    def require_retriever(self) -> EntityRetriever:
+        if self.retriever is None:
+            raise ValueError(
+                "This model has no dual encoder, so it cannot retrieve entities or cues. Name entities with entities=."
+            )
+        return self.retriever
+
+    def fingerprint(self) -> dict[str, Any]:
+        """What a prompt is learned on."""
+        config = self.config
+        frozen = {"backbone": config.backbone, "revision": config.backbone_revision, "image_size": config.image_size}
+        return frozen | ({"shared_weights": config.shared_weights_id} if config.shared_weights_id else {})
+
+    def attach_style(self, name: str, style: Style, weights: StyleWeights) -> None:
+        """On a model whose frozen parts are not loaded yet, the style is checked against them when they are."""
+        if self.is_loaded:
+            style = self._checked(self.backbone, name, style, weights.prompt)
+            if weights.lora is not None:
+                hook_layers(self.backbone, weights.lora.to(self.backbone.device))
+        if weights.prompt is not None:
+            weights = weights._replace(prompt=weights.prompt.to(self.device))
+        self.style_bank.add(name, style, weights)
+        if self.is_loaded:
+            self._embed_foreign_cues(name)
+        self.config.styles = tuple(self.styles)
+        self.config.default_style = self.config.default_style or name
+
+    def detach_style(self, name: str) -> None:
+        self.style_bank.remove(name)
+        self.config.styles = tuple(self.styles)
+        if self.config.default_style == name:
+            self.config.default_style = None
+
+    def _checked(self, backbone: Backbone, name: str, style: Style, prompt: torch.Tensor | None) -> Style:
+        """Refuse a prompt that was learned on another backbone. Where either has no commit on record, names must do."""
+        if prompt is None:
+            return style
+        ours, theirs = self.fingerprint(), dict(style.fingerprint or {})
+        revision, learned_on = ours.pop("revision"), theirs.pop("revision", None)
+        same_commit = revision is None or learned_on in (None, revision, backbone.source.asked)
+        if ours != theirs or not same_commit or prompt.shape[1] != backbone.width:
+            raise ValueError(
+                f"The style {name!r} was learned on {style.fingerprint} with vectors of width {prompt.shape[1]}, "
+                f"but this model is {self.fingerprint()} with width {backbone.width}. "
+                "Load it with the backbone it was made for (`backbone_path` names a local copy), or train it again."
+            )
+        # A tag becomes its commit, as in the config.
+        return replace(style, fingerprint=self.fingerprint()) if learned_on and revision else style
+
+    def _embed_foreign_cues(self, name: str) -> None:
+        style = self.style_bank[name]
+        if style.cues and self.retriever is not None and style.cue_encoder != self.retriever.name:
+            self.set_cues(name, style.cues)
+
+    def set_cues(self, style: str, cues: Cues) -> None:
+        """Replace a style's cues by a list of things that can be seen, or a dict of them with a remark on each."""
+        old, new = self.style_bank[style], check_cues(cues)
+        # A brief remark goes with the remark that it was made from.
+        brief = {seen: remark for seen, remark in old.brief_remarks.items() if new.get(seen) == old.cues.get(seen)}
+        encoder = None
+        if new:
+            retriever = self.require_retriever()
+            self.style_bank.cue_vectors[style] = embed_cues(retriever.embed_texts, new)
+            encoder = retriever.name
+        else:
+            self.style_bank.cue_vectors.pop(style, None)
+        self.style_bank.update(style, cues=new, brief_remarks=brief, cue_encoder=encoder)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if not self.is_loaded:
+            return self
+        for model in self.runtime.models:
+            model.eval()
+        # Such a layer recomputes only while it is marked as training. Its parts, with any dropout, are not marked.
+        for layer in self.backbone.model.modules():
+            if isinstance(layer, GradientCheckpointingLayer) and layer.gradient_checkpointing:
+                layer.training = mode
+        return self
+
+    def activation_checkpointing_enable(self, activation_checkpointing_kwargs: Any = None, **kwargs: Any) -> None:
+        # The reentrant kind would give no gradient to a LoRA under a manual style, and does not work with DDP.
+        settings = {"use_reentrant": False, "context_fn": recomputing, **(activation_checkpointing_kwargs or {})}
+        self.backbone.model.activation_checkpointing_enable(settings, **kwargs)
+        self.backbone.model.disable_input_require_grads()
+
+    def get_input_embeddings(self) -> Any:
+        return self.backbone.model.get_input_embeddings()
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
+        if self.load_options.int8:
+            moved = fn(torch.zeros(1))
+            if not moved.is_cpu or moved.dtype != torch.float32:
+                raise ValueError("An int8 model cannot be cast or leave the CPU. Load it again with another dtype.")
+        return super()._apply(fn, recurse)
+
+
+def _without_weights(config: PromptCaptionConfig) -> PromptCaptionConfig:
+    """A copy that names the frozen models and the settings, and claims nothing that was trained."""
+    config = copy.deepcopy(config)
+    if not config.styles:  # A new model: its checkpoints must find these folders from any working directory.
+        for role in files.FROZEN_ROLES:
+            name = getattr(config, role)
+            if name and os.path.isdir(name):
+                setattr(config, role, os.path.abspath(name))
+    config.update({"styles": (), "default_style": None, "dtype": None, "included": ()})
+    config.update({"lora_rank": None, "fine_tuned": False, "shared_weights_id": None})
+    for key in CONFIG_ENTRIES.keys() & vars(config):
+        delattr(config, key)
+    return config
+
+
+def _restore(
+    checkpoint: Checkpoint,
+    config: PromptCaptionConfig,
+    backbone: Backbone,
+    retriever: EntityRetriever | None,
+    settings: dict[str, Any],
+) -> dict[str, Any]:
+    """Give the frozen models what the checkpoint holds for them, and return its settings for the processor."""
+    weights_file = checkpoint.folder / files.WEIGHTS_FILE
+    if config.fine_tuned and "backbone" in config.included:
+        backbone.as_loaded = sample_weights(backbone)
+    if config.lora_rank is not None:
+        add_lora(backbone, config.lora_rank)
+    with files.reading(weights_file):
+        backbone.load_tensors(checkpoint.tensors)
+    if retriever is not None and checkpoint.vocabulary:
+        vectors = checkpoint.tensors[files.VOCABULARY_TENSOR]
+        if vectors.shape[1] != retriever.width:
+            raise files.damaged(weights_file, f"was not embedded by {config.dual_encoder}")
+        retriever.names, retriever.vectors = checkpoint.vocabulary, vectors
+    restored = settings | checkpoint.processor_settings
+    with files.reading(checkpoint.folder / files.PROCESSOR_FILE):
+        restored["images"] = {name: checkpoint.processor_settings["images"][name] for name in settings["images"]}
+    if config.backbone == checkpoint.config.backbone:
+        restored["backbone_revision"] = config.backbone_revision
+    return restored

@@ -1,0 +1,1 @@
+"""The writers, which turn prompts into candidates."""
