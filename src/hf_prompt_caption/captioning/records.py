@@ -98,7 +98,7 @@ class Prompt:
             "instructions": self.adapter is None,
             "opening": bool(self.opening),
             "language": bool(self.language),
-            "facts": any(fact.kind == "known" for fact in self.facts),
+            "facts": any(fact.kind == "known" and fact.required for fact in self.facts),
             "logits": self.plain is not None,
         }
         return frozenset(name for name, is_needed in needed.items() if is_needed)
