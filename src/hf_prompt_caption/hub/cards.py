@@ -50,7 +50,9 @@ The rest of its code is in this repo.
 
 
 def style_card(repo_id: str, backbone: str, styles: Styles, license: str | None) -> str:
-    return f"""{_header(backbone, "adapter", license, library_name="peft")}
+    (style,) = styles.values()
+    # Not "peft", for which the Hub would show code that loads the prompt alone.
+    return f"""{_header(backbone, "adapter", license, library_name="hf_prompt_caption")}
 
 # {_text(repo_id)}
 
@@ -66,7 +68,29 @@ captioner("photo.jpg", style=name)
 ```
 
 {_styles_section(styles)}
-{_LIMITS}"""
+{_peft_section(repo_id) if style["text"] is None else ""}{_LIMITS}"""
+
+
+def _peft_section(repo_id: str) -> str:
+    return f"""## Without the package
+
+The files are in PEFT's format, but `PeftModel.from_pretrained` alone does not give this style's captions.
+
+- It loads the prompt, and silently leaves out any LoRA. If there is a `lora` folder here, merge that first:
+
+  ```python
+  from peft import PeftModel
+
+  model = PeftModel.from_pretrained(model, {json.dumps(repo_id)}, subfolder="lora").merge_and_unload()
+  model = PeftModel.from_pretrained(model, {json.dumps(repo_id)})
+  ```
+
+- That is right only for SmolVLM, with one photo at a time and `do_image_splitting=False`. On other backbones, such as
+  Qwen-VL, PEFT puts the prompt at other positions, and gives other words with no warning.
+- Only the package adds the names that it sees in the photo, the caption that a voice rewords, the style's decoding
+  settings, and the guard against unkind words. An export of the whole model has all that, and needs no package.
+
+"""
 
 
 def _header(backbone: str, relation: str, license: str | None, **fields: Any) -> str:
