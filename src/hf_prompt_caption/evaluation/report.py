@@ -62,7 +62,8 @@ def evaluate_captions(
     if loaded is not None and (device is not None or dtype not in (None, "auto")):
         raise ValueError("The model is already loaded. Pass device and dtype to from_pretrained.")
     check_count("batch_size", batch_size, 1)
-    check_count("limit", 1 if limit is None else limit, 1)
+    if limit is not None:
+        check_count("limit", limit, 1)
     styles = clean_names([style] if isinstance(style, str) else style or [], "`style`")
     toolkit = [name for name, wanted in {"meteor": meteor, "spice": spice}.items() if wanted]
     for name in toolkit:
@@ -123,16 +124,22 @@ def evaluate_captions(
     report: dict[str, dict[str, Any]] = {}
     for name, (column, known) in truths.items():
         rows = captions[name]
-        tested = name if name in config.styles or name in words else next(iter(LENGTHS.keys() & name.split("+")), name)
+        tested = name
+        if name not in config.styles and name not in words:  # A mix is tested for its length.
+            tested = next((part for part in name.split("+") if part in LENGTHS), name)
         test = StyleTest(tested, words.get(name, ()), any(truth.writing for truth in known))
-        matches, method = Scores(), {"references": column, "style_test": test.meaning}
+        matches: Scores = {}
+        method = {"references": column, "style_test": test.meaning}
         if encoder is not None and embeds is not None:
             matches[score_name(encoder)] = clip_scores(encoder, embeds, [row.caption for row in rows])
             method["encoder"] = encoder.model.name_or_path
         by_photo = photo_scores(rows, known, test) | matches
-        report[name] = figures(rows, known, by_photo, toolkit) | method | ({"per_photo": by_photo} if per_photo else {})
+        report[name] = figures(rows, known, by_photo, toolkit) | method
+        if per_photo:
+            report[name]["per_photo"] = by_photo
         for group, members in groups.items():
-            its_rows, its_known = [rows[i] for i in members], [known[i] for i in members]
+            its_rows = [rows[i] for i in members]
+            its_known = [known[i] for i in members]
             by_photo = photo_scores(its_rows, its_known, test)
             by_photo |= {key: [values[i] for i in members] for key, values in matches.items()}
             report[name].setdefault("groups", {})[group] = figures(its_rows, its_known, by_photo, toolkit)
@@ -147,7 +154,8 @@ def _groups(examples: Sequence[Example], column: str | None) -> dict[str, list[i
         raise ValueError(
             f"There is no column {column!r} to group by. The columns: {', '.join(examples[0].records[0])}."
         )
-    groups, spellings = defaultdict(list), dict[str, str]()
+    groups = defaultdict(list)
+    spellings: dict[str, str] = {}
     for position, value in enumerate(values):
         if isinstance(value, list | tuple | dict):
             raise ValueError(f"Cannot group by {column!r}: {examples[position].name} has several values in it.")

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from huggingface_hub import ModelCardData
 
@@ -22,12 +22,23 @@ photo may not support. Read captions before you publish them, above all those of
 """
 
 
-def model_card(repo_id: str, config: Any, styles: Styles, license: str | None) -> str:
-    frozen = [*filter(None, [config.backbone, config.dual_encoder])]
-    whole, relation = len(config.included) == len(frozen), "finetune" if config.fine_tuned else "adapter"
+class ExportSettings(Protocol):
+    """What a card says of a `PromptCaptionConfig`."""
+
+    backbone: str
+    dual_encoder: str | None
+    included: list[str]
+    fine_tuned: bool
+
+
+def model_card(repo_id: str, config: ExportSettings, styles: Styles, license: str | None) -> str:
+    frozen = [name for name in (config.backbone, config.dual_encoder) if name]
+    relation = "finetune" if config.fine_tuned else "adapter"
+    whole = len(config.included) == len(frozen)
     where = "They are included, and keep" if whole else "Those not included are downloaded on first use. They keep"
     drafts = {style["rewords"]["style"] for style in styles.values() if style["rewords"]}
-    shown = [*styles, *(name for name in styles if name not in drafts)][-1]
+    voices = [name for name in styles if name not in drafts]
+    shown = (voices or list(styles))[-1]
     return f"""{_header(frozen[0], relation, license, library_name="transformers", pipeline_tag="image-to-text")}
 
 # {_text(repo_id)}
@@ -62,7 +73,8 @@ One caption style for hf_prompt_caption, made for {_names([backbone])}.
 import hf_prompt_caption
 from transformers import pipeline
 
-captioner = pipeline("image-to-text")  # or another checkpoint on that backbone
+# Unless it was learned in the default checkpoint, add model= with the one that it was learned in.
+captioner = pipeline("image-to-text")
 name = captioner.model.load_style({json.dumps(repo_id)})
 captioner("photo.jpg", style=name)
 ```
@@ -95,7 +107,8 @@ The files are in PEFT's format, but `PeftModel.from_pretrained` alone does not g
 
 def _header(backbone: str, relation: str, license: str | None, **fields: Any) -> str:
     # The backbone alone: the Hub reads two base models as a merge of them.
-    fields |= {} if os.path.isabs(backbone) else {"base_model": backbone, "base_model_relation": relation}
+    if not os.path.isabs(backbone):
+        fields |= {"base_model": backbone, "base_model_relation": relation}
     data = ModelCardData(license=license, tags=["prompt-caption"], **fields)
     return f"---\n{data.to_yaml()}\n---"
 
@@ -111,12 +124,11 @@ def _names(frozen: Sequence[str]) -> str:
 
 def _styles_section(styles: Styles) -> str:
     lines = ["## Styles", "", "| Style | What it writes | Learned from | Terms of that data | Measured |"]
-    lines.append("|---" * 5 + "|")
+    lines.append("|---|---|---|---|---|")
     for name, style in styles.items():
         runs = style["training"]
-        data = " ".join(dict.fromkeys(map(_data, runs))) or "Nothing: it is " + (
-            f'the text "{style["text"]}".' if style["text"] else "untrained."
-        )
+        unlearned = f'the text "{style["text"]}".' if style["text"] else "untrained."
+        data = " ".join(dict.fromkeys(map(_data, runs))) or f"Nothing: it is {unlearned}"
         terms = " ".join(dict.fromkeys(run.get("terms") or f"Not stated for {_amount(run)}." for run in runs))
         measured = _measured(runs[-1].get("metrics", {})) if runs else ""
         cells = [style["description"], data, terms, measured or "Not measured."]
