@@ -15,9 +15,8 @@ RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-
 
 
 @pytest.mark.parametrize("page", ["results", "performance"])
-def test_a_page_of_figures_is_what_the_result_files_give(page, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "recipes")
-    script = runpy.run_path(str(ROOT / f"recipes/write_{page}.py"))
+def test_a_page_of_figures_is_what_the_result_files_give(page):
+    script = runpy.run_path(str(ROOT / f"recipes/measuring/write_{page}.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
 
 
@@ -49,9 +48,8 @@ def test_the_shipped_styles_are_the_recipes():
         assert "min_new_tokens" not in style.decoding.generate_kwargs
 
 
-def test_the_shipped_cues_are_the_recipes(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "recipes")
-    read_cues = runpy.run_path(str(ROOT / "recipes/joint_lora.py"))["read_cues"]
+def test_the_shipped_cues_are_the_recipes():
+    read_cues = runpy.run_path(str(ROOT / "recipes/building/joint_lora.py"))["read_cues"]
     for voice, cues in read_cues().items():
         style = read_style(Path(bundled()), voice)[0]
         assert (style.cues, style.decoding.style_words) == (cues, [])

@@ -5,9 +5,10 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from photos import DATA, read_jsonl
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
-from signs import DARK, FONT_FILES, LIGHT, load_font, without_writing
+
+from recipes.building.signs import DARK, FONT_FILES, LIGHT, load_font, without_writing
+from recipes.photos import DATA, read_jsonl
 
 _PHRASES = (DATA / "phrases.txt").read_text(encoding="utf-8").splitlines()
 _SLOGANS, _TITLES = _PHRASES[:40], _PHRASES[40:]

@@ -3,8 +3,8 @@
 from string import Template
 from typing import Any
 
-from readings import good_share, verdicts
-from write_results import ROOT, figures_table, read, table
+from recipes.measuring.readings import good_share, verdicts
+from recipes.measuring.write_results import ROOT, figures_table, read, table
 
 PAGE = ROOT / "docs" / "performance.md"
 CASES = {

@@ -1,6 +1,6 @@
 """Rerun the papers' comparisons at a size that suits two CPU cores, and write `results/papers.json`.
 
-    python recipes/compare_papers.py DATA_FOLDER WORK_FOLDER
+    python -m recipes.measuring.compare_papers DATA_FOLDER WORK_FOLDER
 
 Models and captions in the work folder are kept, so the command continues where it stopped.
 """
@@ -14,11 +14,6 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from build_text_only import agreed_sentences, train
-from measure import INSTRUCTIONS, Rows, caption_all, save
-from photos import read_photos
-from targets import as_sentence, of_length
-
 from hf_prompt_caption import (
     CONCAP_PROMPTS,
     PromptCaptionConfig,
@@ -29,6 +24,10 @@ from hf_prompt_caption import (
     evaluate_captions,
 )
 from hf_prompt_caption.evaluation.scores import cider_d
+from recipes.building.build_text_only import agreed_sentences, train
+from recipes.building.targets import as_sentence, of_length
+from recipes.measuring.measure import INSTRUCTIONS, Rows, caption_all, save
+from recipes.photos import read_photos
 
 Run = dict[str, dict[str, Any]]  # For each set of photos or each style: the figures, captions and CIDEr of each photo.
 SENTENCES = 2048

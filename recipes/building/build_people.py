@@ -1,6 +1,6 @@
 """Write the guard's nouns for people, `text/lists/people.txt`, from WordNet 3.0, without its slurs and obscenities.
 
-python recipes/build_people.py WORDNET_FOLDER
+python -m recipes.building.build_people WORDNET_FOLDER
 """
 
 import argparse
@@ -8,7 +8,7 @@ import re
 import textwrap
 from pathlib import Path
 
-LIST = Path(__file__).parent.parent / "src" / "hf_prompt_caption" / "text" / "lists" / "people.txt"
+LIST = Path(__file__).parents[2] / "src" / "hf_prompt_caption" / "text" / "lists" / "people.txt"
 # WordNet's numbers for its files of nouns.
 _PERSON = "18"
 _THINGS = {"05", "06", "13", "20"}  # Animals, artifacts, foods and plants.
@@ -55,7 +55,10 @@ def main() -> None:
     folder = parser.parse_args().wordnet
     head = [line for line in (folder / "data.noun").read_text(encoding="ascii").splitlines() if line.startswith(" ")]
     notice = textwrap.wrap(" ".join(word for line in head for word in line.split()[1:]), 118)
-    comments = ["Nouns for people. Made by recipes/build_people.py from WordNet, whose notice follows.", *notice]
+    comments = [
+        "Nouns for people. Made by recipes/building/build_people.py from WordNet, whose notice follows.",
+        *notice,
+    ]
     lines = [*(f"# {line}" for line in comments), *textwrap.wrap(" ".join(people(folder)), 120)]
     LIST.write_text("\n".join(lines) + "\n", encoding="utf-8")
 

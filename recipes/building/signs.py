@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from photos import DATA, read_photos
 from PIL import Image, ImageDraw, ImageFont
+
+from recipes.photos import DATA, read_photos
 
 FONTS = {
     "fonts-dejavu-core": ["DejaVuSans-Bold.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf"],

@@ -6,8 +6,9 @@ from math import sqrt
 from statistics import fmean
 from typing import Any
 
-from photos import RESULTS, read_jsonl
 from sklearn.metrics import roc_auc_score
+
+from recipes.photos import RESULTS, read_jsonl
 
 FAULTS = ("wrong", "broken", "off", "unkind")
 

@@ -1,6 +1,6 @@
 """Rebuild the `concap` checkpoint: ConCap's six styles, as learned prompts on a frozen BLIP-large.
 
-    python recipes/build_concap.py DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
+    python -m recipes.building.build_concap DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
 
 Each stage is kept in the work folder, so running the command again continues where it stopped.
 """
@@ -10,11 +10,10 @@ import json
 import shutil
 from pathlib import Path
 
-from build_default import RECIPE, decoding, prompt_aids, train
-from photos import DATA, RESULTS, read_jsonl, read_photos
-from rows import Rows, Sources
-
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
+from recipes.building.build_default import RECIPE, decoding, prompt_aids, train
+from recipes.building.rows import Rows, Sources
+from recipes.photos import DATA, RESULTS, read_jsonl, read_photos
 
 CONCAP = json.loads((DATA / "concap.json").read_text(encoding="utf-8"))
 TRAINER = {"num_train_epochs": 1, "per_device_train_batch_size": 1, "entities": False}

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import save
 from PIL import Image
-from processes import timed_command
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
+from recipes.measuring.measure import save
+from recipes.measuring.processes import timed_command
 
 SIZES = (2_000, 20_000)
 SHARD = 1_000
 
 
 def save_tiny_model(work: Path) -> Path:
-    tiny = runpy.run_path(str(Path(__file__).parent.parent / "tests" / "tiny.py"))
+    tiny = runpy.run_path(str(Path(__file__).parents[2] / "tests" / "tiny.py"))
     backbone = next(iter(tiny["BACKBONES"].values()))(work / "backbone")
     dual_encoder = tiny["save_dual_encoder"](work / "siglip", "siglip")
     model = PromptCaptionModel(PromptCaptionConfig(backbone=backbone, dual_encoder=dual_encoder))

@@ -1,6 +1,6 @@
 """Caption validation pictures with a checkpoint, and record the evidence that `confidence` is fitted on.
 
-    python recipes/calibration.py DATA_FOLDER CHECKPOINT_FOLDER
+    python -m recipes.building.calibration DATA_FOLDER CHECKPOINT_FOLDER
 
 It writes `data/calibration.jsonl`. Have the captions read blind, add each `verdict`, and build the checkpoint again.
 """
@@ -9,15 +9,15 @@ import argparse
 from pathlib import Path
 
 import torch
-from measure import BATCH, encode
-from photos import DATA, read_jsonl, read_photos, write_jsonl
-from sklearn.linear_model import LogisticRegression
-
-from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.generation.request import Request
 from hf_prompt_caption.modeling.confidence import GENERAL, evidence
 from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.modeling.searching import search_rows
+from sklearn.linear_model import LogisticRegression
+
+from hf_prompt_caption import PromptCaptionModel
+from recipes.measuring.measure import BATCH, encode
+from recipes.photos import DATA, read_jsonl, read_photos, write_jsonl
 
 READ = DATA / "calibration.jsonl"
 # For each style, so many pictures of `coco` and of `mixed`.

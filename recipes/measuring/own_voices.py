@@ -1,6 +1,6 @@
 """Train voices with the command's defaults, and caption COCO test photos with them, with mixes and at strengths.
 
-    python recipes/own_voices.py DATA_FOLDER WORK_FOLDER [RUN ...]
+    python -m recipes.measuring.own_voices DATA_FOLDER WORK_FOLDER [RUN ...]
 
 Models in the work folder and captions in `results/captions` are kept, so the command continues where it stopped.
 """
@@ -11,15 +11,15 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from measure import Rows, save
-from photos import RESULTS, read_jsonl, read_photos, write_jsonl
-from processes import timed_command
 from transformers import pipeline
 
 from hf_prompt_caption import bundled, evaluate_captions
 from hf_prompt_caption.text.sentences import LENGTHS, as_sentence, split_words
+from recipes.measuring.measure import Rows, save
+from recipes.measuring.processes import timed_command
+from recipes.photos import RESULTS, read_jsonl, read_photos, write_jsonl
 
-EXAMPLES = Path(__file__).parent.parent / "examples" / "voices"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "voices"
 PHOTOS, SENTENCES, BATCH = 50, 300, 10
 OPENING, ENDING = "Breaking news: ", " More at eleven."
 VOICES = ("pirate", "shop", "archival", "noir", "framed")

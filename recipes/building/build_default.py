@@ -1,6 +1,6 @@
 """Rebuild the `default` checkpoint.
 
-    python recipes/build_default.py DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
+    python -m recipes.building.build_default DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
 
 Each stage is kept in the work folder, so running the command again continues where it stopped.
 """
@@ -11,14 +11,6 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from calibration import calibrations
-from endings import EndingTrainer
-from joint_lora import read_cues, teach, teach_prompts
-from photos import DATA, RESULTS, read_photos
-from picture_rows import Pictures
-from rewards import RewardTrainer, long_enough_cider
-from rows import Sources
-
 from hf_prompt_caption import (
     PromptCaptionConfig,
     PromptCaptionModel,
@@ -27,6 +19,13 @@ from hf_prompt_caption import (
 )
 from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.training.resuming import last_whole_checkpoint
+from recipes.building.calibration import calibrations
+from recipes.building.endings import EndingTrainer
+from recipes.building.joint_lora import read_cues, teach, teach_prompts
+from recipes.building.picture_rows import Pictures
+from recipes.building.rewards import RewardTrainer, long_enough_cider
+from recipes.building.rows import Sources
+from recipes.photos import DATA, RESULTS, read_photos
 
 RECIPE = json.loads((DATA / "styles.json").read_text(encoding="utf-8"))
 BLANK_CAPTION = "A blank {} picture."

@@ -1,14 +1,15 @@
 """Caption 50 made pictures of nothing in every style of `default`, and count those that are not called blank.
 
-python recipes/measure_blanks.py
+python -m recipes.measuring.measure_blanks
 """
 
 import io
 
 import numpy as np
-from measure import save
 from PIL import Image, ImageDraw
 from transformers import pipeline
+
+from recipes.measuring.measure import save
 
 
 def blank(number: int) -> bytes:

@@ -1,6 +1,6 @@
 """Score the `fast` checkpoint's styles, and `factual` at the pipeline's default precision, on the COCO test photos.
 
-python recipes/measure_fast.py DATA_FOLDER
+python -m recipes.measuring.measure_fast DATA_FOLDER
 
 Without VNNI the default precision is another, and only `factual` is scored, under a name of its own.
 """
@@ -9,12 +9,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from measure import PHOTOS, save
-from photos import RESULTS, read_photos, write_jsonl
 from transformers import pipeline
 
 from hf_prompt_caption import bundled, evaluate_captions
 from hf_prompt_caption.runtime.kernels import HAS_VNNI
+from recipes.measuring.measure import PHOTOS, save
+from recipes.photos import RESULTS, read_photos, write_jsonl
 
 SUFFIX = "" if HAS_VNNI else "-avx2"
 

@@ -1,6 +1,6 @@
 """Rebuild the `text-only` checkpoint.
 
-    python recipes/build_text_only.py COCO_CAPTIONS WORK_FOLDER --output CHECKPOINT_FOLDER
+    python -m recipes.building.build_text_only COCO_CAPTIONS WORK_FOLDER --output CHECKPOINT_FOLDER
 
 Running the command again continues where it stopped.
 """
@@ -11,15 +11,15 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from build_default import BLANK_CAPTION
-from photos import DATA, RESULTS, read_jsonl
 from safetensors.torch import load, save_file
-from targets import as_sentence
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.cli.main import main as command
 from hf_prompt_caption.evaluation.scores import CiderScorer
 from hf_prompt_caption.text.sentences import ends_in_mid_phrase
+from recipes.building.build_default import BLANK_CAPTION
+from recipes.building.targets import as_sentence
+from recipes.photos import DATA, RESULTS, read_jsonl
 
 TERMS = "COCO (Chen et al. 2015): captions CC BY 4.0."
 SEARCH = {"num_beams": 3, "length_penalty": 0.3, "max_new_tokens": 40}

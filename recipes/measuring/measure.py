@@ -1,6 +1,6 @@
 """Caption the test sets with the shipped styles, and write the captions and their figures to `results`.
 
-    python recipes/measure.py DATA_FOLDER [--only RUN]...
+    python -m recipes.measuring.measure DATA_FOLDER [--only RUN]...
 
 Captions that are already in `results/captions` are kept, so the command continues where it stopped. Delete a run's
 file to caption it anew. `docs/development.md` lists what the data folder holds.
@@ -14,18 +14,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from joint_lora import read_cues
-from photos import DATA, RESULTS, read_jsonl, read_photos, write_jsonl
+from hf_prompt_caption.generation.request import Request
+from hf_prompt_caption.modeling.captioning import finished_text, generate_captions
 from tqdm import tqdm
-from voices import variety
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled, evaluate_captions
 from hf_prompt_caption.evaluation.chair import Chair
-from hf_prompt_caption.generation.request import Request
-from hf_prompt_caption.modeling.captioning import finished_text, generate_captions
 from hf_prompt_caption.processing.processor import stack_images
 from hf_prompt_caption.text.names import is_said
 from hf_prompt_caption.training.feature_cache import FeatureCache
+from recipes.building.joint_lora import read_cues
+from recipes.measuring.voices import variety
+from recipes.photos import DATA, RESULTS, read_jsonl, read_photos, write_jsonl
 
 Rows = list[dict[str, Any]]
 BATCH = 25

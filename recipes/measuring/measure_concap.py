@@ -1,6 +1,6 @@
 """Score the `concap` checkpoint's styles on the COCO test photos, and write them to `results`.
 
-    python recipes/measure_concap.py DATA_FOLDER
+    python -m recipes.measuring.measure_concap DATA_FOLDER
 
 Captions that are already in `results/captions` are kept. Delete a style's file to caption it anew.
 """
@@ -9,10 +9,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from measure import BATCH, PHOTOS, caption_all, save
-from photos import RESULTS, read_jsonl, read_photos, write_jsonl
-
 from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
+from recipes.measuring.measure import BATCH, PHOTOS, caption_all, save
+from recipes.photos import RESULTS, read_jsonl, read_photos, write_jsonl
 
 
 def figures(data: Path, model: PromptCaptionModel, style: str) -> dict[str, Any]:

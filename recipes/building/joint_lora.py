@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from photos import DATA
 from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
 
@@ -20,6 +19,7 @@ from hf_prompt_caption.modeling.entities import EntitySettings
 from hf_prompt_caption.modeling.style_lora import StyleLora, hook_layers
 from hf_prompt_caption.processing.processor import caption_labels, pad_labels, stack_images
 from hf_prompt_caption.training.feature_cache import FeatureCache
+from recipes.photos import DATA
 
 Rows = list[dict[str, Any]]
 _SAVE_STEPS = 20

@@ -4,10 +4,10 @@ import random
 from pathlib import Path
 from typing import Any
 
-import rendered
-from photos import DATA, read_jsonl, read_photos
-from rows import Rows, Sources
-from targets import by_agreement
+from recipes.building import rendered
+from recipes.building.rows import Rows, Sources
+from recipes.building.targets import by_agreement
+from recipes.photos import DATA, read_jsonl, read_photos
 
 _TILES = 4
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from readings import FAULTS, confidence_figures, good_share, verdicts
+from recipes.measuring.readings import FAULTS, confidence_figures, good_share, verdicts
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "results.md"
 STYLES = ("factual", "short", "medium", "long", "positive", "negative", "text", "romantic", "humorous")
 NEWER = ("alt", "detailed", "tags")  # Not compared with plain SmolVLM by CIDEr.

@@ -1,6 +1,6 @@
 """Train the editor of the `default` checkpoint, from text alone.
 
-    python recipes/build_editor.py CHECKPOINT_FOLDER WORK_FOLDER
+    python -m recipes.building.build_editor CHECKPOINT_FOLDER WORK_FOLDER
 
 It is written into the checkpoint's folder. Running the command again continues where it stopped.
 """
@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from joint_lora import Rows, one_pass
-from photos import DATA, read_jsonl
+from hf_prompt_caption.modeling.editor import PLAIN, editing_prompt, voice_prompt
 from torch.nn.functional import cross_entropy
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor
 from hf_prompt_caption.generation.decoder import DecoderInput
 from hf_prompt_caption.hub.checkpoint import EDITOR_FOLDER
 from hf_prompt_caption.hub.style_files import write_lora
-from hf_prompt_caption.modeling.editor import PLAIN, editing_prompt, voice_prompt
 from hf_prompt_caption.modeling.style_lora import StyleLora, applied, hook_layers
 from hf_prompt_caption.processing.processor import caption_labels, pad_labels
+from recipes.building.joint_lora import Rows, one_pass
+from recipes.photos import DATA, read_jsonl
 
 SETTINGS = {"lora_rank": 6, "learning_rate": 0.0015, "batch_size": 12, "sorted_within": 240, "seed": 42}
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from photos import DATA, read_jsonl
-from signs import render, without_writing
-from targets import by_agreement, from_corpus, of_length
+from recipes.building.signs import render, without_writing
+from recipes.building.targets import by_agreement, from_corpus, of_length
+from recipes.photos import DATA, read_jsonl
 
 Rows = list[dict[str, Any]]
 _LEAST_CIDER = 100

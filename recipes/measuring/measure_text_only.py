@@ -1,16 +1,15 @@
 """Caption the test sets with the `text-only` checkpoint, and write the captions and their figures to `results`.
 
-python recipes/measure_text_only.py DATA_FOLDER
+python -m recipes.measuring.measure_text_only DATA_FOLDER
 """
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from measure import Rows, caption_all, save
-from photos import RESULTS, read_photos, write_jsonl
-
 from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
+from recipes.measuring.measure import Rows, caption_all, save
+from recipes.photos import RESULTS, read_photos, write_jsonl
 
 
 def score(photos: Rows, texts: list[str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Rebuild the `fast` checkpoint: `text-only`, trained further on photos in four styles.
 
-    python recipes/build_fast.py DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
+    python -m recipes.building.build_fast DATA_FOLDER WORK_FOLDER --output CHECKPOINT_FOLDER
 
 Running the command again continues where it stopped.
 """
@@ -11,14 +11,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from build_default import RECIPE, decoding, prompt_aids
-from build_text_only import save_halved
-from photos import DATA, RESULTS, read_photos
-from rows import Rows, Sources
-from targets import by_agreement, of_length
-
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments, bundled
 from hf_prompt_caption.training.resuming import last_whole_checkpoint
+from recipes.building.build_default import RECIPE, decoding, prompt_aids
+from recipes.building.build_text_only import save_halved
+from recipes.building.rows import Rows, Sources
+from recipes.building.targets import by_agreement, of_length
+from recipes.photos import DATA, RESULTS, read_photos
 
 FAST = json.loads((DATA / "fast.json").read_text(encoding="utf-8"))
 

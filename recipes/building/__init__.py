@@ -1,0 +1,1 @@
+"""Building the shipped checkpoints and word lists."""

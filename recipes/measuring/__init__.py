@@ -1,0 +1,1 @@
+"""Measuring the shipped checkpoints, and writing the pages of figures."""
