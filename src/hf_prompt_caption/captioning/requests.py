@@ -1,7 +1,7 @@
 """Turning checked keywords into one request for each style."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,13 +25,14 @@ def requests_for(
     aids = settings.pop("decoding_aids", True)
     draft = Candidate(options["draft"]) if options.get("draft") else None
     strength = options.get("style_strength", 1.0)
+    asked = asked_styles(options, config, styles)
+    if draft is not None:
+        _check_draft(asked, rewording_is_off=strength == 0 or not aids)
     requests = []
-    for style in asked_styles(options, config, styles):
+    for style in asked:
         own_name = _own_name(style, options, styles)
         if strength == 0:
-            length = mixed_length(style)
-            style = replace(styles.named(f"{PLAIN_STYLE}+{length}" if length else PLAIN_STYLE), name=style.name)
-            own_name = PLAIN_STYLE
+            style, own_name = _at_no_strength(style, styles), PLAIN_STYLE
         if not aids:
             style = prompt_alone(style)
         elif "streamer" in settings:
@@ -54,8 +55,6 @@ def requests_for(
             confidence=options.get("confidence", False),
         )
         requests.append(request)
-    if draft is not None and not any(request.draft for request in requests):
-        raise ValueError(f"`draft` is for a voice that rewords a caption, which {requests[0].style.name!r} does not.")
     return requests
 
 
@@ -63,6 +62,21 @@ def asked_styles(options: Mapping[str, Any], config: PromptCaptionConfig, styles
     if options.get("instruction"):
         return [styles.instructed(options["instruction"])]
     return [styles.named(name) for name in options.get("style", [config.default_style])]
+
+
+def _check_draft(asked: Sequence[Style], rewording_is_off: bool) -> None:
+    """Refuse a draft that nothing would read. Among several styles, those that reword nothing pass it over."""
+    if not any(style.rewords for style in asked):
+        raise ValueError(f"`draft` is for a voice that rewords a caption, which {asked[0].name!r} does not.")
+    if rewording_is_off:
+        raise ValueError("`draft` cannot be used with style_strength=0 or decoding_aids=False, which reword nothing.")
+
+
+def _at_no_strength(style: Style, styles: Styles) -> Style:
+    """The plain style under this one's name, and at any length that this one is mixed with."""
+    length = mixed_length(style)
+    plain = styles.named(f"{PLAIN_STYLE}+{length}" if length else PLAIN_STYLE)
+    return replace(plain, name=style.name)
 
 
 def _own_name(style: Style, options: Mapping[str, Any], styles: Styles) -> str | None:

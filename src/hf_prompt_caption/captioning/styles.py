@@ -25,17 +25,20 @@ class Styles:
     no_entities: tuple[str, ...] = ()  # What fills the entity template when nothing is retrieved.
 
     def named(self, name: str | None) -> Style:
+        """One of the checkpoint's, or a mix of one with a length."""
         if name is None:
             return BACKBONE_ALONE
         own, length = split_style(self.by_name, name)
         return self.by_name[own] if length is None else self._mixed(self.by_name[own], length, name)
 
     def _mixed(self, style: Style, length: str, name: str) -> Style:
+        """The style with a required length. A voice also gets `check_length`, if there is an editor to retry with."""
         if style.format == "keywords" or style.length.words:
             raise ValueError(f"{style.name!r} cannot be mixed with {length!r}, because it has a length of its own.")
         is_voice = style.rewords or style.steering.voice_words.words or style.steering.word_pooling.words
         checks = (*style.checks, FITS_LENGTH) if is_voice and self.has_editor else style.checks
-        return replace(style, name=name, length=Length(LENGTHS[length], style.length.chars, True), checks=checks)
+        required = Length(words=LENGTHS[length], chars=style.length.chars, required=True)
+        return replace(style, name=name, length=required, checks=checks)
 
     def instructed(self, instruction: str) -> Style:
         """A style in plain words."""
