@@ -1,10 +1,15 @@
-"""Giving a tiny model the parts that shipped voices have."""
+"""Giving a tiny model's styles the parts and settings that shipped ones have."""
+
+from dataclasses import replace
 
 import torch
 from transformers import pipeline
 
+from hf_prompt_caption.captioning.writing import Writing
 from hf_prompt_caption.modeling.style import Rewording
+from hf_prompt_caption.modeling.style_bank import EDITOR
 from hf_prompt_caption.modeling.style_lora import StyleLora, hook_layers
+from hf_prompt_caption.writers.local import LocalWriter
 
 
 def give_lora(model, *styles, seed=0):
@@ -24,3 +29,26 @@ def texts(model, photos, style):
 
 def make_rewriter(model, style="negative"):
     model.style_bank.update(style, rewords=Rewording("factual", whole_sentence=True))
+
+
+def give_editor(model):
+    return give_lora(model, EDITOR)
+
+
+def set_search(model, style, narrowing=None, **generate_kwargs):
+    """Change a style's decoding defaults, and keep those that are not named."""
+    old = model.style_bank[style].decoding
+    narrowing = old.narrowing_search if narrowing is None else narrowing
+    decoding = replace(old, generate_kwargs={**old.generate_kwargs, **generate_kwargs}, narrowing_search=narrowing)
+    model.style_bank.update(style, decoding=decoding)
+
+
+def set_steering(model, style, **changes):
+    model.style_bank.update(style, steering=replace(model.style_bank[style].steering, **changes))
+
+
+def decoder_inputs(model, encoded, **options):
+    """What the backbone is given for each of these encoded photos."""
+    captioner = model.captioner()
+    prompts = captioner.prompts(model.requests(encoded, options, {}), Writing(captioner.writers))
+    return LocalWriter(model).decoder_inputs(prompts)

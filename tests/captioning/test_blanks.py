@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from hf_prompt_caption import evaluate_captions
+from hf_prompt_caption.modeling.style import Rewording
 from hf_prompt_caption.processing.blanks import blank_colour
 
 WHITE = Image.new("RGB", (64, 48), "white")
@@ -66,7 +67,7 @@ def test_a_style_with_a_blank_caption_gives_it(captioner, photos):
         return [one["generated_text"].replace(" .", ".") for one in captioner(*arguments, **options)]
 
     before = [captioner(photos[0]), captioner(WHITE, style="manual"), captioner(WHITE, entities=["cat"])]
-    captioner.model.style_bank["factual"].decoding.blank_caption = "A blank {} picture."
+    captioner.model.style_bank.update("factual", blank_caption="A blank {} picture.")
     (blank,), other = captioner([WHITE, photos[0]], batch_size=2)
     assert (texts(WHITE), blank["entities"]) == (["A blank white picture."], [])
     assert [other, captioner(WHITE, style="manual"), captioner(WHITE, entities=["cat"])] == before
@@ -77,7 +78,7 @@ def test_a_style_with_a_blank_caption_gives_it(captioner, photos):
 
 
 def test_a_voice_has_its_drafters(captioner):
-    captioner.model.style_bank["factual"].decoding.blank_caption = "A blank {} picture."
-    captioner.model.style_bank["negative"].decoding.draft_style = "factual"
+    captioner.model.style_bank.update("factual", blank_caption="A blank {} picture.")
+    captioner.model.style_bank.update("negative", rewords=Rewording("factual"))
     (result,) = captioner(WHITE, style="negative", confidence=True)
     assert (result["generated_text"], result["confidence"]) == ("A blank white picture.", 1.0)

@@ -5,9 +5,11 @@ import math
 
 import pytest
 import torch
+from voices import set_search
 
 from hf_prompt_caption import PromptCaptionModel
-from hf_prompt_caption.modeling.confidence import GENERAL
+from hf_prompt_caption.captioning.confidence import GENERAL
+from hf_prompt_caption.modeling.style import Rewording
 
 
 @pytest.mark.families
@@ -23,7 +25,7 @@ def test_it_is_added_on_request_and_changes_no_caption(captioner, photos):
 
 
 def test_it_is_the_styles_regression_on_the_models_own_probabilities(captioner, processor, photos, tmp_path):
-    captioner.model.style_bank["factual"].calibration = {"bias": 3.0, "surprise": -1.0}
+    captioner.model.style_bank.update("factual", calibration={"bias": 3.0, "surprise": -1.0})
     captioner.save_pretrained(tmp_path)
     model, pixels = PromptCaptionModel.from_pretrained(tmp_path), processor(images=photos[0])
     assert model.style_bank["factual"].calibration == {"bias": 3.0, "surprise": -1.0}
@@ -34,7 +36,7 @@ def test_it_is_the_styles_regression_on_the_models_own_probabilities(captioner, 
 
 
 def test_the_match_is_the_dual_encoders_even_with_no_retrieval(captioner, processor, photos):
-    captioner.model.style_bank["factual"].calibration = {"match": 1.0}
+    captioner.model.style_bank.update("factual", calibration={"match": 1.0})
     (result,) = captioner(photos[0], entities=[], prompt="A dog", confidence=True)
     (image,) = captioner.model.encode_images(**processor(images=photos[0]))["image_embeds"]
     (text,) = captioner.model.retriever.embed_texts([result["generated_text"].lower()])
@@ -42,9 +44,9 @@ def test_the_match_is_the_dual_encoders_even_with_no_retrieval(captioner, proces
 
 
 def test_a_voice_is_as_sure_as_its_draft_and_each_sample_has_its_own(captioner, photos):
-    captioner.model.style_bank["factual"].calibration = {"bias": 3.0, "surprise": -1.0}
-    captioner.model.style_bank["factual"].decoding.generate_kwargs["num_beams"] = 4
-    captioner.model.style_bank["negative"].decoding.draft_style = "factual"
+    captioner.model.style_bank.update("factual", calibration={"bias": 3.0, "surprise": -1.0})
+    set_search(captioner.model, "factual", num_beams=4)
+    captioner.model.style_bank.update("negative", rewords=Rewording("factual"))
     plain, voice = captioner(photos[0], style=["factual", "negative"], confidence=True)
     assert plain["confidence"] == voice["confidence"]
     samples = captioner(

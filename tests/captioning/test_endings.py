@@ -1,22 +1,20 @@
 """What becomes of a caption that a limit cut off, and of a list of keywords."""
 
 import pytest
+from fakes import FakeWriter, requests_of, written_by
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_prompt_caption.generation.decoding import Decoding
-from hf_prompt_caption.generation.request import Request
-from hf_prompt_caption.modeling.captioning import Caption
-from hf_prompt_caption.modeling.entities import Entities
+from hf_prompt_caption.captioning.results import result_of
+from hf_prompt_caption.text.constraints import Length
 from hf_prompt_caption.text.sentences import repeats_itself
 from hf_prompt_caption.text.shortening import keyword_lists
-from hf_prompt_caption.text.wording import Wording
 
 
-def result(captioner, text, cut_off, **wording):
-    request = Request(0, "factual", wording=Wording(**wording))
-    found = Caption(request, Entities([], []), captioner.model.backbone.tokenize(text), cut_off)
-    return captioner.postprocess([found])[0]["generated_text"]
+def result(model, text, cut_off, **wording):
+    (request,) = requests_of(model, **wording)
+    (caption,) = written_by(FakeWriter(text, cut_off=cut_off), model, request)
+    return result_of(request, caption)["generated_text"]
 
 
 @pytest.mark.parametrize(
@@ -30,15 +28,15 @@ def result(captioner, text, cut_off, **wording):
         ("A dog sits on a", "A dog sits on a"),
     ],
 )
-def test_a_caption_that_was_cut_off_ends_at_its_last_whole_sentence(captioner, text, kept):
-    assert (result(captioner, text, True), result(captioner, text, False)) == (kept, text)
+def test_a_caption_that_was_cut_off_ends_at_its_last_whole_sentence(model, text, kept):
+    assert (result(model, text, True), result(model, text, False)) == (kept, text)
 
 
-def test_keywords_are_whole_and_given_once(captioner):
-    captioner.model.style_bank["factual"].decoding.keywords = True
-    assert result(captioner, "dog, grass, Dogs,, red ball, dog, photo.", False) == "dog, grass, red ball, photo"
-    assert result(captioner, "dog, grass, red", True) == "dog, grass"
-    assert result(captioner, "dog, red ball, grass", False, max_words=3, prefix="ohwx, ") == "ohwx, dog"
+def test_keywords_are_whole_and_given_once(model):
+    model.style_bank.update("factual", format="keywords")
+    assert result(model, "dog, grass, Dogs,, red ball, dog, photo.", False) == "dog, grass, red ball, photo"
+    assert result(model, "dog, grass, red", True) == "dog, grass"
+    assert result(model, "dog, red ball, grass", False, max_words=3, prefix="ohwx, ") == "ohwx, dog"
 
 
 @given(st.text("ab ,.", max_size=30), st.booleans())
@@ -50,7 +48,7 @@ def test_no_list_has_an_empty_or_repeated_keyword(text, cut_off):
 
 
 def test_a_style_can_prefer_few_characters():
-    assert [Decoding(preferred_chars=6).prefers(text) for text in ("A dog.", "A dog!!")] == [True, False]
+    assert [Length(chars=6).flaw(text) is None for text in ("A dog.", "A dog!!")] == [True, False]
 
 
 def test_a_quotation_given_twice_is_a_repeat():

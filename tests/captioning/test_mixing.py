@@ -5,21 +5,19 @@ from dataclasses import replace
 
 import pytest
 import torch
+from fakes import FakeWriter, requests_of, written_by
 from transformers import pipeline
-from voices import give_lora, make_rewriter
+from voices import decoder_inputs, give_editor, give_lora, make_rewriter
 
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
-from hf_prompt_caption.captioning.options import requests_for_rows
+from hf_prompt_caption.captioning.drafts import short_phrase
 from hf_prompt_caption.generation.processors.length_range import LengthRange
 from hf_prompt_caption.generation.processors.spelling import SilentE
-from hf_prompt_caption.generation.request import Request
 from hf_prompt_caption.generation.strength import Plain, StyleStrength
-from hf_prompt_caption.modeling import prompts
-from hf_prompt_caption.modeling.mixing import fitted_draft
-from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.modeling.style_lora import applied
 from hf_prompt_caption.processing.processor import pad_labels
 from hf_prompt_caption.processing.tokens import TokenIndex
+from hf_prompt_caption.text.constraints import Length
 from hf_prompt_caption.text.sentences import LENGTHS, split_words
 
 
@@ -31,7 +29,7 @@ def texts(results):
 def test_a_mix_keeps_to_its_length_and_leaves_the_voice_as_it_was(model, photos, editor):
     make_rewriter(model)
     if editor:
-        model.style_bank.set_editor(give_lora(model))
+        give_editor(model)
     captioner = pipeline("image-to-text", model=model, max_new_tokens=45, batch_size=2)
     alone = captioner(photos[:2], style="negative")
     styles = ["negative", "negative+short", "long + negative"]
@@ -75,12 +73,12 @@ def test_strength_runs_from_the_plain_caption_through_the_style(model, photos):
 def test_half_strength_is_midway_in_log_probability_whichever_way_the_beams_go(model, processor, photos):
     lora, backbone = give_lora(model, "factual"), model.backbone
     encoded = model.encode_images(**processor(images=photos[:1]))
-    (row,) = build_rows(model, requests_for_rows(model.config, 1, {}), encoded, ())
-    rule = StyleStrength(backbone, Plain([row.prompt], lambda: applied(lora)), [0.5])
+    (row,) = decoder_inputs(model, encoded)
+    rule = StyleStrength(backbone, Plain([row], lambda: applied(lora)), [0.5])
     for beams in ([[], []], [[9], [12]], [[12, 15], [9, 9]], [[9, 9, 12], [9, 9, 15]]):
         own = torch.randn(2, len(backbone.tokenizer), generator=torch.Generator().manual_seed(0)).log_softmax(-1)
         with torch.no_grad(), applied(lora):
-            plain = torch.stack([backbone.caption_logits([row.prompt], pad_labels([[[*one, 9]]]))[-1] for one in beams])
+            plain = torch.stack([backbone.caption_logits([row], pad_labels([[[*one, 9]]]))[-1] for one in beams])
         with torch.no_grad():
             found = rule(torch.tensor(beams, dtype=torch.long), own)
         torch.testing.assert_close(found, ((own + plain.log_softmax(-1)) / 2).log_softmax(-1), atol=1e-4, rtol=0)
@@ -110,7 +108,7 @@ def test_an_instruction_is_a_manual_style_for_one_call(captioner, photos):
     ],
 )
 def test_what_cannot_work_is_refused(captioner, photos, options, message):
-    captioner.model.style_bank["manual"].decoding.keywords = True
+    captioner.model.style_bank.update("manual", format="keywords")
     with pytest.raises(ValueError, match=message):
         captioner(photos[0], **options)
 
@@ -145,9 +143,17 @@ def test_the_editor_is_saved_and_exported_with_the_model(model, photos, tmp_path
 
     make_rewriter(model)
     without = mixed(model)
-    model.style_bank.set_editor(give_lora(model))
+    give_editor(model)
     model.export(tmp_path / "out")
     assert mixed(PromptCaptionModel.from_pretrained(tmp_path / "out")) == mixed(model) != without
+
+
+def voices_prompt(model, draft, cues, **keywords):
+    """What the voice is given once this draft is written."""
+    (request,) = requests_of(model, **keywords)
+    writer = FakeWriter(draft)
+    written_by(writer, model, replace(request, cues=cues))
+    return next(prompt for prompt in writer.prompts if prompt.reworded is not None)
 
 
 @pytest.mark.parametrize(
@@ -161,25 +167,27 @@ def test_the_editor_is_saved_and_exported_with_the_model(model, photos, tmp_path
     ],
 )
 def test_a_brief_remark_gets_as_much_of_the_draft_as_fits(model, draft, start):
-    model.style_bank["negative"].brief_remarks = {"a meal": "dirty dishes to follow"}
-    request = Request(0, "negative", cues=["a meal"], length="short")
-    assert fitted_draft(model, request, draft) == start
-    for other in ({"length": "long"}, {"cues": []}, {"cues": ["a dog"]}, {"prompt": "A"}, {"entities": ["dog"]}):
-        assert fitted_draft(model, replace(request, **other), draft) is None
+    assert short_phrase(draft, "a meal", "dirty dishes to follow") == start
+    make_rewriter(model)
+    model.set_cues("negative", {"a meal": "a pile of dirty dishes to follow", "a dog": "loud"})
+    model.style_bank.update("negative", brief_remarks={"a meal": "dirty dishes to follow"})
+    short = {"style": "negative+short", "cues": ("a meal",)}
+    assert voices_prompt(model, draft, **short).reworded == start
+    others = [{"style": "negative+long"}, {"cues": ()}, {"cues": ("a dog",)}, {"prompt": "A"}, {"entities": ["dog"]}]
+    for other in others:
+        assert voices_prompt(model, draft, **short | other).reworded == draft
 
 
 @pytest.mark.parametrize(("length", "opening"), [("short", "A dog,"), ("long", "A dog running on a very wide beach")])
-def test_a_mix_with_a_remark_goes_on_from_its_draft(model, processor, photos, monkeypatch, length, opening):
+def test_a_mix_with_a_remark_goes_on_from_its_draft(model, length, opening):
     make_rewriter(model)
+    give_editor(model)
     model.set_cues("negative", {"a dog": "far too loud for anyone"})
-    model.style_bank["negative"].brief_remarks = {"a dog": "far too loud"}
-    draft = model.backbone.tokenize("A dog running on a very wide beach.")
-    monkeypatch.setattr(prompts, "_write_drafts", lambda *_: {0: (None, draft)})
-    encoded = model.encode_images(**processor(images=photos[:1]))
-    (row,) = build_rows(model, [Request(0, "negative", cues=["a dog"], length=length)], encoded, [0])
-    assert model.backbone.token_index.decode(row.prompt.opening).strip() == opening
-    assert row.prompt.text.endswith("too loud." if length == "short" else "for anyone.")
-    assert row.request.held and row.request.decoding.preferred_words == [*LENGTHS[length]]
+    model.style_bank.update("negative", brief_remarks={"a dog": "far too loud"})
+    prompt = voices_prompt(model, "A dog running on a very wide beach.", ("a dog",), style=f"negative+{length}")
+    assert prompt.opening == opening
+    assert prompt.hard_prompt.endswith("too loud." if length == "short" else "for anyone.")
+    assert Length(LENGTHS[length], required=True) in prompt.constraints
 
 
 @pytest.mark.parametrize(
@@ -206,7 +214,7 @@ def test_a_silent_e_takes_no_ending(word, allowed):
 
 def test_brief_remarks_are_saved_and_go_when_their_cues_change(model, tmp_path):
     model.set_cues("negative", {"a dog": "too loud", "a cat": "too proud", "a tree": "too tall"})
-    model.style_bank["negative"].brief_remarks = {"a dog": "loud", "a cat": "proud", "a tree": "tall"}
+    model.style_bank.update("negative", brief_remarks={"a dog": "loud", "a cat": "proud", "a tree": "tall"})
     model.set_cues("negative", {"a dog": "too loud", "a cat": "too sly"})
     model.save_pretrained(tmp_path)
     assert PromptCaptionModel.from_pretrained(tmp_path).style_bank["negative"].brief_remarks == {"a dog": "loud"}

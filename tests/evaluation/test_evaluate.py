@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from voices import set_search
 
 from hf_prompt_caption import CiderD, evaluate_captions
 from hf_prompt_caption.cli.main import main
@@ -253,7 +254,7 @@ def test_a_model_scores_as_its_own_captions_do(folder, captioner, photo_files, s
     for key in ("cider", "rouge_l", "length", "siglip_s"):
         assert from_model[key] == pytest.approx(from_file[key], abs=1e-3)
 
-    captioner.model.style_bank["factual"].decoding.generate_kwargs |= {"min_new_tokens": 8}
+    set_search(captioner.model, "factual", min_new_tokens=8)
     assert evaluate_captions(folder, model=captioner.model)["factual"]["cut_off"] == 100
 
 

@@ -5,11 +5,13 @@ import tiny
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from voices import set_steering
 
-from hf_prompt_caption.generation.decoding import Decoding
-from hf_prompt_caption.generation.processors.guard import PersonGuard, forbidden_next, needs_of
+from hf_prompt_caption.generation.processors.guard import PersonGuard
+from hf_prompt_caption.generation.processors.steering import WordPooling
 from hf_prompt_caption.generation.processors.style_words import StyleWordPooling
 from hf_prompt_caption.processing.tokens import TokenIndex
+from hf_prompt_caption.text.guard import forbidden_next, needs_of
 
 TOKENIZER = tiny.tokenizer()
 INDEX = TokenIndex(TOKENIZER)
@@ -74,14 +76,13 @@ def test_the_scene_may_be_blamed(sentence):
 def test_the_guard_holds_however_a_word_is_split(cuts, word):
     pieces = "".join(letter + "|" * cut for letter, cut in zip(word, [*cuts, False], strict=True)).split("|")
     *before, last = [token for piece in pieces for token in TOKENIZER.encode(piece)]
-    decodings = [Decoding(never_of_people=["dead"]), Decoding()]
-    guard = PersonGuard(INDEX, decodings, [TOKENIZER.encode(" A dead")] * 2)
+    guard = PersonGuard(INDEX, [["dead"], []], [TOKENIZER.encode(" A dead")] * 2)
     scores = guard(torch.tensor([before] * 4, dtype=torch.long), torch.zeros(4, len(TOKENIZER)))
     assert scores[:, last].tolist() == [-math.inf, -math.inf, 0, 0]
 
 
 def test_only_of_may_follow_a_dirty_pitcher():
-    guard = PersonGuard(INDEX, [Decoding(never_of_people=["dirty"])], [TOKENIZER.encode(" A dirty pitcher")])
+    guard = PersonGuard(INDEX, [["dirty"]], [TOKENIZER.encode(" A dirty pitcher")])
     scores = guard(torch.empty(1, 0, dtype=torch.long), torch.zeros(1, len(TOKENIZER)))
     assert scores[0].isfinite().nonzero().flatten().tolist() == TOKENIZER.encode(" of")
 
@@ -90,8 +91,8 @@ def test_pooling_lifts_the_best_style_word_until_one_is_used():
     (gloomy,), (messy,) = TOKENIZER.encode(" gloomy"), TOKENIZER.encode(" messy")
     scores = torch.full((2, len(TOKENIZER)), -9.0)
     scores[:, gloomy], scores[:, messy] = math.log(0.1), math.log(0.2)
-    decoding = Decoding(style_words=["gloomy", "messy"], style_word_bonus=0.5, plain_ending_penalty=2)
-    pooling = StyleWordPooling(INDEX, [decoding] * 2, [TOKENIZER.encode(" A"), TOKENIZER.encode(" A gloomy")])
+    pool = WordPooling(("gloomy", "messy"), bonus=0.5, plain_ending_penalty=2)
+    pooling = StyleWordPooling(INDEX, [pool] * 2, [TOKENIZER.encode(" A"), TOKENIZER.encode(" A gloomy")])
     expected = scores.clone()
     expected[0, messy] = math.log(0.3) + 0.5
     expected[0, TOKENIZER.encode(".")] -= 2
@@ -101,13 +102,13 @@ def test_pooling_lifts_the_best_style_word_until_one_is_used():
 
 @pytest.mark.parametrize(("word", "possible"), [("gloomy", [False, True, True]), ("gloomyx", [True, False, False])])
 def test_a_favoured_token_becomes_a_style_word_and_no_other(word, possible):
-    pooling = StyleWordPooling(INDEX, [Decoding(style_words=[word])], [[]])
+    pooling = StyleWordPooling(INDEX, [WordPooling((word,))], [[]])
     scores = pooling(torch.tensor([TOKENIZER.encode(" A gloomy")]), torch.zeros(1, len(TOKENIZER)))
     assert [bool(scores[0, TOKENIZER.encode(text)].isfinite()) for text in ("x", " room", ".")] == possible
 
 
 def test_aids_can_be_turned_off(captioner, photos):
-    captioner.model.style_bank["negative"].decoding.style_word_bonus = 50.0
+    set_steering(captioner.model, "negative", word_pooling=WordPooling(("gloomy", "messy"), bonus=50.0))
     words = [
         captioner(photos[0], style="negative", generate_kwargs={"decoding_aids": aids})[0]["generated_text"]
         for aids in (True, False)

@@ -5,15 +5,15 @@ import tiny
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from voices import decoder_inputs, set_search, set_steering
 
-from hf_prompt_caption.captioning.options import requests_for_rows
 from hf_prompt_caption.generation.beam_search import Search, search_candidates
 from hf_prompt_caption.generation.decoder import DecoderInput
 from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.generation.processors.named_entities import EntitySteering
 from hf_prompt_caption.generation.search import _choose
-from hf_prompt_caption.modeling.prompts import build_rows
 from hf_prompt_caption.processing.tokens import TokenIndex
+from hf_prompt_caption.text.constraints import Length, RequiredNames
 from hf_prompt_caption.text.sentences import split_words
 
 TOKENIZER = tiny.tokenizer()
@@ -23,7 +23,7 @@ INDEX = TokenIndex(TOKENIZER)
 @pytest.fixture
 def narrowing(model):
     for style in model.styles:
-        model.style_bank[style].decoding.narrowing_search = True
+        set_search(model, style, narrowing=True)
     return model
 
 
@@ -33,8 +33,7 @@ def encoded(model, processor, photos):
 
 
 def conditions(model, encoded):
-    options = {"style": ["factual", "negative", "manual", "factual"]}
-    return [row.prompt for row in build_rows(model, requests_for_rows(model.config, 4, options), encoded, ())]
+    return decoder_inputs(model, encoded, style=["factual", "negative", "manual", "factual"])
 
 
 def group(rows, settings):
@@ -104,7 +103,7 @@ def test_greedy_decoding_gives_transformers_captions_by_the_same_search(narrowin
     decoding = narrowing.style_bank["factual"].decoding
     assert decoding.narrows(decoding.settings({"num_beams": 1}))
     ours = narrowing.generate(**encoded, style="factual", num_beams=1, max_new_tokens=12)
-    decoding.narrowing_search = False
+    set_search(narrowing, "factual", narrowing=False)
     assert torch.equal(ours, narrowing.generate(**encoded, style="factual", num_beams=1, max_new_tokens=12))
 
 
@@ -133,7 +132,7 @@ def test_a_preferred_length_picks_among_the_captions_found(narrowing, processor,
 
     found = captions(num_return_sequences=8)
     other = next(text for text in found if len(split_words(text)) != len(split_words(found[0])))
-    narrowing.style_bank["factual"].decoding.preferred_words = [len(split_words(other))] * 2
+    narrowing.style_bank.update("factual", length=Length(words=(len(split_words(other)),) * 2))
     assert captions() == [other]
     assert captions(decoding_aids=False) == found[:1]
 
@@ -148,7 +147,7 @@ def test_a_whole_sentence_comes_before_a_likelier_broken_one(model):
 
 def steered(text, name):
     """What steering adds to the score of `text`, once its bonus has grown whole."""
-    steering = EntitySteering(INDEX, [Decoding(entity_bonus=3)], [[]], [[name]], 6)
+    steering = EntitySteering(INDEX, [RequiredNames((name,), bonus=3)], [[]], 6)
     ids = TOKENIZER.encode(" A" * 10 + text)
     zeros = torch.zeros(1, len(TOKENIZER))
     return sum(steering(torch.tensor([ids[:i]]), zeros)[0, ids[i]].item() for i in range(10, len(ids)))
@@ -162,10 +161,10 @@ def test_a_name_earns_its_bonus_once_and_only_when_finished(words):
 
 @pytest.mark.families
 def test_named_entities_are_steered_and_retrieved_ones_are_not(captioner, photos):
-    captioner.model.style_bank["factual"].decoding.second_tries = False  # A random model may run the name into a word.
+    captioner.model.style_bank.update("factual", checks=())  # A random model may run the name into a word.
 
     def caption(bonus, **options):
-        captioner.model.style_bank["factual"].decoding.entity_bonus = bonus
+        set_steering(captioner.model, "factual", entity_bonus=bonus)
         return captioner(photos[0], **options)[0]["generated_text"]
 
     assert "violin" in caption(60, entities=["violin"])

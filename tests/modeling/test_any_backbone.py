@@ -12,6 +12,7 @@ import transformers as tf
 from datasets.fingerprint import Hasher
 from outside import run_outside
 from torch.nn.utils.rnn import pad_sequence
+from voices import set_search, set_steering
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
 from hf_prompt_caption.cli.main import main
@@ -220,7 +221,7 @@ def test_the_command_trains_all_of_one_with_a_limit_on_the_photos_size(folders, 
 
 def test_the_words_of_a_caption_can_be_steered_and_banned(folders):
     model, _ = build(folders[tiny_chat.qwen2_5_vl])
-    model.style_bank["manual"].decoding.entity_bonus = 60
+    set_steering(model, "manual", entity_bonus=60)
     captioner = tf.pipeline("image-to-text", model=model, max_new_tokens=12)
     assert "violin" in captioner(PHOTOS[0], entities=["violin"])[0]["generated_text"]
     keen = {"generate_kwargs": {"sequence_bias": [[model.backbone.tokenize(" dog"), 99.0]]}}
@@ -239,7 +240,7 @@ def test_control_tokens_in_users_text_stay_text(folder):
 
 def test_a_shape_that_its_processor_refuses_is_one_photos_failure(folders, tmp_path, capsys):
     model, _ = build(folders[tiny_chat.qwen2_5_vl])
-    model.style_bank["manual"].decoding.generate_kwargs["sequence_bias"] = [[model.backbone.tokenize(" dog"), 99.0]]
+    set_search(model, "manual", sequence_bias=[[model.backbone.tokenize(" dog"), 99.0]])
     model.save_pretrained(tmp_path / "model")
     tiny.photo(0, (900, 2)).save(tmp_path / "line.png")
     PHOTOS[0].save(tmp_path / "photo.png")

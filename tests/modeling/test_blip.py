@@ -4,6 +4,7 @@ import pytest
 import tiny
 import torch
 from transformers import BlipForConditionalGeneration
+from voices import set_search
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
 
@@ -83,6 +84,6 @@ def test_a_checkpoint_can_ask_for_a_capital_and_a_full_stop(model, tmp_path):
 
 
 def test_a_new_style_keeps_out_the_tokens_that_its_parent_does(model):
-    model.style_bank["factual"].decoding.generate_kwargs["suppress_tokens"] = [7]
+    set_search(model, "factual", suppress_tokens=[7])
     model.add_style("mine", init_from="factual")
     assert model.style_bank["mine"].decoding.generate_kwargs == {"suppress_tokens": [7]}

@@ -50,7 +50,7 @@ def test_changes_in_memory_survive_saving_in_place(checkpoint, processor, photos
     model.set_vocabulary(["crème brûlée", "dog"])
     model.save_pretrained(checkpoint)
     again, inputs = PromptCaptionModel.from_pretrained(checkpoint), processor(images=photos)
-    assert again.style_bank["größer"].decoding.never_of_people == ["ugly", "dead"]
+    assert again.style_bank["größer"].never_of_people == ("ugly", "dead")
     assert (again.retriever.names, again.config.entity_top_k) == (("crème brûlée", "dog"), 1)
     assert torch.equal(again.generate(**inputs, style="größer"), model.generate(**inputs, style="größer"))
 
@@ -105,49 +105,67 @@ def test_a_backbone_with_missing_weights_is_refused(checkpoint, backbone_folder,
 
 @pytest.mark.parametrize("name", ["config.json", "processor_config.json", "styles/factual/style.json"])
 def test_a_newer_format_asks_for_an_upgrade(checkpoint, name):
-    edit(checkpoint / name, format_version=7)
-    with pytest.raises(ValueError, match=r"format version 7.*Upgrade hf_prompt_caption"):
+    edit(checkpoint / name, format_version=99)
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade hf_prompt_caption"):
         pipeline("image-to-text", model=checkpoint)
 
 
+def store_as_released(path, version, **stored):
+    """Up to version 6, a style had no other fields than these and those given."""
+    today = json.loads(path.read_text())
+    kept = {key: today[key] for key in ("text", "description", "training", "fingerprint")}
+    path.write_text(json.dumps(kept | stored | {"format_version": version}))
+
+
 def test_a_version_1_style_opens_whole_and_decodes_as_it_did(checkpoint, tmp_path):
+    search = {"num_beams": 3, "max_new_tokens": 40}
     decoding = {
-        "generate_kwargs": {"num_beams": 3, "max_new_tokens": 40},
+        "generate_kwargs": search,
         "style_words": ["gloomy"],
         "style_word_bonus": 1.5,
         "plain_ending_penalty": 4.0,
         "never_of_people": ["ugly"],
     }
-    stored = {"description": "Glum.", "training": [{"photos": 3}], "decoding": decoding}
-    edit(checkpoint / "styles/negative/style.json", format_version=1, **stored)
+    record = {"description": "Glum.", "training": [{"photos": 3}]}
+    store_as_released(checkpoint / "styles/negative/style.json", 1, decoding=decoding, **record)
     PromptCaptionModel.from_pretrained(checkpoint).save_pretrained(tmp_path / "again")
     saved = json.loads((tmp_path / "again/styles/negative/style.json").read_text())
-    stored["decoding"] |= {"entity_bonus": 0, "narrowing_search": False, "preferred_words": None}
-    stored["decoding"] |= {"voice_words": {}, "voice_budget": 0, "draft_style": None}
-    stored["decoding"] |= {"whole_draft": False, "second_tries": False, "lora_drafts": True}
-    stored["decoding"] |= {"tiles": 1, "keywords": False} | dict.fromkeys(
-        ("preferred_chars", "blank_caption", "sure_entity")
-    )
-    assert {key: saved[key] for key in stored} == stored
+    expected = record | {
+        "decoding": {"generate_kwargs": search, "narrowing_search": False},
+        "steering": {
+            "entity_bonus": 0,
+            "word_pooling": {"words": ["gloomy"], "bonus": 1.5, "plain_ending_penalty": 4.0},
+            "voice_words": {"words": {}, "budget": 0},
+            "silent_e": False,
+        },
+        "never_of_people": ["ugly"],
+        "checks": [],
+        "length": {"words": None, "chars": None},
+        "format": "sentence",
+        "tiles": 1,
+        "rewords": None,
+        "blank_caption": None,
+        "sure_entity": None,
+    }
+    assert {key: saved[key] for key in expected} == expected
 
 
 def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captioner, photos):
-    def as_released(path, version, later_keys):
-        stored = json.loads(path.read_text())
-        for key in ("voice_words", "voice_budget", "draft_style", "whole_draft", "second_tries"):
-            stored.get("decoding", {}).pop(key, None)
-        path.write_text(
-            json.dumps({k: v for k, v in stored.items() if k not in later_keys} | {"format_version": version})
-        )
-
-    as_released(
-        checkpoint / "config.json", 1, ["lora_rank", "fine_tuned", "shared_weights_id", "included", "projector"]
-    )
-    for path in checkpoint.glob("styles/*/style.json"):
-        as_released(path, 2, ["name", "cues", "cue_encoder", "lora"])
-    old, styles = pipeline("image-to-text", model=checkpoint), captioner.model.styles
+    config = json.loads((checkpoint / "config.json").read_text())
+    for later_key in ("lora_rank", "fine_tuned", "shared_weights_id", "included", "projector"):
+        del config[later_key]
+    (checkpoint / "config.json").write_text(json.dumps(config | {"format_version": 1}))
+    styles = captioner.model.styles
     for name in styles:
-        captioner.model.style_bank[name].decoding.second_tries = False  # As in that release.
+        style = captioner.model.style_bank[name]
+        decoding = {
+            "generate_kwargs": style.decoding.generate_kwargs,
+            "style_words": style.steering.word_pooling.words,
+            "never_of_people": style.never_of_people,
+        }
+        store_as_released(checkpoint / "styles" / name / "style.json", 2, decoding=decoding)
+        captioner.model.style_bank.update(name, checks=())  # As in that release.
+    old = pipeline("image-to-text", model=checkpoint)
     assert old(photos, style=styles) == captioner(photos, style=styles)
     assert [old.model.style_bank[name] for name in styles] == [captioner.model.style_bank[name] for name in styles]
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 import torch
+from fakes import FakeWriter, requests_of, written_by
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import pipeline
@@ -24,14 +25,14 @@ def cued(pristine_checkpoint, monkeypatch):
     return captioner
 
 
-def test_the_nearest_cue_enters_the_prompt_and_the_result(cued, photos, monkeypatch):
-    model, prompts, tokenize = cued.model, [], cued.model.backbone.tokenize
-    monkeypatch.setattr(model.backbone, "tokenize", lambda text: prompts.append(text) or tokenize(text))
+def test_the_nearest_cue_enters_the_prompt_and_the_result(cued, photos):
+    model, writer = cued.model, FakeWriter("A dog.")
     embed = model.encode_images(**cued.processor(images=photos[0]))["image_embeds"][0]
     nearest = [*CUES][(model.retriever.embed_texts([f"a photo of {seen}." for seen in CUES]) @ embed).argmax()]
     plain, voiced = cued(photos[0], style=["factual", "negative"])
     assert ("cues" in plain, voiced["cues"]) == (False, [nearest])
-    assert sum(f"Cue: {nearest}" in text for text in prompts) == 1
+    written_by(writer, model, *requests_of(model, cued.preprocess(photos[0]).picture, style=["factual", "negative"]))
+    assert [prompt.hard_prompt.count(f"Cue: {nearest}") for prompt in writer.prompts] == [0, 1]
     assert cued(photos[0], style="negative", entities=[])[0]["cues"] == [nearest]
 
 

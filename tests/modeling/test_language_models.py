@@ -6,6 +6,7 @@ import torch
 import transformers as tf
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import flash_attention_mask
+from voices import set_search
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCaptionProcessor
 from hf_prompt_caption.generation.decoder import DecoderInput
@@ -79,5 +80,5 @@ def test_a_kernel_that_takes_only_padding_masks_gets_the_plain_path(model, prist
     options |= {"num_beams": 3, "min_new_tokens": 8}
     expected = model.generate(**batch, **options)
     assert torch.equal(plain.generate(**batch, **options), expected)
-    plain.style_bank["factual"].decoding.narrowing_search = True
+    set_search(plain, "factual", narrowing=True)
     assert torch.equal(plain.generate(**batch, **options), expected)

@@ -54,13 +54,13 @@ def test_training_and_generation_see_the_same_input(model, processor, photos):
 def test_only_prompts_get_gradients(model, processor, photos):
     model.train()(**processor(images=photos[0], text="A dog.")).loss.backward()
     assert [name for name, weight in model.named_parameters() if weight.grad is not None and weight.grad.any()] == [
-        "_styles.prompts.0.embedding.weight"
+        "style_bank.prompts.0.embedding.weight"
     ]
     assert not model.backbone.model.training
 
 
 def test_beams_share_one_prefill_and_find_what_stock_beams_find(model, processor, photos, watch):
-    model.style_bank["factual"].decoding.second_tries = False  # Each would be a search of its own.
+    model.style_bank.update("factual", checks=())  # Each retry would be a search of its own.
     inputs = {**processor(images=photos[:2]), "entities": ENTITIES[:2], "num_beams": 3}
     whole = model.backbone.model
     calls = watch(getattr(whole, "text_decoder", whole).base_model)

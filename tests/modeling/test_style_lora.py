@@ -10,8 +10,10 @@ from transformers import AutoModelForImageTextToText
 from voices import give_lora, make_rewriter, texts
 
 from hf_prompt_caption import PromptCaptionModel
+from hf_prompt_caption.modeling.style import Rewording
 from hf_prompt_caption.modeling.style_lora import applied
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
+from hf_prompt_caption.writers.local import LocalWriter
 
 
 @pytest.mark.families
@@ -91,24 +93,22 @@ def test_training_one_lowers_the_loss_and_leaves_a_shared_one(make_trainer, mode
 
 @pytest.mark.parametrize("whole", [False, True])
 def test_a_voice_keeps_its_captions_when_its_drafter_gets_a_new_lora(model, photos, whole):
-    model.style_bank["negative"].decoding.draft_style = "factual"
-    model.style_bank["negative"].decoding.whole_draft = whole
+    model.style_bank.update("negative", rewords=Rewording("factual", whole_sentence=whole))
     before = texts(model, photos, "negative")
     give_lora(model, "factual")
     assert texts(model, photos, "negative") == before
 
 
-def test_a_whole_draft_is_written_with_the_voices_lora_and_stands_in_for_the_photo(
-    model, processor, photos, monkeypatch
-):
+def test_a_whole_draft_is_written_with_the_voices_lora_and_stands_in_for_the_photo(model, processor, photos):
     give_lora(model, "factual", "negative")
     make_rewriter(model)
-    drafts, stand_in = [], model.backbone.stand_in
-    monkeypatch.setattr(model.backbone, "stand_in", lambda words: drafts.append(words) or stand_in(words))
     inputs = processor(images=photos)
-    model.generate(**inputs, style="negative")
+    captions = model.captioner()(model.requests(inputs, {"style": "negative"}, {}))
     plain = model.generate(**inputs, style="factual", num_beams=4)
-    assert drafts == [text.strip() for text in processor.batch_decode(plain)]
+    drafts = [text.strip() for text in processor.batch_decode(plain)]
+    assert [caption.prompt.reworded for (caption,) in captions] == drafts
+    for row, draft in zip(LocalWriter(model).decoder_inputs([own[0].prompt for own in captions]), drafts, strict=True):
+        torch.testing.assert_close(row[0], model.backbone.stand_in(draft))
 
 
 @pytest.mark.parametrize("checkpointing", [False, True])
@@ -120,7 +120,7 @@ def test_a_rewriting_voice_learns_from_pairs(make_trainer, model, rows, tmp_path
     loss = trainer.evaluate()["eval_loss"]
     trainer.train()
     assert trainer.evaluate()["eval_loss"] < loss
-    assert trainer.model.style_bank["negative"].decoding.whole_draft
+    assert trainer.model.style_bank["negative"].rewords_sentences
 
 
 def test_on_sentences_a_rewriting_voice_starts_from_its_prompt_and_says_so(make_trainer, model, tmp_path, capsys):
@@ -128,5 +128,5 @@ def test_on_sentences_a_rewriting_voice_starts_from_its_prompt_and_says_so(make_
     make_rewriter(model)
     model.save_pretrained(tmp_path / "start")
     bank = make_trainer(tiny.SENTENCES, model=tmp_path / "start", style="negative").model.style_bank
-    assert (bank.lora("negative"), bank["negative"].decoding.whole_draft) == (None, False)
+    assert (bank.lora("negative"), bank["negative"].rewords_sentences) == (None, False)
     assert "negative: training starts from the prompt alone" in capsys.readouterr().err

@@ -19,7 +19,7 @@ def test_output_shape(captioner, photos):
     assert list(result) == ["generated_text", "style", "entities", "entity_scores"]
     assert result["style"] == "factual"
     assert len(result["entities"]) == len(result["entity_scores"]) == 3
-    assert captioner(photos[:1]) == captioner(images=(photos[0],)) == [[result]]
+    assert captioner(photos[:1]) == captioner((photos[0],)) == [[result]]
     assert captioner([]) == list(captioner(iter([]))) == []
 
 

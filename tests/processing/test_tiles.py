@@ -68,7 +68,7 @@ def test_each_row_reads_the_tiles_of_its_style_or_call(captioner, processor, pho
     tokens = captioner.model.generate(**processor(images=LARGE, tiles=4), style="negative")
     assert processor.decode(tokens[0]) == four[0]["generated_text"]
     plain, passes = captioner(LARGE), watch(captioner.model.backbone.model.base_model.vision_model)
-    captioner.model.style_bank["negative"].decoding.tiles = 4
+    captioner.model.style_bank.update("negative", tiles=4)
     assert (captioner(LARGE), len(passes)) == (plain, 1)
     assert (captioner(LARGE, style=["factual", "negative"]), len(passes)) == (plain + four, 1 + 5)
     small = tiny.photo(1, (30, 20))
@@ -77,7 +77,7 @@ def test_each_row_reads_the_tiles_of_its_style_or_call(captioner, processor, pho
 
 
 def test_a_styles_tiles_are_saved_and_evaluated(captioner, tmp_path):
-    captioner.model.style_bank["factual"].decoding.tiles = 4
+    captioner.model.style_bank.update("factual", tiles=4)
     captioner.save_pretrained(tmp_path)
     pictures = [LARGE, tiny.photo(8, (90, 70))]
     rows = [{"image": one, "caption": captioner(one, tiles=4)[0]["generated_text"]} for one in pictures]

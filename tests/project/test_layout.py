@@ -18,7 +18,11 @@ LAYERS = """
     demo
     __init__
     batch training evaluation registration remote
-    pipeline plain_pipeline serving data
+    serving
+    pipeline plain_pipeline data
+    model
+    writers
+    captioning
     modeling
     generation
     runtime processing
@@ -28,6 +32,9 @@ LAYERS = """
 LEVEL = {name: level for level, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # Each stands in one place, with its reason. Those of named tuples are public.
 LIBRARY_NAMES = {"_replace", "_asdict", "_resolve_deprecated_task", "_linear_pointwise", "_attn_implementation"}
+OUR_OBJECTS = {"model", "backbone", "retriever", "captioner", "writer", "style_bank"}
+# There, `model` is one of transformers', whose annotations mypy does not follow.
+WRAP_LIBRARY_MODELS = ("runtime/", "modeling/backbones/", "plain_pipeline")
 
 
 def is_private(name):
@@ -65,6 +72,18 @@ def test_text_needs_no_torch():
         names = {alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names}
         names |= {node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
         assert module[0] != "text" or not [name for name in names if name.startswith(("torch", "transformers"))]
+
+
+def test_only_a_librarys_model_is_annotated_as_any():
+    """`Any` for a class of our own would hide an import from these tests, and its uses from mypy."""
+    found = set()
+    for module, tree in MODULES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.arg | ast.AnnAssign) and node.annotation is not None:
+                name = node.arg if isinstance(node, ast.arg) else ast.unparse(node.target).removeprefix("self.")
+                if name in OUR_OBJECTS and "Any" in ast.unparse(node.annotation).split(" | "):
+                    found.add("/".join(module))
+    assert [module for module in found if not module.startswith(WRAP_LIBRARY_MODELS)] == []
 
 
 def test_no_module_uses_anothers_underscore_members():

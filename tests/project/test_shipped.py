@@ -19,7 +19,6 @@ from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 from hf_prompt_caption import bundled
 from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.evaluation.style_rate import StyleTest
-from hf_prompt_caption.modeling.styles import detach_style
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
 from hf_prompt_caption.text.sentences import split_words
 from hf_prompt_caption.text.words import FUNCTION_WORDS
@@ -189,18 +188,19 @@ def test_a_style_of_a_released_default_captions_as_it_did(shipped, stored):
     try:
         (result,) = shipped(PHOTOS / "coffee.png", style=name)
     finally:
-        detach_style(shipped.model, name)
+        shipped.model.detach_style(name)
     assert result["generated_text"] == json.loads((RELEASED / f"{stored}.json").read_bytes())
 
 
 def test_a_voice_takes_a_users_cues_without_training(shipped):
     bank = shipped.model.style_bank
-    before = (bank["negative"].cues, bank.cue_vectors["negative"])
+    before, vectors = bank["negative"], bank.cue_vectors["negative"]
     try:
         shipped.model.set_cues("negative", {"a cat": "sure to set off my allergies", "a sofa": "a magnet for crumbs"})
         (result,) = shipped(PHOTOS / "chelsea.png", style="negative")
     finally:
-        bank["negative"].cues, bank.cue_vectors["negative"] = before
+        bank.update("negative", cues=before.cues, brief_remarks=before.brief_remarks, cue_encoder=before.cue_encoder)
+        bank.cue_vectors["negative"] = vectors
     assert (result["cues"], "allergies" in result["generated_text"]) == (["a cat"], True)
 
 
@@ -241,7 +241,7 @@ def test_the_fast_styles_do_what_they_say(fast):
     results = fast([PHOTOS / name for name in SUBJECTS], style=["short", "positive", "negative"], batch_size=4)
     assert all(len(own[0]["generated_text"].split()) <= 9 for own in results)
     for voice in ("positive", "negative"):
-        words = set(fast.model.style_bank[voice].decoding.style_words)
+        words = set(fast.model.style_bank[voice].steering.word_pooling.words)
         texts = [own["generated_text"].lower() for row in results for own in row if own["style"] == voice]
         assert sum(not words.isdisjoint(re.findall(r"\w+", text)) for text in texts) >= 3, texts
 

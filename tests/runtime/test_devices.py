@@ -12,6 +12,7 @@ from accelerate.hooks import AlignDevicesHook, add_hook_to_module
 from pretend_gpus import PretendGpus, place_of, put
 from safetensors.torch import load_file
 from transformers import pipeline
+from voices import set_search, set_steering
 
 from hf_prompt_caption import (
     PromptCaptionConfig,
@@ -20,6 +21,7 @@ from hf_prompt_caption import (
     PromptCaptionTrainingArguments,
 )
 from hf_prompt_caption.cli import common
+from hf_prompt_caption.generation.processors.steering import VoiceWords
 from hf_prompt_caption.runtime import precision
 from hf_prompt_caption.training.tuning import Tuning
 
@@ -56,10 +58,10 @@ def spread(model, devices):
     add_hook_to_module(whole, root)
 
 
-def work(model, photos):
+def work(captioner, photos):
     """Every kind of search, with every logits processor, and a loss."""
+    model = captioner.model
     processor, steered = PromptCaptionProcessor.from_model(model), {"entities": ["dog"], "banned_words": ["cat"]}
-    captioner = pipeline("image-to-text", model=model, device="cpu") if model.device.type == "cpu" else model.captioner
     results = [captioner(photos, style=model.styles, batch_size=2, **options) for options in ({}, steered)]
     results += [captioner(photos, generate_kwargs={"num_beams": 2, "early_stopping": True}, batch_size=2)]
     results += [captioner(photos, generate_kwargs={"num_beams": 1}, prompt="A")]
@@ -71,15 +73,15 @@ def work(model, photos):
 def check_on_gpus(model, devices):
     photos = [tiny.photo(0), tiny.photo(1, (90, 32))]
     for name in model.styles:
-        decoding = model.style_bank[name].decoding
-        decoding.narrowing_search, decoding.voice_words, decoding.voice_budget = True, {"tree": [1, 1, 0]}, 1
+        set_search(model, name, narrowing=True)
+        set_steering(model, name, voice_words=VoiceWords({"tree": [1, 1, 0]}, budget=1))
     with torch.backends.mkldnn.flags(enabled=False):
-        results, loss = work(model, photos)
-        object.__setattr__(model, "captioner", pipeline("image-to-text", model=model, device="cpu"))
+        captioner = pipeline("image-to-text", model=model, device="cpu")
+        results, loss = work(captioner, photos)
         with PretendGpus():
             spread(model, devices)
             assert model.device == torch.device("cuda:0")
-            assert work(model, photos) == (results, pytest.approx(loss))
+            assert work(captioner, photos) == (results, pytest.approx(loss))
 
 
 def test_the_pretence_catches_a_misplaced_tensor():

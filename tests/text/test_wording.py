@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import LogitsProcessor
+from voices import set_search
 
 from hf_prompt_caption.text.sentences import ends_in_mid_phrase, split_words
 from hf_prompt_caption.text.wording import Wording
@@ -91,7 +92,7 @@ def test_a_prefix_alone_is_not_a_caption(say, caption, photo_files, monkeypatch)
     ],
 )
 def test_a_banned_word_never_appears(say, captioner, pieces, banned, narrowing):
-    captioner.model.style_bank["factual"].decoding.narrowing_search = narrowing
+    set_search(captioner.model, "factual", narrowing)
     pattern = rf"(?i)\b{banned.replace(' ', '.')}s?\b"
     assert re.search(pattern, say(*pieces, beams=1 + narrowing)["generated_text"])
     assert not re.search(pattern, say(*pieces, beams=1 + narrowing, banned_words=[banned])["generated_text"])

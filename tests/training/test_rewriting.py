@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from launching import launch
 from result_files import everything
 from two_processes import __file__ as script
-from voices import give_lora, texts
+from voices import give_editor, texts
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.cli.main import main
-from hf_prompt_caption.modeling.editor import plain_captions
 from hf_prompt_caption.training import voice_trial
+from hf_prompt_caption.training.editor import plain_captions
 from hf_prompt_caption.training.rewriting import without_frame
 
 PLAIN = [f"{start} {name} by the sea." for start in ("A", "The old", "One") for name in tiny.NAMES]
@@ -21,10 +21,9 @@ PLAIN = [f"{start} {name} by the sea." for start in ("A", "The old", "One") for 
 
 @pytest.fixture
 def with_editor(model, tmp_path):
-    editor = give_lora(model)
+    editor = give_editor(model)
     for up in editor.up:
         up.data /= 10
-    model.style_bank.set_editor(editor)
     model.save_pretrained(tmp_path / "start")
     return tmp_path / "start"
 
@@ -61,9 +60,9 @@ def test_the_command_picks_a_lora_unless_told_otherwise_and_changes_nothing_else
 ):
     assert main(command("best", "--max-steps", 3)) == main(command("old", "--max-steps", 3, "--tune", "prompts")) == 0
     best, old, start = map(PromptCaptionModel.from_pretrained, (tmp_path / "best", tmp_path / "old", with_editor))
-    own, steered = (model.style_bank["pirate"].decoding for model in (best, old))
-    assert (own.whole_draft, old.style_bank.lora("pirate")) == (True, None)
-    assert 0 < own.voice_words["arr"][0] < steered.voice_words["arr"][0] / 2
+    own, steered = (model.style_bank["pirate"] for model in (best, old))
+    assert (own.rewords_sentences, old.style_bank.lora("pirate")) == (True, None)
+    assert 0 < own.steering.voice_words.words["arr"][0] < steered.steering.voice_words.words["arr"][0] / 2
     for part in ("styles", "editor"):
         assert everything(tmp_path / "best" / part).items() >= everything(with_editor / part).items()
     both = texts(best, photos, ["negative", "pirate"])

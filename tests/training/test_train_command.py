@@ -9,7 +9,7 @@ from transformers import TrainerCallback
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.cli import train_flags
 from hf_prompt_caption.cli.main import main
-from hf_prompt_caption.modeling.styles import nearest_words
+from hf_prompt_caption.modeling.style_bank import nearest_words
 from hf_prompt_caption.training import presets
 from hf_prompt_caption.training.feature_cache import FeatureCache
 from hf_prompt_caption.training.resuming import RunFolder

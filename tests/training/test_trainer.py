@@ -26,7 +26,7 @@ def test_training_lowers_the_loss_and_touches_nothing_else(make_trainer, rows, p
     trainer.train()
     assert trainer.evaluate()["eval_loss"] < 0.9 * loss
     changed = [name for name, weight in trainer.model.state_dict().items() if not torch.equal(weight, before[name])]
-    assert changed == ["_styles.prompts.2.embedding.weight"]
+    assert changed == ["style_bank.prompts.2.embedding.weight"]
 
     trainer.save_model(tmp_path / "out")
     assert not list((tmp_path / "out").glob("*.bin"))

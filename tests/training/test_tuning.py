@@ -28,7 +28,7 @@ def test_sentences_alone_teach_a_style_with_no_image(make_trainer, watch):
     trainer.train()
     assert trainer.evaluate()["eval_loss"] < loss
     changed = [name for name, weight in weights(trainer.model).items() if not torch.equal(weight, before[name])]
-    assert (changed, seen) == (["_styles.prompts.2.embedding.weight"], [])
+    assert (changed, seen) == (["style_bank.prompts.2.embedding.weight"], [])
     assert trainer.model.style_bank["mine"].training[-1]["sentences"] == 19
 
 
@@ -174,7 +174,7 @@ def test_concaps_preset_has_no_entities_and_no_guard(model, rows, photos, tmp_pa
     trainer.save_model()
     saved = PromptCaptionModel.from_pretrained(tmp_path)
     assert saved.styles == ["manual", "factual", "short", "negative"]
-    assert saved.style_bank["negative"].decoding.never_of_people == []
+    assert saved.style_bank["negative"].never_of_people == ()
     assert saved.style_bank["negative"].text == (CONCAP_PROMPTS["negative"] if init == "manual" else None)
     assert pipeline("image-to-text", model=saved)(photos[0])[0]["entities"] == []
 

@@ -1,14 +1,18 @@
 """Styles in a user's voice: finding its words, steering towards them, and rewording a draft."""
 
+from dataclasses import replace
+
 import pytest
 import tiny
 import torch
+from fakes import FakeWriter, requests_of, written_by
 from transformers import pipeline
+from voices import set_search
 
 from hf_prompt_caption import PromptCaptionModel
-from hf_prompt_caption.generation.decoding import Decoding
+from hf_prompt_caption.generation.processors.steering import VoiceWords
 from hf_prompt_caption.generation.processors.voice_words import VoiceSteering
-from hf_prompt_caption.modeling import searching
+from hf_prompt_caption.text.constraints import RequiredNames, find
 from hf_prompt_caption.training.voice import Voice
 
 
@@ -16,7 +20,7 @@ from hf_prompt_caption.training.voice import Voice
 def trained(make_trainer):
     trainer = make_trainer(tiny.SENTENCES, max_steps=2)
     trainer.train()
-    trainer.model.style_bank["mine"].decoding.generate_kwargs["max_new_tokens"] = 8
+    set_search(trainer.model, "mine", max_new_tokens=8)
     return trainer.model
 
 
@@ -37,7 +41,7 @@ def test_plain_captions_get_no_steering():
 
 def gains(model, words, said, subject="", budget=5.0):
     index = model.backbone.token_index
-    steering = VoiceSteering(index, [Decoding(voice_words=words, voice_budget=budget)], [subject])
+    steering = VoiceSteering(index, [VoiceWords(words, budget)], [subject])
     return steering(torch.tensor([said], dtype=torch.long), torch.zeros(1, len(model.backbone.tokenizer)))[0]
 
 
@@ -72,15 +76,12 @@ def test_words_of_plain_captions_cost_a_penalty_but_things_do_not():
 
 
 @pytest.mark.parametrize(("given", "named"), [([], ["dogs", "kayak"]), (["violin"], ["violin"])])
-def test_a_drafts_first_things_are_kept_unless_the_user_names_others(
-    trained, processor, photos, monkeypatch, given, named
-):
-    draft = trained.backbone.tokenize(" A man with dogs in a kayak by a tree.")
-    searched = []
-    monkeypatch.setattr(searching, "search_captions", lambda _, requests, *rest: searched.extend(requests) or [[draft]])
+def test_a_drafts_first_things_are_kept_unless_the_user_names_others(trained, given, named):
+    writer = FakeWriter("A man with dogs in a kayak by a tree.")
     trained.set_vocabulary(["man", "dog", "kayak", "tree"])
-    trained.generate(**processor(images=photos[0]), style="mine", entities=given)
-    assert (searched[1].entities, searched[1].subject) == (named, "man, dogs, kayak, tree")
+    written_by(writer, trained, *requests_of(trained, style="mine", entities=given))
+    voice = next(prompt for prompt in writer.prompts if prompt.reworded is not None)
+    assert (list(find(voice.constraints, RequiredNames).names), voice.reworded) == (named, "man, dogs, kayak, tree")
 
 
 def test_the_style_sees_a_photo_only_through_the_draft(trained, photos):
@@ -88,9 +89,7 @@ def test_the_style_sees_a_photo_only_through_the_draft(trained, photos):
     before = captioner(photos, batch_size=4)
     assert before == [captioner(photo) for photo in photos]
     assert before[0] != before[1]
-    trained.style_bank["factual"].decoding.generate_kwargs["sequence_bias"] = [
-        [trained.backbone.tokenize(" dog"), 99.0]
-    ]
+    set_search(trained, "factual", sequence_bias=[[trained.backbone.tokenize(" dog"), 99.0]])
     assert captioner(photos[0]) == captioner(photos[1])
     unaided = {"generate_kwargs": {"decoding_aids": False}}
     assert captioner(photos[0], **unaided) != captioner(photos[1], **unaided)
@@ -111,7 +110,7 @@ def test_the_style_that_drafts_travels_with_it(trained, photos, tmp_path):
 def test_with_no_other_style_it_drafts_for_itself(make_trainer, photos):
     trainer = make_trainer(tiny.SENTENCES, tune="lora", max_steps=2)
     trainer.train()
-    assert trainer.model.style_bank["mine"].decoding.draft_style == ""
+    assert trainer.model.style_bank["mine"].rewords.style == ""
     first, second = pipeline("image-to-text", model=trainer.model, entities=[], max_new_tokens=8)(photos[:2])
     assert first != second
 
@@ -121,6 +120,6 @@ def test_photos_end_the_drafting_and_a_shipped_style_keeps_its_decoding(make_tra
     rows = [row | {"captions": tiny.SENTENCES[n::4]} for n, row in enumerate(rows)]
     trainer = make_trainer({"mine": rows, "negative": rows}, model=tmp_path / "start", max_steps=1)
     trainer.train()
-    decoding = trainer.model.style_bank["mine"].decoding
-    assert (decoding.draft_style, decoding.voice_words["arr"][1:]) == (None, [1, 0])
-    assert trainer.model.style_bank["negative"].decoding == model.style_bank["negative"].decoding
+    style = trainer.model.style_bank["mine"]
+    assert (style.rewords, style.steering.voice_words.words["arr"][1:]) == (None, [1, 0])
+    assert replace(trainer.model.style_bank["negative"], training=()) == model.style_bank["negative"]
