@@ -85,12 +85,12 @@ def test_captioning_installs_and_imports_nothing_for_training_or_evaluation(pris
     for _ in range(2):
         script["caption"](["photo.jpg"])
     packages, project, *runs = commands
-    assert "transformers" in packages and not {"datasets", "gradio", ".[dev]"} & set(packages)
+    assert "transformers" in packages and not {"datasets", "uvicorn", ".[dev]"} & set(packages)
     assert project[-3:] == ("--no-deps", "--editable", ".")
     assert runs == [("-m", "hf_prompt_caption", "caption", "photo.jpg")] * 2
 
     program = """
-sys.modules.update(dict.fromkeys(["datasets", "evaluate", "sacrebleu", "sentencex", "gradio", "pandas", "pyarrow"]))
+sys.modules.update(dict.fromkeys(["datasets", "evaluate", "sacrebleu", "sentencex", "uvicorn", "pandas", "pyarrow"]))
 from hf_prompt_caption.cli.main import main
 print(main(["caption", sys.argv[1], "--model", sys.argv[2], "--output", "out.csv"]))
 """

@@ -15,7 +15,7 @@ MODULES = {
 LAYERS = """
     __main__
     cli
-    demo
+    web
     __init__
     batch training evaluation registration remote
     serving

@@ -1,76 +1,49 @@
 """The demo page, driven in headless Chromium."""
 
-import base64
-import json
-import shutil
 import threading
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
-from urllib.request import urlopen
 
-import gradio
 import pillow_heif
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from servers import running
 
-from hf_prompt_caption import demo
-from hf_prompt_caption.cli.main import main
-
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+from hf_prompt_caption.web import demo
+from hf_prompt_caption.web.app import build
 
 
 @pytest.fixture
-def url(pristine_checkpoint, monkeypatch, tmp_path):
-    pages = []
-    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr(gradio.Blocks, "block_thread", lambda page: pages.append(page))
-    assert main(["demo", "--model", str(pristine_checkpoint), "--device", "cpu"]) == 0
-    assert not pages[0].analytics_enabled
-    yield pages[0].local_url
-    pages[0].close()
+def url(captioner):
+    with running(build(captioner, with_demo=True)) as address:
+        yield f"{address}/"
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
-def test_a_photo_is_captioned_and_an_edited_entity_reaches_the_model(url, captioner, photo_files):
+def test_a_photo_is_captioned_and_an_edited_entity_reaches_the_model(url, page, captioner, photo_files):
     def captions(**options):
         return [
             result["generated_text"].replace("\0", "")
             for result in captioner(photo_files[0], style=captioner.model.styles, **options)
         ]
 
-    hosts = set()
+    page.goto(url)
+    page.locator("input[type=file]").first.set_input_files(photo_files[0])
+    expect(page.locator("#captions h3")).to_have_text(captioner.model.styles, timeout=60_000)
+    expect(page.locator("#captions p")).to_have_text(captions())
+    (found,) = captioner(photo_files[0])
+    expect(box := page.locator("#entities").get_by_role("textbox")).to_have_value(", ".join(found["entities"]))
+    expect(page.locator("#scores")).to_contain_text(f"{found['entity_scores'][0]:.0%}")
 
-    def only_loopback(route):
-        hosts.add(host := urlsplit(route.request.url).hostname)
-        return route.continue_() if host == "127.0.0.1" else route.abort()
+    (rated,) = captioner(photo_files[0], confidence=True)
+    expect(page.locator("#captions .sure").first).to_have_text(f"{rated['confidence']:.0%} sure")
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page()
-        page.route("http*://**", only_loopback)
-        page.goto(url)
-        page.locator("input[type=file]").first.set_input_files(photo_files[0])
-        expect(page.locator("#captions h3")).to_have_text(captioner.model.styles, timeout=60_000)
-        expect(page.locator("#captions p")).to_have_text(captions())
-        (found,) = captioner(photo_files[0])
-        expect(box := page.locator("#entities").get_by_role("textbox")).to_have_value(", ".join(found["entities"]))
-        expect(page.locator("#scores")).to_contain_text(f"{found['entity_scores'][0]:.0%}")
-
-        (rated,) = captioner(photo_files[0], confidence=True)
-        expect(page.locator("#captions .sure").first).to_have_text(f"{rated['confidence']:.0%} sure")
-
-        box.fill("<b>canoe</b>")
-        page.get_by_role("button", name="Caption again").click()
-        assert captions(entities=["<b>canoe</b>"]) != captions()
-        expect(page.locator("#captions p")).to_have_text(captions(entities=["<b>canoe</b>"]), timeout=60_000)
-        expect(page.locator("#captions small").first).to_have_text("Lacks: <b>canoe</b>")
-    assert hosts == {"127.0.0.1"}
+    box.fill("<b>canoe</b>")
+    page.get_by_role("button", name="Caption again").click()
+    assert captions(entities=["<b>canoe</b>"]) != captions()
+    expect(page.locator("#captions p")).to_have_text(captions(entities=["<b>canoe</b>"]), timeout=60_000)
+    expect(page.locator("#captions small").first).to_have_text("Lacks: <b>canoe</b>")
 
 
-needs_chromium = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 CONTRASTS = """() => [...document.querySelectorAll("h1, h3, p, small, label, button, li")].map((element) => {
   const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((value) => value / 255)
     .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4))
@@ -83,34 +56,23 @@ CONTRASTS = """() => [...document.querySelectorAll("h1, h3, p, small, label, but
 
 
 @pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
-        page.route(
-            lambda url: url.startswith("http") and urlsplit(url).hostname != "127.0.0.1", lambda one: one.abort()
-        )
-        expect.set_options(timeout=30_000)
-        yield page
-
-
-@pytest.fixture
-def gate(monkeypatch):
+def gate(url, captioner):
     """Each style waits until it is let through."""
-    passes, real = threading.Semaphore(0), demo.answer_by_style
+    passes, real = threading.Semaphore(0), captioner.forward
 
-    def held(*arguments):
-        for result in real(*arguments):
-            assert passes.acquire(timeout=60)
-            yield result
+    def held(*arguments, **keywords):
+        assert passes.acquire(timeout=60)
+        return real(*arguments, **keywords)
 
-    monkeypatch.setattr(demo, "answer_by_style", held)
+    captioner.forward = held
     yield passes
     passes.release(100)
 
 
 @pytest.fixture
-def texts(captioner):
+def texts(tiny_captioner):
+    captioner = tiny_captioner
+
     def every_style(photo, **options):
         results = captioner(photo, **{"style": captioner.model.styles} | options)
         return [result["generated_text"].replace("\0", "") for result in results]
@@ -118,7 +80,6 @@ def texts(captioner):
     return every_style
 
 
-@needs_chromium
 def test_styles_appear_one_by_one_and_only_the_present_photos(url, page, gate, photo_files, texts):
     page.goto(url)
     page.set_input_files("#file", photo_files[0])
@@ -140,7 +101,6 @@ def test_styles_appear_one_by_one_and_only_the_present_photos(url, page, gate, p
     assert (page.locator("#captions p").count(), page.locator("#preview").is_visible()) == (0, False)
 
 
-@needs_chromium
 def test_any_file_gives_captions_and_a_preview_or_the_cause(url, page, photos, texts, tmp_path):
     pillow_heif.register_heif_opener()
     page.goto(url)
@@ -162,7 +122,6 @@ def test_any_file_gives_captions_and_a_preview_or_the_cause(url, page, photos, t
     expect(page.locator("#captions p")).to_have_text(texts(tmp_path / "phone.jpg"))
 
 
-@needs_chromium
 def test_a_phone_shows_progress_and_a_caption_that_the_keyboard_can_copy(url, page, gate, photos, tmp_path):
     photos[0].resize((600, 1400)).save(tmp_path / "tall.png")
     page.set_viewport_size({"width": 390, "height": 720})
@@ -181,7 +140,6 @@ def test_a_phone_shows_progress_and_a_caption_that_the_keyboard_can_copy(url, pa
         assert min(page.evaluate(CONTRASTS)) >= 4.5
 
 
-@needs_chromium
 def test_styles_are_chosen_and_mixed_and_problems_are_told(url, page, texts):
     page.goto(url)
     page.click("#again")
@@ -194,7 +152,7 @@ def test_styles_are_chosen_and_mixed_and_problems_are_told(url, page, texts):
     page.fill("#entities input", "kayak")
     page.get_by_alt_text("Sample: a cat").click()
     cat, shared = (
-        Path(demo.__file__).with_name("demo_files") / "cat.jpg",
+        Path(demo.__file__).with_name("static") / "cat.jpg",
         {"style_strength": 0.5, "entities": ["kayak"]},
     )
     expected = [*texts(cat, style=None, instruction="Go.", **shared), *texts(cat, style="negative+short", **shared)]
@@ -208,7 +166,6 @@ def test_styles_are_chosen_and_mixed_and_problems_are_told(url, page, texts):
     expect(page.locator("#captions p")).to_have_text(expected)
 
 
-@needs_chromium
 def test_a_contact_sheet_fits_a_phone_and_lists_what_failed(page, caption, photo_files, tmp_path):
     (tmp_path / "<b>.jpg").touch()
     caption(tmp_path, "--output", tmp_path / "sheet.html")
@@ -216,31 +173,3 @@ def test_a_contact_sheet_fits_a_phone_and_lists_what_failed(page, caption, photo
     page.goto((tmp_path / "sheet.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
     expect(page.locator("#failed li")).to_contain_text("<b>.jpg as an image: it is empty")
-
-
-def test_the_endpoint_gives_the_pipelines_caption_and_reads_nothing_that_a_caller_names(url, captioner, photo_files):
-    def post(route, content):
-        try:
-            return 200, json.load(
-                urlopen(url + route, content if isinstance(content, bytes) else json.dumps(content).encode())
-            )
-        except HTTPError as error:
-            return error.code, json.load(error)["error"]
-
-    picture, keywords = base64.b64encode(photo_files[0].read_bytes()).decode(), {"style": "negative", "max_words": 4}
-    assert post("caption", {"inputs": picture, "parameters": keywords}) == (200, captioner(photo_files[0], **keywords))
-    for request, message in [
-        ({"inputs": str(photo_files[0])}, "Paths and URLs are not read"),
-        ({"inputs": f"{url}cat.jpg"}, "Paths and URLs are not read"),
-        ({"inputs": {"path": str(photo_files[0])}}, "Send one picture"),
-        ({"inputs": picture, "parameters": {"vocabulary": __file__}}, "list of names"),
-        ({"inputs": picture, "parameters": {"images": str(photo_files[0])}}, "cannot have images"),
-        ({"inputs": picture, "parameters": {"generate_kwargs": {"custom_generate": "a/b"}}}, "cannot have custom"),
-        ({"inputs": picture, "parameters": {"generate_kwargs": {"num_beams": 9999}}}, "limit for num_beams"),
-        ({"inputs": picture, "parameters": {"style": "pirate"}}, "Unknown style"),
-        ({"inputs": picture, "parameters": {"confidence": "yes"}}, "True or False"),
-        (b"{", "not JSON"),
-    ]:
-        status, told = post("caption", request)
-        assert (status, message in told) == (400, True), told
-    assert post(f"gradio_api/file={url}cat.jpg", {})[0] == post("gradio_api/upload", {})[0] == 404

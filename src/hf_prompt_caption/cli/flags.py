@@ -161,9 +161,27 @@ def styles(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--nearest-words", action="store_true", help="show the token nearest to each learned vector")
 
 
-def demo(parser: argparse.ArgumentParser) -> None:
+def add_server_arguments(parser: argparse.ArgumentParser, port: int | None, port_help: str) -> None:
+    add = parser.add_argument_group("network").add_argument
+    add("--host", default="127.0.0.1", help="the address to listen on (default: this machine only)")
+    add("--port", type=int, default=port, help=port_help)
+    add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a name by which the server is reached, or a site whose pages may use it; repeatable",
+    )
+    add("--no-token", action="store_true", help="let in anyone who can reach --host")
+
+
+def serve(parser: argparse.ArgumentParser, with_demo: bool) -> None:
     add_model_argument(parser)
-    parser.add_argument("--host", default="127.0.0.1", help="the page has no login (default: this machine only)")
-    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
-    add_device_arguments(parser, batch_size=None)
-    add_frozen_path_arguments(parser)
+    if with_demo:
+        add_server_arguments(parser, None, "default: the first free one from 7860")
+    else:
+        add_server_arguments(parser, 8000, "default: 8000")
+    model = parser.add_argument_group("model")
+    add_device_arguments(model, batch_size=None)
+    model.add_argument("--batch-size", type=int, default=8, metavar="N", help="the most requests that run together")
+    add_frozen_path_arguments(model)

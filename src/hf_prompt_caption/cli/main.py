@@ -29,7 +29,8 @@ _COMMANDS: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str, str]]
         "Upload a model to the Hub, as a repo that works without this package.",
     ),
     "styles": (flags.styles, "styles:run", "List a model's styles."),
-    "demo": (flags.demo, "demo:run", "Try every style on a photo, in a browser."),
+    "demo": (partial(flags.serve, with_demo=True), "serve:demo", "Try every style on a photo, in a browser."),
+    "serve": (partial(flags.serve, with_demo=False), "serve:serve", "Caption for other tools, by the OpenAI API."),
 }
 
 

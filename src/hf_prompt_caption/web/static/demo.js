@@ -9,7 +9,7 @@ let running = new AbortController();
 
 const model = fetch("model").then(async (response) => {
   const found = await response.json();
-  for (const [name, description] of Object.entries(found.styles)) {
+  for (const { name, description } of found.styles) {
     const label = Object.assign(document.createElement("label"), { title: description });
     label.append(Object.assign(document.createElement("input"), { type: "checkbox", value: name, checked: true }), name);
     find("#styles").append(label);
@@ -132,7 +132,7 @@ function dataUrl(file) {
 function choose(getFile) {
   return start(async (signal) => {
     tell("Reading the photo");
-    const [file, { most_bytes }] = [await getFile(), await model];
+    const [file, most_bytes] = [await getFile(), (await model).limits.bytes];
     if (file.size > most_bytes) throw new Error(`The picture is over the limit of ${most_bytes >> 20} MB.`);
     const [preview, content] = [await (await post("preview", file, signal)).blob(), await dataUrl(file)];
     signal.throwIfAborted();

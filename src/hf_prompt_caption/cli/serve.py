@@ -1,0 +1,45 @@
+"""The `serve` and `demo` commands."""
+
+import argparse
+import os
+
+from ..checks import check_count
+from ..hub.checkpoint import open_named_checkpoint
+from ..model import PromptCaptionModel
+from ..pipeline import PromptCaptionPipeline
+from .common import DONE, device_argument, report
+from .listening import open_server
+
+_DEMO_PORT = 7860
+
+
+def serve(args: argparse.Namespace) -> int:
+    return _run(args, with_demo=False)
+
+
+def demo(args: argparse.Namespace) -> int:
+    return _run(args, with_demo=True)
+
+
+def _run(args: argparse.Namespace, with_demo: bool) -> int:
+    check_count("--batch-size", args.batch_size, 1)
+    server = open_server(args, _DEMO_PORT)
+    # Imported here, once `open_server` has found the extra's packages.
+    from ..web.app import build
+    from ..web.security import TOKEN_VARIABLE
+
+    app = build(_load_captioner(args), args.batch_size, with_demo)
+    report(f"open {server.page_url}" if with_demo else f"the OpenAI API is at {server.url}/v1")
+    if server.access.token and not os.environ.get(TOKEN_VARIABLE):
+        report(f"the API key is {server.access.token}. To keep one from run to run, set {TOKEN_VARIABLE}")
+    server.run(app)
+    return DONE
+
+
+def _load_captioner(args: argparse.Namespace) -> PromptCaptionPipeline:
+    paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
+    folder = open_named_checkpoint(args.model)
+    model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device_argument(args), **paths)
+    captioner = PromptCaptionPipeline(model)
+    report(f"using {captioner.device}")
+    return captioner

@@ -1,0 +1,1 @@
+"""The servers and their pages. `security`, `server` and `responses` need no torch."""
