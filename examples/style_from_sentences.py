@@ -19,16 +19,7 @@ if Path(args.output).exists():
 
 name = args.sentences.stem
 model = PromptCaptionModel.from_pretrained(args.model)
-# What the command uses for a voice.
-voice = {
-    "tune": "style-lora",
-    "per_device_train_batch_size": 6,
-    "learning_rate": 0.005,
-    "backbone_learning_rate": 0.0007,
-}
-settings = PromptCaptionTrainingArguments(
-    args.output, **voice, style=name, sample_photos=[args.photo], save_strategy="no"
-)
+settings = PromptCaptionTrainingArguments(args.output, style=name, sample_photos=[args.photo], save_strategy="no")
 PromptCaptionTrainer(model, settings, train_dataset=args.sentences).train()
 model.save_style(name, args.output)
 print(f"Saved. Add it to a model with model.load_style({args.output!r}).")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..captioning.styles import PLAIN_STYLE
 from ..checks import check_count
 from ..hub.checkpoint import EDITOR_FOLDER, bundled, open_named_checkpoint
 from ..hub.frozen import FrozenSource
@@ -15,6 +14,7 @@ from ..modeling.backbones.text_only import is_language_model
 from ..modeling.config import PromptCaptionConfig
 from ..modeling.loading import read_config, read_vocabulary_files
 from ..processing.vocabulary import read_vocabulary
+from ..training.method import can_reword
 from ..training.mining import mine_vocabulary
 from ..training.presets import PRESETS, TEMPLATES
 
@@ -30,15 +30,12 @@ def preset(args: argparse.Namespace) -> str | None:
     return "text-only" if is_language_model(source.config()) else None
 
 
-def best_tune(args: argparse.Namespace, sources: Sequence[tuple[str | None, Any]]) -> str:
-    """Voices from sentences read best with a LoRA that starts from the model's editor and rewords `factual`."""
-    rows = [(row.style or style, row.photo) for style, source in sources for row in source.rows]
-    steered = args.voice_strength is not None or args.prompt_init in ("manual", "none")
-    if args.backbone or steered or any(style == PLAIN_STYLE or photo is not None for style, photo in rows):
-        return "prompts"
+def has_editor(args: argparse.Namespace) -> bool:
+    """Whether a voice can start from the model's editor, which is known before the model is loaded."""
+    if args.backbone:
+        return False
     folder = open_named_checkpoint(args.model or "default")
-    able = has_lora(folder / EDITOR_FOLDER) and PLAIN_STYLE in read_config(folder).styles
-    return "style-lora" if able else "prompts"
+    return can_reword(has_lora(folder / EDITOR_FOLDER), read_config(folder).styles)
 
 
 def load(args: argparse.Namespace, settings: Any, data: Sequence[Any]) -> PromptCaptionModel:

@@ -12,6 +12,7 @@ from ..hub.atomic import write_errors
 from ..modeling.style import check_style_name
 from ..runtime.devices import checked_device
 from ..training.arguments import PromptCaptionTrainingArguments as Arguments
+from ..training.method import wants_editor, with_method
 from ..training.resuming import RunFolder
 from ..training.samples import check_styles, describe
 from ..training.trainer import PromptCaptionTrainer
@@ -24,7 +25,8 @@ _SETTINGS = """
     tune lora_rank prompt_length prompt_init prompt_init_text concap_splits entities guard num_train_epochs max_steps
     learning_rate backbone_learning_rate per_device_train_batch_size global_batch_size gradient_accumulation_steps
     activation_checkpointing entity_dropout validation_share seed save_steps feature_cache_dir sample_photos data_terms
-    voice_strength projector_learning_rate centring_photos
+    voice_strength projector_learning_rate centring_photos share_lora freeze_prompts keep_decoding
+    train_sampling_strategy
 """.split()
 
 
@@ -46,16 +48,14 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
         (name, read_training_data(data, data, args.images, args.split, args.caption_column)) for name, data in given
     ]
     args.preset = starting_model.preset(args)
-    check_styles(sources, _training_arguments(args, str(folder.work)).concap_splits)  # Before a model is looked for.
-    if args.preset is None:
-        if args.tune is None:
-            begun = folder.begun_with("tune")
-            resumes = begun in ("prompts", "style-lora") and not args.overwrite
-            args.tune = begun if resumes else starting_model.best_tune(args, sources)
-        has_photos = any(row.photo is not None for _, source in sources for row in source.rows)
-        if args.tune == "style-lora" and not has_photos:
-            _suit_a_voice(args)
-    settings = _training_arguments(args, str(folder.work))
+    as_given = _training_arguments(args, str(folder.work))
+    check_styles(sources, as_given.concap_splits)  # Before a model is looked for.
+    if args.preset is None and as_given.is_open("tune"):
+        args.tune = folder.begun_with("tune")
+        if args.tune not in ("prompts", "style-lora") or args.overwrite:
+            from_editor = wants_editor(sources, as_given) and starting_model.has_editor(args)
+            args.tune = "style-lora" if from_editor else "prompts"
+    settings = with_method(_training_arguments(args, str(folder.work)), sources, from_editor=False)
     identity = {key: getattr(args, key) for key in starting_model.FLAGS} | describe(sources, settings)
     checkpoint = folder.resume_point(identity)
 
@@ -79,13 +79,6 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
     trainer.accelerator.wait_for_everyone()
     trainer.accelerator.end_training()
     return DONE
-
-
-def _suit_a_voice(args: argparse.Namespace) -> None:
-    """It starts from the editor, and large steps would undo what that knows."""
-    settings = {"learning_rate": 0.005, "backbone_learning_rate": 0.0007}
-    settings |= {"per_device_train_batch_size": 6} if args.global_batch_size is None else {}
-    vars(args).update({key: value for key, value in settings.items() if getattr(args, key) is None})
 
 
 def _training_arguments(args: argparse.Namespace, folder: str) -> Arguments:

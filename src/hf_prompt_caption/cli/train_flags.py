@@ -57,6 +57,9 @@ def train(parser: argparse.ArgumentParser) -> None:
         choices=["prompts", "style-lora", "lora", "full"],
         help="default: style-lora for a voice from sentences, else prompts",
     )
+    add("--share-lora", action="store_true", default=None, help="one style-lora for all, or the one that they have")
+    add("--freeze-prompts", action="store_true", default=None, help="train the LoRA or the backbone alone")
+    add("--keep-decoding", action="store_true", default=None, help="leave the steering of existing styles as it is")
     add("--lora-rank", type=int, metavar="N", help="default: 16 for lora, 6 for style-lora")
     add("--prompt-length", type=int, metavar="N", help="start the styles anew, with this many vectors")
     add("--prompt-init", choices=["random", "text", "manual", "none"], help="start the styles anew, in this way")
@@ -90,6 +93,13 @@ def train(parser: argparse.ArgumentParser) -> None:
         help="per process (default: 2; a voice's: 6)",
     )
     add("--global-batch-size", type=int, metavar="N", help="per step, over all processes")
+    add(
+        "--group-by-length",
+        dest="train_sampling_strategy",
+        action="store_const",
+        const="group_by_length",
+        help="batch rows of like length, which is faster",
+    )
     add("--gradient-accumulation-steps", type=int, metavar="N")
     add("--gradient-checkpointing", dest="activation_checkpointing", action="store_true", default=None)
     add("--mixed-precision", choices=["fp16", "bf16"], help="default: as accelerate is configured")

@@ -19,6 +19,7 @@ from .examples import locate, of_split, undecoded
 from .photo_files import IMAGE_SUFFIXES
 from .prose import paragraphs, split_sentences
 from .records import column_name, json_values, read_table, read_text, tidy_record
+from .row_options import RowOptions, row_options
 from .sources import Source, choose_split, flickr_rows, open_source
 from .tally import Tally
 
@@ -45,6 +46,7 @@ class Row:
     style: str | None
     records: int = 1  # How many of the data's rows it joins.
     rejected: tuple[str, ...] = ()  # Worse captions, to learn against.
+    options: RowOptions = RowOptions()  # noqa: RUF009
 
     @property
     def image(self) -> Any:
@@ -220,18 +222,22 @@ def _rows(records: list[dict[str, Any]], source: Source, chosen: str | None, nam
         rejected = [text for text in rejected if text not in texts]
         if isinstance(photo, str | os.PathLike) and (named or image_column != "image" or source.folder != Path()):
             name, photo = tidy_path(photo), locate(source.folder, record, tidy_path(photo))
+        options = row_options(record, where)
         if not texts:
             tally.lose(name, "no caption")
+        elif photo is None and options.draft and style not in with_photos:
+            rows[record["#"]] = [Row(name, None, (text,), style, 1, tuple(rejected), options) for text in texts]
         elif photo is None and style not in with_photos:
             if rejected:
                 raise ValueError(f"{where} has a `{_REJECTED}` caption but no photo. Add an `image` column.")
-            rows[record["#"]] = [Row(name, None, (one,), style) for text in texts for one in split_sentences(text)]
+            sentences = [one for text in texts for one in split_sentences(text)]
+            rows[record["#"]] = [Row(name, None, (one,), style, options=options) for one in sentences]
         elif photo is None or (isinstance(photo, Path) and not os.path.isfile(photo)):
             tally.lose(name, "a missing photo")
         else:
             # A photo's rows in a file become one, so that its captions share a pass over it.
-            own = rows[(photo, style) if named and not isinstance(photo, _Cell) else record["#"]]
-            so_far = own[0] if own else Row(name, photo, (), style, records=0)
+            own = rows[(photo, style, options) if named and not isinstance(photo, _Cell) else record["#"]]
+            so_far = own[0] if own else Row(name, photo, (), style, records=0, options=options)
             captions, worse = (*so_far.captions, *texts), (*so_far.rejected, *rejected)
             if both := set(captions) & set(worse):
                 raise ValueError(f"{where}: {both.pop()!r:.80} is both a caption of this photo and `{_REJECTED}`.")

@@ -14,6 +14,9 @@ TUNE_CHOICES = ("prompts", "style-lora", "lora", "full")
 PROMPT_INITS = ("random", "text", "manual", "none")
 MAX_PROMPT_LENGTH = 1024
 MAX_STYLE_WEIGHT = 1000
+_SAMPLING_STRATEGIES = ("random", "sequential", "group_by_length")
+# What the arguments that are left open are, unless the data is a voice's. See `method`.
+_USUAL = {"tune": "prompts", "learning_rate": 0.015, "backbone_learning_rate": None, "per_device_train_batch_size": 2}
 
 
 def _setting(default: Any, meaning: str) -> Any:
@@ -27,7 +30,10 @@ class PromptCaptionTrainingArguments(TrainingArguments):
     style: str | None = _setting(None, "The style to learn from rows that name none.")
     entity_dropout: float = _setting(0.4, "The chance that each entity is left out.")
     feature_cache_dir: str | None = _setting(None, "Where the frozen encoders' output is kept. Default: under HF_HOME.")
-    tune: str = _setting("prompts", "prompts alone, or with a style-lora each, a shared lora, or the full backbone.")
+    tune: str = _setting(None, "prompts, style-lora, lora or full. Default: prompts, or style-lora for a voice.")
+    share_lora: bool = _setting(False, "Train one style-lora for all the styles, or go on with the one they have.")
+    freeze_prompts: bool = _setting(False, "Train the LoRA or the backbone alone.")
+    keep_decoding: bool = _setting(False, "Leave the steering and the draft of the model's styles as they are.")
     lora_rank: int | None = _setting(None, "The rank of a new LoRA. Default: 16 if shared, 6 for a style's.")
     backbone_learning_rate: float | None = _setting(None, "Default: 1e-3 for style-lora, 2e-4 for lora, 1e-5 for full.")
     projector_learning_rate: float = _setting(0.003, "Of a text-only model's projector.")
@@ -45,9 +51,9 @@ class PromptCaptionTrainingArguments(TrainingArguments):
     sample_photos: list[str] | None = _setting(None, "Captioned before and after. Default: some of the data.")
     data_terms: str | None = _setting(None, "The data's licence or terms, for the model card.")
 
-    learning_rate: float = 0.015
+    learning_rate: float = _setting(None, "Of the prompts. Default: 0.015, or 0.005 for a voice.")
     num_train_epochs: float = 2.0
-    per_device_train_batch_size: int = 2
+    per_device_train_batch_size: int = _setting(None, "Default: 2, or 6 for a voice.")
     warmup_steps: float = 0.03
     logging_steps: float = 25
     save_steps: float = 50
@@ -66,7 +72,16 @@ class PromptCaptionTrainingArguments(TrainingArguments):
             raise ValueError(f"No preset is called {name!r}. Choose from: {', '.join(PRESETS)}.")
         return cls(**PRESETS[name].training | settings)
 
+    def is_open(self, name: str) -> bool:
+        """Whether an argument was left to the trainer, which chooses it by the data."""
+        return name in self._open and getattr(self, name) == _USUAL[name]
+
     def __post_init__(self) -> None:
+        if self.tune is None and self.share_lora:
+            self.tune = "style-lora"
+        self._open = [name for name in _USUAL if getattr(self, name) is None]
+        for name in self._open:
+            setattr(self, name, _USUAL[name])
         self._check_values()
         self._check_combinations()
         if self.ddp_find_unused_parameters is None:  # type: ignore[has-type]
@@ -74,6 +89,7 @@ class PromptCaptionTrainingArguments(TrainingArguments):
             self.ddp_find_unused_parameters = self.tune in ("full", "style-lora")
         super().__post_init__()
         if self.global_batch_size is not None:
+            self._open = [name for name in self._open if name != "per_device_train_batch_size"]
             self._divide_batch(self.global_batch_size)
 
     def _check_values(self) -> None:
@@ -103,8 +119,14 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         for name in ("label_smoothing_factor", "neftune_noise_alpha", "fsdp", "deepspeed", "parallelism_config"):
             if getattr(self, name):
                 raise ValueError(f"PromptCaptionTrainer does not support {name}.")
-        if self.train_sampling_strategy not in ("random", "sequential"):
-            raise ValueError("train_sampling_strategy must be random or sequential.")
+        if self.train_sampling_strategy not in _SAMPLING_STRATEGIES:
+            raise ValueError(f"train_sampling_strategy must be {' or '.join(_SAMPLING_STRATEGIES)}.")
+        if self.share_lora and self.tune != "style-lora":
+            raise ValueError("share_lora has no effect without tune='style-lora'.")
+        if self.freeze_prompts and self.tune == "prompts":
+            raise ValueError("freeze_prompts leaves nothing to train. Add tune='style-lora', 'lora' or 'full'.")
+        if self.keep_decoding and self.voice_strength is not None:
+            raise ValueError("voice_strength sets the steering, which keep_decoding leaves alone. Give one of them.")
         if self.lora_rank is not None and self.tune not in ("lora", "style-lora"):
             raise ValueError("lora_rank has no effect without tune='lora' or 'style-lora'.")
         if self.prompt_init_text is not None and self.prompt_init not in (None, "text"):

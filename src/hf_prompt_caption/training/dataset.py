@@ -1,6 +1,7 @@
 """The data set and the collator that the trainer reads."""
 
 import random
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -41,34 +42,51 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         taught: "CaptionDataset",
     ) -> None:
         """Encode the photos, and drop the samples of those that cannot be read. `taught` is the training set."""
-        rows = {sample.subject: sample.row for sample in self.samples if sample.row.photo is not None}
-        encoded = encode_photos(list(rows.values()), model, self._processor, cache, args)
-        photos: dict[Hashable, Encoded] = dict(zip(rows, encoded, strict=True))
-        for sample in {id(sample.row): sample for sample in self.samples}.values():
-            if problem := photos.get(sample.subject, Encoded()).problem:
-                sample.source.tally.lose(f"{sample.row.name}: {problem[1]}", problem[0], sample.row.records)
-        self.samples = [one for one in self.samples if not photos.get(one.subject, Encoded()).problem]
-        # By position, since a subject may be an object's address, which a spawned worker does not share.
-        self._photos = [photos.get(sample.subject, Encoded()) for sample in self.samples]
-        self.cache = cache if all(one.key or one.problem for one in encoded) else None
-
+        self._encode_photos(model, cache, args)
+        self._read_sentences(model, args, taught)
         marks = model.backbone.unlearned_marks if args.tune == "prompts" else ""
         self._unmarked = str.maketrans(dict.fromkeys(marks, " "))
         self._with_entities = args.entities and model.retriever is not None
+        self._rewording = {name for name in model.styles if model.style_bank[name].rewords_sentences}
+        self.prepared = True
+
+    def _encode_photos(
+        self, model: PromptCaptionModel, cache: FeatureCache | None, args: PromptCaptionTrainingArguments
+    ) -> None:
+        rows = {_view(sample): sample.row for sample in self.samples if sample.row.photo is not None}
+        encoded = encode_photos(list(rows.values()), model, self._processor, cache, args)
+        photos = defaultdict(Encoded, zip(rows, encoded, strict=True))
+        for sample in {id(sample.row): sample for sample in self.samples}.values():
+            problem = photos[_view(sample)].problem
+            if problem is not None:
+                kind, details = problem
+                sample.source.tally.lose(f"{sample.row.name}: {details}", kind, sample.row.records)
+        self.samples = [sample for sample in self.samples if photos[_view(sample)].problem is None]
+        # By position, since a subject may be an object's address, which a spawned worker does not share.
+        self._photos = [photos[_view(sample)] for sample in self.samples]
+        self.cache = cache if all(one.key or one.problem for one in encoded) else None
+
+    def _read_sentences(
+        self, model: PromptCaptionModel, args: PromptCaptionTrainingArguments, taught: "CaptionDataset"
+    ) -> None:
+        """Find what takes the photo's place for each sentence that has no draft."""
         names = model.retriever.names if model.retriever is not None else ()
-        unpaired = {sample.style for sample in self.samples if sample.row.photo is None}
+        by_style = defaultdict(list)
+        for sample in self.samples:
+            if sample.is_bare_sentence:
+                by_style[sample.style].append(sample.captions[0])
         self._by_vector, self._names = model.backbone.reads_vectors, NameFinder(names)
-        rewriting = {name for name in unpaired if model.style_bank[name].is_editors_voice}
-        self._plain = {
-            name: plain_versions(model, self.captions(name), taught.captions(name), args)
-            for name in sorted(rewriting if model.style_bank.editor else ())
-        }
-        if not self._by_vector:
-            self._voices = {style: Voice(taught.captions(style), names) for style in unpaired}
-        else:
+        self._plain: dict[str, dict[str, str]] = {}
+        self._voices: dict[str, Voice] = {}
+        if self._by_vector:
             sentences = [sample.captions[0] for sample in self.samples if sample.row.photo is None]
             self._vectors = dict(zip(sentences, embed_sentences(model, sentences, args), strict=True))
-        self.prepared = True
+            return
+        for style, own in sorted(by_style.items()):
+            if model.style_bank[style].is_editors_voice and model.style_bank.editor is not None:
+                self._plain[style] = plain_versions(model, own, taught.captions(style), args)
+            else:
+                self._voices[style] = Voice(taught.captions(style), names)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -78,39 +96,61 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
 
     def __getitem__(self, draw: Draw | int) -> dict[str, Any]:
         draw = draw if isinstance(draw, Draw) else Draw(draw, None)
-        sample, chance = self.samples[draw.sample], random.Random(draw.seed or draw.sample)
-        labels = [] if draw.blank else [*map(self._labels, sample.captions)]
-        item: dict[str, Any] = {"style": sample.style, "labels": labels}
-        item["rejected"] = [] if draw.blank else [*map(self._labels, sample.rejected)]
-        item["cues"] = self._photos[draw.sample].cues.get(sample.style, ())
-        entities: Sequence[str]
-        if sample.row.photo is None and self._by_vector:
-            seed = chance.getrandbits(63) if draw.seed else None
-            item["stand_in"] = (self._vectors[sample.captions[0]], seed)
-            entities = named_in(sample.captions[0], self._names)
-        elif sample.row.photo is None and sample.style in self._plain:
-            item["stand_in"], entities = self._plain[sample.style][sample.captions[0]], ()
+        sample, photo = self.samples[draw.sample], self._photos[draw.sample]
+        options, chance = sample.row.options, random.Random(draw.seed or draw.sample)
+        item: dict[str, Any] = {
+            "style": sample.style,
+            "labels": [] if draw.blank else [self._labels(text) for text in sample.captions],
+            "rejected": [] if draw.blank else [self._labels(text) for text in sample.rejected],
+            "cues": [options.cue] if options.cue else photo.cues.get(sample.style, ()),
+            "facts": dict(options.facts),
+        }
+        entities: Sequence[str] = ()
+        if options.draft and (sample.row.photo is None or sample.style in self._rewording):
+            item["stand_in"] = options.draft
         elif sample.row.photo is None:
-            item["stand_in"], entities = self._voices[sample.style].stand_in(sample.captions[0], chance)
+            item["stand_in"], entities = self._stand_in(sample, draw, chance)
         else:
-            key, entities = self._photos[draw.sample][:2]
-            if self.cache and key:
-                item["image_features"] = self.cache.read(key)["image_features"]
-            else:
-                pixels = self._processor(images=[sample.row.image])
-                name = "pixel_values" if "pixel_values" in pixels else "entity_pixel_values"
-                item[name] = pixels[name][0]
-        dropout = 1 if not self._with_entities else self._entity_dropout if draw.seed else 0
+            item |= self._picture(sample, photo)
+            entities = photo.entities
+        if not self._with_entities:
+            entities = ()
+        dropout = self._entity_dropout if draw.seed else 0
         return item | {"entities": [name for name in entities if chance.random() >= dropout]}
+
+    def _stand_in(self, sample: Sample, draw: Draw, chance: random.Random) -> tuple[Any, Sequence[str]]:
+        """What is read in place of a photo, and the entities that go with it."""
+        sentence = sample.captions[0]
+        if self._by_vector:
+            noise_seed = chance.getrandbits(63) if draw.seed else None
+            return (self._vectors[sentence], noise_seed), named_in(sentence, self._names)
+        if sample.style in self._plain:
+            return self._plain[sample.style][sentence], ()
+        return self._voices[sample.style].stand_in(sentence, chance)
+
+    def _picture(self, sample: Sample, photo: Encoded) -> dict[str, Any]:
+        if self.cache and photo.key:
+            return {"image_features": self.cache.read(photo.key)["image_features"]}
+        pixels = self._processor(images=[sample.row.image], tiles=sample.row.options.tiles)
+        name = "pixel_values" if "pixel_values" in pixels else "entity_pixel_values"
+        return {name: pixels[name][0]}
+
+
+def _view(sample: Sample) -> Hashable:
+    """Equal for samples whose photos are encoded alike."""
+    return sample.subject, sample.row.options.tiles
 
 
 def collate(items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     batch: dict[str, Any] = {key: [item[key] for item in items] for key in ("entities", "style", "cues")}
     for key in ("image_features", "pixel_values", "entity_pixel_values"):
-        if tensors := [item[key] for item in items if key in item]:
+        tensors = [item[key] for item in items if key in item]
+        if tensors:
             batch[key] = stack_images(tensors)
     if any("stand_in" in item for item in items):
         batch["stand_ins"] = [item.get("stand_in") for item in items]
+    if any(item["facts"] for item in items):
+        batch["facts"] = [item["facts"] for item in items]
     if any(item["rejected"] for item in items):
         batch["rejected"] = pad_labels([item["rejected"] or [[]] for item in items])
     return batch | {"labels": pad_labels([item["labels"] or [[]] for item in items])}

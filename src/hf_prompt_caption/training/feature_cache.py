@@ -44,8 +44,13 @@ def _checksum(tensors: Mapping[str, torch.Tensor]) -> torch.Tensor:
 
 def _flat(features: Mapping[str, Any]) -> dict[str, torch.Tensor]:
     """An entry that is a dict of tensors has their names after a slash."""
-    inner = {f"{name}/{key}": one[key] for name, one in features.items() if isinstance(one, Mapping) for key in one}
-    return inner | {name: one for name, one in features.items() if not isinstance(one, Mapping)}
+    flat = {}
+    for name, entry in features.items():
+        if isinstance(entry, Mapping):
+            flat |= {f"{name}/{key}": tensor for key, tensor in entry.items()}
+        else:
+            flat[name] = entry
+    return flat
 
 
 def _encode(model: PromptCaptionModel, photos: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -67,8 +72,11 @@ class FeatureCache:
     ) -> None:
         """With `sentences` it is for their vectors, which depend on the dual encoder alone."""
         frozen = [without_lora(part.named_parameters()) for part in model.runtime.models]
-        tensors, settings = ({}, "") if sentences else model.backbone.encoding_state()
-        parts = frozen[-1:] if sentences else [*frozen, tensors]
+        if sentences:
+            parts, settings = frozen[-1:], ""
+        else:
+            tensors, settings = model.backbone.encoding_state()
+            parts = [*frozen, tensors]
         name = digest((weight for weights in parts for weight in weights.values()), f"{model.runtime.dtype}{settings}")
         base = Path(root).expanduser() if root else Path(HF_HOME, "prompt_caption", "features")
         self.folder = base / name
@@ -87,7 +95,7 @@ class FeatureCache:
 
     def fetch_all(self, model: PromptCaptionModel, photos: Sequence[Mapping[str, Any]], to_come: int) -> list[Fetched]:
         """The same for several photos, of which the new ones are encoded together."""
-        keys = [*map(self.key, photos)]
+        keys = [self.key(pixels) for pixels in photos]
         found: dict[str, Fetched] = {}
         for key in keys:
             with suppress(FileNotFoundError, SafetensorError):
@@ -95,7 +103,8 @@ class FeatureCache:
         new = {key: pixels for key, pixels in zip(keys, photos, strict=True) if key not in found}
         for key, features in zip(new, _encode(model, [*new.values()]), strict=True):
             needed = to_come * sum(one.nbytes for one in _flat(features).values()) + _SPARE_BYTES
-            if fits := needed <= shutil.disk_usage(self.folder).free:
+            fits = needed <= shutil.disk_usage(self.folder).free
+            if fits:
                 self.write(key, features)
             found[key] = (key if fits else None, features)
         return [found[key] for key in keys]
@@ -107,7 +116,10 @@ class FeatureCache:
             raise SafetensorError(f"The cached features {key} are damaged.")
         for name, tensor in tensors.items():
             outer, _, inner = name.partition("/")
-            features[outer] = features.get(outer, {}) | {inner: tensor} if inner else tensor
+            if inner:
+                features.setdefault(outer, {})[inner] = tensor
+            else:
+                features[outer] = tensor
         return features
 
     def write(self, key: str, features: Mapping[str, Any]) -> None:
@@ -134,7 +146,8 @@ def _retrieved(model: PromptCaptionModel, key: str | None, photo: Mapping[str, A
     if model.retriever is None or not (entities or cued):
         return Encoded(key)
     embed = photo.get("image_embeds")
-    embed = model.retriever.embed_images(photo["entity_pixel_values"])[0] if embed is None else embed
+    if embed is None:
+        embed = model.retriever.embed_images(photo["entity_pixel_values"])[0]
     cues = {
         name: best_cue(model.style_bank[name].cues, cue_likeness(model, name, embed), Wording().is_banned)
         for name in cued
@@ -152,14 +165,16 @@ def encode_photos(
 ) -> list[Encoded]:
     """The processes of each machine share the work, since machines need not share a disk."""
     workers = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if args.world_size > 1 else 1
-    own, found = range(args.local_process_index % workers, len(rows), workers), []
+    own = range(args.local_process_index % workers, len(rows), workers)
+    batch_size = 1 if model.device.type == "cpu" else _GPU_BATCH
+    found = []
     hidden = args.disable_tqdm or args.local_process_index > 0 or not rows
     indices = iter(tqdm(own, desc="Encoding photos", unit="photo", disable=hidden))
-    while batch := [*islice(indices, 1 if model.device.type == "cpu" else _GPU_BATCH)]:
+    while batch := list(islice(indices, batch_size)):
         photos = {}
         for index in batch:
             try:
-                photos[index] = processor(images=[rows[index].image])
+                photos[index] = processor(images=[rows[index].image], tiles=rows[index].options.tiles)
             except (OSError, ValueError, TypeError) as error:
                 kind = "a missing photo" if isinstance(error, FileNotFoundError) else "an unreadable photo"
                 found.append((index, Encoded(problem=(kind, str(error)))))

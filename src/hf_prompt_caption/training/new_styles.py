@@ -18,6 +18,7 @@ from .editor import VOICE_VECTORS, voice_prompt
 from .presets import CONCAP_PROMPTS
 from .rewriting import drafter
 from .samples import Sample
+from .tuning import backbone_rate
 from .voice import Voice
 
 _USUAL_TOKENS = 40
@@ -67,7 +68,7 @@ def stop_rewriting(
     args: PromptCaptionTrainingArguments,
 ) -> list[str]:
     """A style that rewrites whole drafts keeps only its prompt if the run can give it none. Returns their names."""
-    lacking = {one.style for one in samples if one.row.photo is None or args.trains_backbone} - {*rewriting}
+    lacking = {one.style for one in samples if one.is_bare_sentence or args.trains_backbone} - set(rewriting)
     names = [name for name in model.styles if name in lacking and model.style_bank[name].rewords_sentences]
     for name in names:
         model.style_bank.update(name, rewords=None, steering=replace(model.style_bank[name].steering, silent_e=False))
@@ -81,12 +82,13 @@ def _check(
 ) -> None:
     spellings = {name.casefold(): name for name in model.styles}
     for name in names:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
+        other = spellings.setdefault(name.casefold(), name)
+        if other != name:
             raise ValueError(f"The styles {other!r} and {name!r} differ only in letter case. Spell them alike.")
         has_text = name in model.styles and model.style_bank[name].text is not None
         manual = args.prompt_init in ("manual", "none") if anew else has_text
         untrained = model.backbone.added_weights() and model.config.shared_weights_id is None
-        if manual and not args.trains_backbone and not untrained:
+        if manual and not (args.trains_backbone or args.freeze_prompts or untrained):
             raise ValueError(
                 f"{name!r} is a manual style, with no vectors to train. Train under another name, "
                 "or train the backbone with tune='lora' or 'full'."
@@ -98,26 +100,30 @@ def _check(
 @torch.no_grad()
 def _add_voice(model: PromptCaptionModel, name: str) -> None:
     model.add_style(name, length=VOICE_VECTORS)
-    if (prompt := model.style_bank.prompt(name)) is not None:
+    prompt = model.style_bank.prompt(name)
+    if prompt is not None:
         prompt.copy_(voice_prompt(model.backbone, name))
 
 
 @torch.no_grad()
 def _add(model: PromptCaptionModel, name: str, parent: str | None, args: PromptCaptionTrainingArguments) -> None:
     if args.prompt_init == "manual":
-        return model.add_style(name, CONCAP_PROMPTS[name])
+        model.add_style(name, CONCAP_PROMPTS[name])
+        return
     if args.prompt_init == "none":
-        return model.attach_style(name, Style(text=""), StyleWeights())
+        model.attach_style(name, Style(text=""), StyleWeights())
+        return
     model.add_style(name, init_from=parent, length=args.prompt_length)
-    if (prompt := model.style_bank.prompt(name)) is None:
-        return None
+    prompt = model.style_bank.prompt(name)
+    if prompt is None:
+        return
+    ids = model.backbone.tokenize(args.prompt_init_text or "")
     if args.prompt_init == "random":
         seed = int.from_bytes(hashlib.sha256(f"{args.seed} {name}".encode()).digest()[:7])
         noise = torch.randn(prompt.shape, generator=torch.Generator().manual_seed(seed))
         prompt.copy_(noise * prompt.std().item())  # As large as the words' vectors that it replaces.
-    elif ids := model.backbone.tokenize(args.prompt_init_text or ""):
+    elif ids:
         prompt.copy_(model.backbone.embed((ids * len(prompt))[: len(prompt)]))
-    return None
 
 
 def set_voices(
@@ -128,6 +134,8 @@ def set_voices(
     # A sentence's vector is as good as a photo.
     with_photos = {one.style for one in taught.samples if one.row.photo is not None or model.backbone.reads_vectors}
     for name in dict.fromkeys(taught.styles):
+        if args.keep_decoding and name not in new:
+            continue
         style, paired = model.style_bank[name], name in with_photos
         if not style.rewords_sentences:
             rewords = None if paired else Rewording(drafter(model, {*taught.styles} - with_photos))
@@ -149,7 +157,7 @@ def _voice_strength(style: Style, paired: bool, is_new: bool, args: PromptCaptio
     if args.tune == "style-lora":
         return _REWORDING_STRENGTH if style.is_editors_voice else 0
     if not paired:
-        return 1.0
+        return None if style.rewords_sentences else 1.0  # One that learns from drafts needs no push.
     is_steered = is_new or bool(style.steering.voice_words.words)
     return _PAIRED_STRENGTH if is_steered and not args.concap_splits else None
 
@@ -157,14 +165,19 @@ def _voice_strength(style: Style, paired: bool, is_new: bool, args: PromptCaptio
 def record_run(model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments) -> None:
     length = "max_steps" if args.max_steps > 0 else "num_train_epochs"
     settings = {key: getattr(args, key) for key in (length, "learning_rate", "entity_dropout", "seed")}
-    settings |= {"tune": args.tune} if args.tune != "prompts" else {}
+    if args.tune != "prompts":
+        settings["tune"] = args.tune
+    if args.freeze_prompts:
+        settings["learning_rate"] = backbone_rate(args)
     for name in dict.fromkeys(sample.style for sample in samples):
         own = [sample for sample in samples if sample.style == name]
         sentences = sum(sample.row.photo is None for sample in own)
         amounts = {kind: count for kind, count in (("photos", len(own) - sentences), ("sentences", sentences)) if count}
         run: dict[str, Any] = amounts | settings
-        if origins := dict.fromkeys(sample.source.origin for sample in own if sample.source.origin):
-            run["data"] = f"{' and '.join(f'{n} {kind}' for kind, n in amounts.items())} from {', '.join(origins)}."
+        origins = dict.fromkeys(sample.source.origin for sample in own if sample.source.origin)
+        if origins:
+            counts = " and ".join(f"{count} {kind}" for kind, count in amounts.items())
+            run["data"] = f"{counts} from {', '.join(origins)}."
         if args.data_terms:
             run["terms"] = args.data_terms
         model.style_bank.update(name, training=(*model.style_bank[name].training, run))

@@ -27,23 +27,46 @@ def drafter(model: PromptCaptionModel, unpaired: Collection[str]) -> str:
     return next((name for name in ("factual", model.config.default_style) if name in able), "")
 
 
+def drafted_styles(samples: Sequence[Sample]) -> list[str]:
+    """Those of which every row has a draft in place of a photo."""
+    others = {one.style for one in samples if one.row.photo is not None or one.is_bare_sentence}
+    return sorted({one.style for one in samples} - others)
+
+
 def rewriting_styles(
     model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments
 ) -> list[str]:
+    """The styles that learn, without photos, to reword whole sentences."""
     unpaired = {one.style for one in samples} - {one.style for one in samples if one.row.photo is not None}
-    able = args.tune == "style-lora" and model.style_bank.editor is not None and drafter(model, unpaired)
-    return sorted(unpaired) if able else []
+    if _starts_from_editor(model, unpaired, args):
+        return sorted(unpaired)
+    return drafted_styles(samples)
 
 
-def start_rewriting(model: PromptCaptionModel, names: Sequence[str], args: PromptCaptionTrainingArguments) -> None:
-    """Each starts from the editor, unless it is such a voice already."""
+def _starts_from_editor(
+    model: PromptCaptionModel, names: Collection[str], args: PromptCaptionTrainingArguments
+) -> bool:
+    has_own_lora = args.tune == "style-lora" and not args.share_lora
+    return has_own_lora and model.style_bank.editor is not None and bool(drafter(model, names))
+
+
+def start_rewriting(
+    model: PromptCaptionModel, names: Sequence[str], samples: Sequence[Sample], args: PromptCaptionTrainingArguments
+) -> None:
+    """Make voices of them. One that already rewords sentences as its rows teach goes on as it is."""
     bank, editor = model.style_bank, model.style_bank.editor
+    drafted = drafted_styles(samples)
     for name in names:
-        if editor is not None and not bank[name].is_editors_voice:
-            rewords = Rewording(drafter(model, names), whole_sentence=True, from_editor=True)
-            bank.update(name, rewords=rewords, steering=replace(bank[name].steering, silent_e=True))
+        if bank[name].is_editors_voice or (bank[name].rewords_sentences and name in drafted):
+            continue
+        if editor is None or not _starts_from_editor(model, names, args):
+            bank.update(name, rewords=Rewording(drafter(model, names), whole_sentence=True))
+            continue
+        rewords = Rewording(drafter(model, names), whole_sentence=True, from_editor=True)
+        bank.update(name, rewords=rewords, steering=replace(bank[name].steering, silent_e=True))
+        if name not in drafted:
             model.set_cues(name, ())
-            bank.set_lora(name, StyleLora(editor.weights) if args.lora_rank in (None, editor.rank) else None)
+        bank.set_lora(name, StyleLora(editor.weights) if args.lora_rank in (None, editor.rank) else None)
 
 
 def without_frame(sentences: Sequence[str]) -> list[str]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from .arguments import PromptCaptionTrainingArguments
 
+_STEPS_SORTED_TOGETHER = 12
+
 
 class Draw(NamedTuple):
     sample: int
@@ -21,8 +23,16 @@ class CaptionBatchSampler:
     Accelerate's own sampler would fill the last batches with samples from the start of the epoch.
     """
 
-    def __init__(self, styles: Sequence[str], args: PromptCaptionTrainingArguments, training: bool) -> None:
-        self._args, self._training, self._epoch = args, training, 0
+    def __init__(
+        self,
+        styles: Sequence[str],
+        args: PromptCaptionTrainingArguments,
+        training: bool,
+        sizes: Sequence[tuple[int, int]] = (),
+    ) -> None:
+        """`sizes` are what the samples are grouped by, if `args` ask for that."""
+        self._args, self._training, self._sizes = args, training, sizes
+        self._epoch = 0
         self._size = args.per_device_train_batch_size if training else args.per_device_eval_batch_size
         self._by_style = defaultdict(list)
         for index, style in enumerate(styles):
@@ -50,6 +60,20 @@ class CaptionBatchSampler:
             chosen += [(index, copy) for copy in range(rounds) for index in own]
             chosen += [(index, rounds) for index in chance.sample(own, rest)]
         chosen.sort()
-        if self._training and self._args.train_sampling_strategy == "random":
+        if self._training and self._args.train_sampling_strategy != "sequential":
             chance.shuffle(chosen)
+        if self._training and self._args.train_sampling_strategy == "group_by_length":
+            chosen = self._grouped(chosen, chance)
         return [Draw(index, f"{seed} {index} {copy}" if self._training else None) for index, copy in chosen]
+
+    def _grouped(self, chosen: list[tuple[int, int]], chance: random.Random) -> list[tuple[int, int]]:
+        """Steps of like samples, in random order. Only a few steps' samples are sorted together, so epochs differ."""
+        step = self._size * self._args.world_size * self._args.gradient_accumulation_steps
+        whole = len(chosen) - len(chosen) % step
+        steps = []
+        for start in range(0, whole, step * _STEPS_SORTED_TOGETHER):
+            stop = min(start + step * _STEPS_SORTED_TOGETHER, whole)
+            ordered = sorted(chosen[start:stop], key=lambda one: self._sizes[one[0]])
+            steps += [ordered[first : first + step] for first in range(0, len(ordered), step)]
+        chance.shuffle(steps)
+        return [one for own in steps for one in own] + chosen[whole:]

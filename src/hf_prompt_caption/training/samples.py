@@ -9,9 +9,12 @@ from typing import Any
 
 import datasets
 
+from ..captioning.options import check_options
+from ..data.row_options import RowOptions
 from ..data.training_data import Row, TrainingData, read_training_data
+from ..model import PromptCaptionModel
 from ..modeling.style import check_style_name
-from ..processing.processor import MAX_CAPTION_TOKENS, PromptCaptionProcessor, caption_tokens
+from ..processing.processor import MAX_CAPTION_TOKENS, PromptCaptionProcessor, caption_tokens, check_readable_tiles
 from .arguments import PromptCaptionTrainingArguments
 from .presets import split_captions
 
@@ -37,11 +40,27 @@ class Sample:
     rejected: tuple[str, ...] = ()
 
     @property
+    def where(self) -> str:
+        return f"{self.row.name.capitalize()} of {self.source.tally.label}"
+
+    @property
     def subject(self) -> Hashable:
         """Equal for samples of the same photo, or the same sentence."""
-        if (photo := self.row.photo) is None:
+        photo = self.row.photo
+        if photo is None:
             return self.row.captions
         return os.fspath(photo) if isinstance(photo, str | os.PathLike) else id(photo)
+
+    @property
+    def is_bare_sentence(self) -> bool:
+        """Whether it has neither a photo nor a draft."""
+        return self.row.photo is None and not self.row.options.draft
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Samples of like size waste little time on padding."""
+        tiles = 0 if self.row.photo is None else self.row.options.tiles
+        return tiles, sum(map(len, (*self.captions, *self.rejected, self.row.options.draft)))
 
 
 def read_sources(data: Any, args: PromptCaptionTrainingArguments, label: str) -> Sources:
@@ -63,7 +82,8 @@ def read_sources(data: Any, args: PromptCaptionTrainingArguments, label: str) ->
 
 def check_styles(sources: Sources, concap_splits: bool) -> None:
     for style, source in sources:
-        if style is None and not concap_splits and (plain := [row for row in source.rows if row.style is None]):
+        plain = [row for row in source.rows if row.style is None]
+        if plain and style is None and not concap_splits:
             raise ValueError(
                 f"{plain[0].name.capitalize()} of {source.tally.label} names no style. Name one (--style NAME=DATA, "
                 "or `style` in the training arguments), or add a `style` column."
@@ -76,8 +96,14 @@ def describe(sources: Sources, args: PromptCaptionTrainingArguments) -> dict[str
     for style, source in sources:
         for row in source.rows:
             hashed.update(ascii((row.style or style, row.name, row.captions, *row.rejected)).encode())
+            if row.options != RowOptions():
+                hashed.update(ascii(row.options).encode())
     batch = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
-    return {"data": hashed.hexdigest(), "global_batch_size": batch} | {key: getattr(args, key) for key in _DECISIVE}
+    settings = {key: getattr(args, key) for key in _DECISIVE}
+    # None unless they are set, since the runs of version 0.1.0 do not list them.
+    settings |= {key: getattr(args, key) or None for key in ("share_lora", "freeze_prompts")}
+    settings["group_by_length"] = args.train_sampling_strategy == "group_by_length" or None
+    return {"data": hashed.hexdigest(), "global_batch_size": batch, **settings}
 
 
 def samples_of(sources: Sources, concap_splits: bool, processor: PromptCaptionProcessor) -> list[Sample]:
@@ -105,11 +131,28 @@ def _samples(
             yield from (Sample(row, source, name, own, rejected) for name, own in styled.items())
 
 
+def check_row_options(model: PromptCaptionModel, samples: list[Sample], processor: PromptCaptionProcessor) -> None:
+    """Refuse, before any training, what the model could not be given."""
+    for sample in samples:
+        options = sample.row.options
+        if options == RowOptions():
+            continue
+        try:
+            check_options(model.config, {"facts": dict(options.facts), "draft": options.draft})
+            check_readable_tiles(processor, options.tiles)
+            if options.draft and sample.row.photo is None and model.backbone.reads_vectors:
+                raise ValueError("A text-only model cannot reword a `draft`.")
+            if options.cue and not (sample.style in model.styles and model.style_bank[sample.style].cues):
+                raise ValueError(f"The style {sample.style!r} has no cues. Drop `cue`, or call model.set_cues first.")
+        except ValueError as error:
+            raise ValueError(f"{sample.where}: {error}") from error
+
+
 def hold_out(samples: list[Sample], share: float | None, seed: int) -> tuple[list[Sample], list[Sample]]:
     """Samples to train on and to validate on. No photo is in both, and every style keeps some to train on."""
     most = len(samples) if share else _MOST_HELD_OUT
     if share is None:  # Whoever has prepared pairs in Python has chosen them for training.
-        share = _USUAL_SHARE * any(one.source.origin or one.row.photo is None for one in samples)
+        share = _USUAL_SHARE if any(one.source.origin or one.row.photo is None for one in samples) else 0
     subjects = list(dict.fromkeys(sample.subject for sample in samples))
     needed = set({sample.style: sample.subject for sample in samples}.values())
     free = [subject for subject in subjects if subject not in needed]

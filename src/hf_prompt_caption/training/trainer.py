@@ -1,7 +1,6 @@
 """`PromptCaptionTrainer`: learning styles from captioned photos, or from sentences alone."""
 
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +17,12 @@ from ..processing.processor import PromptCaptionProcessor, caption_labels
 from .arguments import PromptCaptionTrainingArguments
 from .dataset import CaptionDataset, collate
 from .feature_cache import FeatureCache
+from .method import can_reword, wants_editor, with_method
 from .new_styles import record_losses, record_run, set_voices, start_styles, stop_rewriting
 from .resuming import last_whole_checkpoint
 from .rewriting import rewriting_styles, start_rewriting
 from .sampler import CaptionBatchSampler
-from .samples import hold_out, read_sources, samples_of
+from .samples import check_row_options, hold_out, read_sources, samples_of
 from .sentence_vectors import check_sentences, fit_backbone
 from .tuning import Tuning
 from .validation import Losses, sample_captions, validation_losses
@@ -31,7 +31,8 @@ from .voice_trial import complaint, trial_captions
 
 class _TellEpoch(TrainerCallback):
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if isinstance(batches := kwargs["train_dataloader"].batch_sampler, CaptionBatchSampler):
+        batches = kwargs["train_dataloader"].batch_sampler
+        if isinstance(batches, CaptionBatchSampler):
             batches.set_epoch(int(state.epoch or 0))
 
 
@@ -39,8 +40,8 @@ class PromptCaptionTrainer(Trainer):
     """Trains the styles that the data names.
 
     A data set is a file, a folder, a Hub id, a `datasets.Dataset`, a list of dicts or of sentences, or a dict that
-    gives one of these for each style. Rows have `caption` (or `captions`), and optionally `image`, `style` and
-    `rejected`, a worse caption.
+    gives one of these for each style. Rows have `caption` (or `captions`), and optionally `image`, `style`,
+    `rejected` (a worse caption), `draft`, `cue`, `tiles`, `fact_subject`, `fact_place`, `fact_date` and `fact_context`.
     A style that the model lacks is added, starting from the default style's prompt if there is one.
     """
 
@@ -59,16 +60,21 @@ class PromptCaptionTrainer(Trainer):
         if not isinstance(args, PromptCaptionTrainingArguments):
             raise TypeError(f"args must be PromptCaptionTrainingArguments, not {type(args).__name__}.")
         kwargs = {key: value for key, value in kwargs.items() if value is not None}
-        if unsupported := kwargs.keys() - {"callbacks", "optimizers", "optimizer_cls_and_kwargs"}:
+        unsupported = kwargs.keys() - {"callbacks", "optimizers", "optimizer_cls_and_kwargs"}
+        if unsupported:
             raise TypeError(f"PromptCaptionTrainer does not support {', '.join(sorted(unsupported))}.")
         model.runtime.refuse_int8("Training")
         model.runtime.be_exact()
         if args.n_gpu > 1:
             raise ValueError("For several GPUs, start with `accelerate launch`; for one, set CUDA_VISIBLE_DEVICES.")
-        self.args, self._processor = args, processing_class or PromptCaptionProcessor.from_model(model)
+        sources = read_sources(train_dataset, args, "train_dataset")
+        from_editor = can_reword(model.style_bank.editor is not None, model.styles) and wants_editor(sources, args)
+        args = with_method(args, sources, from_editor)
+        self.args, self.model = args, model
+        self._processor = processing_class or PromptCaptionProcessor.from_model(model)
         self._sources: list[TrainingData] = []
         self._reported: set[str] = set()
-        taught = self._read(train_dataset, "train_dataset")
+        taught = self._read(sources, "train_dataset")
         if eval_dataset is None:
             taught.samples, held = hold_out(taught.samples, args.validation_share, args.seed)
             eval_dataset = CaptionDataset(held, self._processor, 0) if held else None
@@ -80,13 +86,16 @@ class PromptCaptionTrainer(Trainer):
         for photo in args.sample_photos or ():
             load_image(photo)
 
-        longest = Counter[str]()
+        longest = dict.fromkeys(self._styles, 0)
         for sample in taught.samples:
-            longest |= Counter({sample.style: len(caption_labels(self._processor, max(sample.captions, key=len)))})
+            if args.share_lora and sample.is_bare_sentence and not model.backbone.reads_vectors:
+                raise ValueError(f"{sample.where} has neither a photo nor a `draft`, which share_lora needs.")
+            tokens = len(caption_labels(self._processor, max(sample.captions, key=len)))
+            longest[sample.style] = max(longest[sample.style], tokens)
         rewriting = rewriting_styles(model, taught.samples, args)
-        self._new = start_styles(model, {name: longest[name] for name in self._styles}, rewriting, args)
+        self._new = start_styles(model, longest, rewriting, args)
         stopped = stop_rewriting(model, taught.samples, rewriting, args)
-        start_rewriting(model, rewriting, args)
+        start_rewriting(model, rewriting, taught.samples, args)
         self._tuning = Tuning(model, self._styles, args)
         if not args.entities:
             model.config.entity_top_k = 0
@@ -108,18 +117,19 @@ class PromptCaptionTrainer(Trainer):
         sources = read_sources(data, self.args, label)
         self._sources += [source for _, source in sources]
         samples = samples_of(sources, self.args.concap_splits, self._processor)
+        check_row_options(self.model, samples, self._processor)
         return CaptionDataset(samples, self._processor, self.args.entity_dropout)
 
     def _check_styles(self, model: PromptCaptionModel, validation: CaptionDataset | None) -> None:
         if self.args.style is not None and self.args.style not in self._styles:
             raise ValueError(f"style={self.args.style!r} would be ignored: every row names another style.")
-        if unknown := [name for name in self.args.style_weights or () if name not in self._styles]:
+        unknown = [name for name in self.args.style_weights or () if name not in self._styles]
+        if unknown:
             raise ValueError(f"There is a weight for {unknown[0]!r}, but the data has only {', '.join(self._styles)}.")
         kept = [] if self.args.trains_backbone else model.styles
         for sample in validation.samples if validation else ():
             if sample.style not in self._styles and sample.style not in kept:
-                where = f"{sample.row.name.capitalize()} of {sample.source.tally.label}"
-                raise ValueError(f"{where}: the style {sample.style!r} is neither known nor being trained.")
+                raise ValueError(f"{sample.where}: the style {sample.style!r} is neither known nor being trained.")
 
     def _say(self, message: str) -> None:
         if self.is_world_process_zero():
@@ -133,7 +143,8 @@ class PromptCaptionTrainer(Trainer):
                 self._say(f"{self._cache.folder} has too little room, so photos are encoded anew in every epoch.")
         for tally in (source.tally for source in self._sources):
             tally.check()
-            if (report := tally.report()) and report not in self._reported:
+            report = tally.report()
+            if report and report not in self._reported:
                 self._reported.add(report)
                 self._say(report)
         return dataset
@@ -145,11 +156,14 @@ class PromptCaptionTrainer(Trainer):
                 raise ValueError(f"{self.args.output_dir} has no whole checkpoint to resume from.")
         # Both sets now, so that their faults are known before any training.
         sets = [self._prepared(data) for data in (self.eval_dataset, self.train_dataset) if data is not None]
-        if lost := [name for name in self._styles if name not in self.train_dataset.styles]:
+        usable = set(self.train_dataset.styles)
+        lost = [name for name in self._styles if name not in usable]
+        if lost:
             raise ValueError(f"No usable row is left for the style {lost[0]!r}.")
         shown = not self.args.disable_tqdm
-        before = self._observe(sets) if shown else (None, {})
-        if outdated := self._tuning.outdated:
+        losses_before, captions_before = self._observe(sets) if shown else (None, {})
+        outdated = self._tuning.outdated
+        if outdated:
             self._say(f"These styles were learned on weights that now change, and are dropped: {', '.join(outdated)}.")
         record_run(self.model, self.train_dataset.samples, self.args)
         with self._tuning.training():
@@ -158,21 +172,22 @@ class PromptCaptionTrainer(Trainer):
         losses, captions = self._observe(sets, shown)
         if losses is not None:
             record_losses(self.model, self._styles, losses.by_style, self.eval_dataset.styles)
-        if losses is not None and before[0] is not None:
-            self._say(
-                f"Validation loss on {losses.rows} rows: {before[0].overall:.3f} before, {losses.overall:.3f} after."
-            )
-        for key, caption in captions.items():
-            self._say(f"{key[0]}, for {key[1]}\n  before: {before[1][key]}\n  after:  {caption}")
-        self._try_voices()
+        if losses is not None and losses_before is not None:
+            change = f"{losses_before.overall:.3f} before, {losses.overall:.3f} after"
+            self._say(f"Validation loss on {losses.rows} rows: {change}.")
+        for (style, subject), caption in captions.items():
+            self._say(f"{style}, for {subject}\n  before: {captions_before[style, subject]}\n  after:  {caption}")
+        if self.is_world_process_zero():
+            self._try_voices()
         return output
 
     def _try_voices(self) -> None:
-        for name in self._styles if self.is_world_process_zero() else ():
-            alone = all(one.row.photo is None for one in self.train_dataset.samples if one.style == name)
+        for name in self._styles:
+            alone = all(one.is_bare_sentence for one in self.train_dataset.samples if one.style == name)
             if alone and self.model.style_bank[name].rewords is not None:
                 captions = trial_captions(self.model.eval(), name)
-                if told := complaint(name, self.train_dataset.captions(name), captions):
+                told = complaint(name, self.train_dataset.captions(name), captions)
+                if told:
                     self._say(told)
 
     def _observe(
@@ -185,7 +200,7 @@ class PromptCaptionTrainer(Trainer):
 
     def _loader(self, data: Any, training: bool) -> DataLoader[Any]:
         dataset, args = self._prepared(data), self.args
-        batches = CaptionBatchSampler(dataset.styles, args, training)
+        batches = CaptionBatchSampler(dataset.styles, args, training, [sample.size for sample in dataset.samples])
         workers = {"num_workers": args.dataloader_num_workers, "prefetch_factor": args.dataloader_prefetch_factor}
         return DataLoader(
             dataset, batch_sampler=batches, collate_fn=collate, pin_memory=args.dataloader_pin_memory, **workers
@@ -218,10 +233,14 @@ class PromptCaptionTrainer(Trainer):
         return 0  # Trainer's estimate takes each pixel for a token, and fails on photos of several shapes.
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
-        own, optimizer = self.optimizer is None, super().create_optimizer(*args, **kwargs)
+        is_given = self.optimizer is not None
+        optimizer = super().create_optimizer(*args, **kwargs)
         rates = self._tuning.rates
-        for group in [*optimizer.param_groups] if own and rates else ():
-            weights, group["params"] = group["params"], [one for one in group["params"] if one not in rates]
+        if is_given or not rates:
+            return optimizer
+        for group in list(optimizer.param_groups):
+            weights = group["params"]
+            group["params"] = [one for one in weights if one not in rates]
             for rate in dict.fromkeys(rates.values()):
                 own_rate = {"params": [one for one in weights if rates.get(one) == rate], "lr": rate}
                 optimizer.add_param_group(group | own_rate)

@@ -14,6 +14,7 @@ from ..modeling.loading import read_backbone_weights, read_style
 from ..modeling.lora import add_lora, lora_weights
 from ..modeling.style_bank import EDITOR
 from ..modeling.style_lora import StyleLora, hook_layers
+from ..runtime.devices import cast_weights
 from ..runtime.weights import digest, set_weights
 from .arguments import PromptCaptionTrainingArguments
 
@@ -23,18 +24,33 @@ _STYLE_LORA_BYTES = 7_900_000
 _LEARNING_RATES = {"prompts": 0.0, "style-lora": 1e-3, "lora": 2e-4, "full": 1e-5}
 
 
-def _own_loras(
+def backbone_rate(args: PromptCaptionTrainingArguments) -> float:
+    return _LEARNING_RATES[args.tune] if args.backbone_learning_rate is None else args.backbone_learning_rate
+
+
+def _style_loras(
     model: PromptCaptionModel, styles: Sequence[str], args: PromptCaptionTrainingArguments
 ) -> dict[str, StyleLora]:
-    """Give each style a LoRA that no style outside the run has. Styles that share one go on sharing it."""
-    bank, copies, loras = model.style_bank, dict[StyleLora, StyleLora](), {}
-    for name in styles:
-        if (old := bank.lora(name)) is None:
-            loras[name] = StyleLora.untrained(model.backbone, args.lora_rank or _STYLE_LORA_RANK, args.seed)
-        elif args.lora_rank not in (None, old.rank):
-            raise ValueError(f"The style {name!r} already has a LoRA, of rank {old.rank}.")
-        else:
-            loras[name] = copies.setdefault(old, StyleLora(old.weights))
+    """Give each style the LoRA that it trains."""
+    bank = model.style_bank
+    held = {name: bank.lora(name) for name in styles}
+    existing = [lora for lora in dict.fromkeys(held.values()) if lora is not None]
+    for name, lora in held.items():
+        if lora is not None and args.lora_rank not in (None, lora.rank):
+            raise ValueError(f"The style {name!r} already has a LoRA, of rank {lora.rank}.")
+
+    def untrained() -> StyleLora:
+        return StyleLora.untrained(model.backbone, args.lora_rank or _STYLE_LORA_RANK, args.seed)
+
+    if not args.share_lora:
+        # Copies, so that no style outside the run changes. Styles in the run that share one go on sharing it.
+        copies = {lora: StyleLora(lora.weights) for lora in existing}
+        loras = {name: untrained() if lora is None else copies[lora] for name, lora in held.items()}
+    elif len(existing) <= 1:
+        loras = dict.fromkeys(styles, existing[0] if existing else untrained())
+    else:
+        holders = ", ".join(name for name, lora in held.items() if lora is not None)
+        raise ValueError(f"share_lora trains one LoRA, but these styles have {len(existing)} among them: {holders}.")
     for name, lora in loras.items():
         hook_layers(model.backbone, lora.to(model.backbone.device))
         bank.set_lora(name, lora)
@@ -48,9 +64,9 @@ def _matrices(lora: StyleLora) -> dict[str, torch.Tensor]:
 class Tuning:
     def __init__(self, model: PromptCaptionModel, styles: Sequence[str], args: PromptCaptionTrainingArguments) -> None:
         self._model, self._styles, self._tune = model, styles, args.tune
-        config, rate = model.config, args.backbone_learning_rate
-        self._rate = _LEARNING_RATES[args.tune] if rate is None else rate
-        self._projector_rate, added = args.projector_learning_rate, model.backbone.added_weights()
+        self._free_prompts = () if args.freeze_prompts else styles
+        self._rate, self._projector_rate = backbone_rate(args), args.projector_learning_rate
+        config, added = model.config, model.backbone.added_weights()
         # Once it is trained, a projector changes only along with the backbone, so that the other styles stay valid.
         self.is_new = bool(added) and config.shared_weights_id is None
         self._projector = added if self.is_new or args.trains_backbone else []
@@ -60,11 +76,14 @@ class Tuning:
         if args.tune == "lora" and config.lora_rank is None:
             config.lora_rank = args.lora_rank or _LORA_RANK
             add_lora(model.backbone, config.lora_rank, args.seed)
-        self._loras = _own_loras(model, styles, args) if args.tune == "style-lora" else {}
+        self._loras = _style_loras(model, styles, args) if args.tune == "style-lora" else {}
         if args.tune == "lora" and args.lora_rank not in (None, config.lora_rank):
             raise ValueError(f"This model already has a LoRA, of rank {config.lora_rank}.")
         if args.tune == "full":
             model.runtime.train_in_float32()
+        elif args.mixed_precision == "bf16" and args.device.type == "cpu":
+            # Autocast alone would cast every frozen weight again in every step.
+            cast_weights(model.backbone.model, torch.bfloat16)
         for weight in (*self.shared, *model.style_bank.parameters()):  # The user may have cast the whole model.
             weight.data = weight.data.float()
         # Unscaled, the gradients that pass through a float16 backbone underflow.
@@ -74,7 +93,9 @@ class Tuning:
     @property
     def _backbone(self) -> dict[str, nn.Parameter]:
         backbone = self._model.backbone.model
-        return {"lora": lora_weights(backbone), "full": dict(backbone.named_parameters())}.get(self._tune, {})
+        if self._tune == "full":
+            return dict(backbone.named_parameters())
+        return lora_weights(backbone) if self._tune == "lora" else {}
 
     @property
     def shared(self) -> dict[nn.Parameter, float]:
@@ -94,7 +115,8 @@ class Tuning:
 
     @contextmanager
     def training(self) -> Iterator[None]:
-        model, shared = self._model, [weight for weight in self.rates if not weight.requires_grad]
+        model = self._model
+        frozen = [weight for weight in self.rates if not weight.requires_grad]
         for name in self.outdated:
             model.detach_style(name)
         if self.shared:
@@ -102,14 +124,14 @@ class Tuning:
         model.config.default_style = model.config.default_style or self._styles[0]
         model.config.fine_tuned |= self._tune == "full"
         try:
-            with model.style_bank.training_only(self._styles):
+            with model.style_bank.training_only(self._free_prompts):
                 for weight in self.rates:
                     weight.requires_grad_(True)
                 yield
         finally:
-            for weight in shared:
+            for weight in frozen:
                 weight.requires_grad_(False)
-            for lora in self._loras.values():
+            for lora in set(self._loras.values()):
                 if sum(weight.nbytes for weight in lora.parameters()) > _STYLE_LORA_BYTES:
                     lora.half().float()  # It is then stored in half the space, and loads as it is now.
             self.stamp()
@@ -125,16 +147,21 @@ class Tuning:
 
     @torch.no_grad()
     def restore(self, folder: Path) -> None:
+        restored = set()
         for name in self._styles:
             if not (folder / STYLES_FOLDER / name).is_dir():
                 raise FileNotFoundError(f"{folder} is not a checkpoint of a run that trains {name!r}.")
-            if (prompt := self._model.style_bank.prompt(name)) is not None:
-                stored = read_style(folder, name)[1]
+            prompt, lora = self._model.style_bank.prompt(name), self._loras.get(name)
+            if (prompt is None or not self._free_prompts) and (lora is None or lora in restored):
+                continue
+            stored = read_style(folder, name)[1]
+            if prompt is not None:
                 set_weights({name: prompt}, {name: torch.empty(0) if stored.prompt is None else stored.prompt})
-                if name in self._loras:
-                    if stored.lora is None:
-                        raise FileNotFoundError(f"{folder} is not a checkpoint of a run with tune='style-lora'.")
-                    set_weights(_matrices(self._loras[name]), _matrices(stored.lora))
+            if lora is not None:
+                if stored.lora is None:
+                    raise FileNotFoundError(f"{folder} is not a checkpoint of a run with tune='style-lora'.")
+                set_weights(_matrices(lora), _matrices(stored.lora))
+                restored.add(lora)
         read_backbone_weights(folder, self._model.backbone)
         if self._tune == "full":
             source = FrozenSource("backbone", str(folder / "backbone"))

@@ -1,0 +1,32 @@
+"""The columns of a training row that say what the model is given beside the photo."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..captioning.options import FACT_KEYS
+from ..processing.tiles import MAX_TILES
+
+
+class RowOptions(NamedTuple):
+    draft: str = ""  # The sentence that a voice rewords.
+    cue: str = ""  # One of the style's cues, in place of the one that is retrieved.
+    tiles: int = 1
+    facts: tuple[tuple[str, str], ...] = ()
+
+
+def row_options(record: Mapping[str, Any], where: str) -> RowOptions:
+    """`record` is tidy, and so has no empty cells."""
+
+    def text(column: str) -> str:
+        cell = record.get(column, "")
+        if isinstance(cell, list | tuple | Mapping):
+            raise ValueError(f"{where}: `{column}` must be one text, not {cell!r:.80}.")
+        if isinstance(cell, float) and cell.is_integer():  # As pandas holds whole numbers beside empty cells.
+            cell = int(cell)
+        return " ".join(str(cell).split())
+
+    tiles = text("tiles").removesuffix(".0") or "1"
+    if not tiles.isdecimal() or not 1 <= int(tiles) <= MAX_TILES:
+        raise ValueError(f"{where}: `tiles` must be a whole number from 1 to {MAX_TILES}, not {tiles!r:.80}.")
+    facts = tuple((key, text(f"fact_{key}")) for key in FACT_KEYS if f"fact_{key}" in record)
+    return RowOptions(text("draft"), text("cue"), int(tiles), facts)
