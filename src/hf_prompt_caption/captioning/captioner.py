@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from .blanks import blank_captions
@@ -25,16 +26,18 @@ class Captioner:
 
     def __call__(self, requests: Sequence[Request]) -> list[list[Candidate]]:
         """Each request's captions."""
+        writing = Writing(self.writers)
         blanks = [blank_captions(request, self.styles) for request in requests]
-        shown = [None if blank else request for request, blank in zip(requests, blanks, strict=True)]
-        written = _where_asked(lambda asked: self._answer(asked, Writing(self.writers)), shown)
-        return [
-            _checked(self.final_checks, request, blank or captions or [])
-            for request, blank, captions in zip(requests, blanks, written, strict=True)
-        ]
+        to_write = [None if blank else request for request, blank in zip(requests, blanks, strict=True)]
+        written = _skipping_none(partial(self._write_and_check, writing=writing), to_write)
+        answers = []
+        for request, blank, candidates in zip(requests, blanks, written, strict=True):
+            chosen = blank if candidates is None else candidates
+            answers.append(_checked(self.final_checks, request, chosen))
+        return answers
 
-    def _answer(self, requests: Sequence[Request], writing: Writing) -> list[list[Candidate]]:
-        """Write and check, and try again where the best candidate has a flaw that another try can mend."""
+    def _write_and_check(self, requests: Sequence[Request], writing: Writing) -> list[list[Candidate]]:
+        """Where the best candidate has a flaw that names a retry, the retry's candidates take the place of all."""
         answers: list[list[Candidate]] = [[] for _ in requests]
         waiting = dict(enumerate(requests))
         for _ in range(MAX_TRIES):
@@ -51,14 +54,23 @@ class Captioner:
         return answers
 
     def prompts(self, requests: Sequence[Request], writing: Writing) -> list[Prompt]:
-        """What the writers are given. A voice's draft is written first, by the same steps as any caption."""
+        """What the writers are given. At a strength other than 1, each also has the plain style's prompt."""
+        requests = self._with_drafts(requests, writing)
+        prompts = self._read(requests)
+        plain_prompts = _skipping_none(self._read, [plain_request(request, self.styles) for request in requests])
+        return [replace(prompt, plain=plain) for prompt, plain in zip(prompts, plain_prompts, strict=True)]
+
+    def _with_drafts(self, requests: Sequence[Request], writing: Writing) -> list[Request]:
+        """A voice's draft is written by the same steps as any caption. It needs no draft itself, so this ends."""
         to_draft = [draft_request(request, self.styles) for request in requests]
-        drafts = _where_asked(lambda asked: self._answer(asked, writing), to_draft)
-        requests = [replace(one, draft=own[0]) if own else one for one, own in zip(requests, drafts, strict=True)]
-        plains = _where_asked(self._read, [plain_request(request, self.styles) for request in requests])
-        return [replace(prompt, plain=plain) for prompt, plain in zip(self._read(requests), plains, strict=True)]
+        written = _skipping_none(partial(self._write_and_check, writing=writing), to_draft)
+        return [
+            request if drafts is None else replace(request, draft=drafts[0])
+            for request, drafts in zip(requests, written, strict=True)
+        ]
 
     def _read(self, requests: Sequence[Request]) -> list[Prompt]:
+        """Each request's prompt, from the facts of all the readers."""
         readings = [read(requests) for read in self.readers]
         return [
             make_prompt(request, [fact for reading in readings for fact in reading[index]], self.styles)
@@ -72,7 +84,7 @@ def _checked(checks: Sequence[Check], request: Request, candidates: list[Candida
     return candidates
 
 
-def _where_asked(
+def _skipping_none(
     run: Callable[[list[Request]], list[_Result]], requests: Sequence[Request | None]
 ) -> list[_Result | None]:
     """Run the requests that are there as one batch, and give None for the others."""

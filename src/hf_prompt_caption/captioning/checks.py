@@ -1,6 +1,7 @@
 """The checks of what a writer wrote. One that finds a flaw says what to ask for in its place.
 
-A style lists those that it has under `checks`. They judge the best candidate, and a retry replaces all of them.
+A style lists those that it has under `checks`, and a mix adds `check_length`.
+They judge the best candidate, and a retry replaces all of them.
 """
 
 import re
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from ..modeling.retriever import EntityRetriever
 from ..modeling.weights import CaptionWeights
-from ..text.constraints import CommonWords, RequiredNames
+from ..text.constraints import CommonWords, Length, RequiredNames
 from ..text.names import NameFinder, is_said
 from ..text.plain_words import PLAIN_SHARES
 from ..text.replacing import replace_words
@@ -117,7 +118,7 @@ def _rival(retriever: EntityRetriever, request: Request, caption: Candidate) -> 
 def check_length(request: Request, candidates: Sequence[Candidate]) -> list[Candidate]:
     """A voice's caption that misses the length that it is mixed with goes to the editor."""
     style, best = request.style, candidates[0]
-    problem = replace(style.length, chars=None).flaw(best.text)
+    problem = Length(words=style.length.words).flaw(best.text)
     if FITS_LENGTH not in style.checks or problem is None:
         return list(candidates)
     retry = replace(request, style=editor_for(style), draft=best, cues=None, strength=1.0)

@@ -30,9 +30,9 @@ def draft_request(request: Request, styles: Styles) -> Request | None:
         raise ValueError(f"The style {voice.name!r} rewords the captions of {voice.rewords.style!r}, which is missing.")
     adapter = drafter.adapter
     if adapter is not None and voice.adapter is not None:
-        # Never the drafter's LoRA, so that a stored voice keeps its captions when that is retrained.
-        has_seen_pictures = voice.rewords.whole_sentence and not voice.rewords.from_editor
-        adapter = Adapter(adapter.prompt, voice.adapter.lora if has_seen_pictures else None)
+        # The voice's own LoRA or none, so that a stored voice keeps its captions when the drafter's is retrained.
+        lora_reads_pictures = voice.rewords.whole_sentence and not voice.rewords.from_editor
+        adapter = Adapter(adapter.prompt, voice.adapter.lora if lora_reads_pictures else None)
     steering = replace(drafter.steering, voice_words=VoiceWords())
     return replace(
         request,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..generation.rows import SearchSettings
 from ..text.constraints import BannedWords, Constraint, Guard, Length, Limits, RequiredNames
@@ -10,33 +11,33 @@ from .records import Fact, Prompt, Request
 from .styles import FITS_LENGTH, PLAIN_STYLE, Styles, mixed_length
 
 
-def make_prompt(request: Request, facts: Sequence[Fact], styles: Styles) -> Prompt:
-    style = request.style
-    opening, reworded = request.opening, None
-    cues = [fact for fact in facts if fact.kind == "cue"]
-    length = Length(chars=style.length.chars) if FITS_LENGTH in style.checks else style.length
+class _Start(NamedTuple):
+    """What a search begins with."""
 
-    if request.draft is not None:
-        reworded = request.draft.text if style.rewords_sentences else main_words(request.draft.text)
-        start = _start_of_mix(request, cues)
-        if start is not None:
-            # Left to begin as it likes, a voice drops a long draft's details, and joins a short one with "is".
-            reworded, opening, length = start, start.rstrip("."), style.length
-            if mixed_length(style) == "short":
-                # In the draft's own words, since the voice would add the cue's to them.
-                cues = [Fact("cue", opening.lower(), note=style.brief_remarks[cues[0].text])]
-                opening += ","
+    reworded: str | None  # The words that take the picture's place.
+    opening: str
+    cues: Sequence[Fact]
+
+
+def make_prompt(request: Request, facts: Sequence[Fact], styles: Styles) -> Prompt:
+    style, length = request.style, request.style.length
+    cues = [fact for fact in facts if fact.kind == "cue"]
+    start = _start_of_mix(request, cues)
+    if start is None:
+        start = _Start(_words_to_reword(request), request.opening, cues)
+        if FITS_LENGTH in style.checks:  # It writes freely, and `check_length` sends a miss to the editor.
+            length = Length(chars=length.chars)
 
     return Prompt(
         picture=request.picture,
         settings=_settings(request, length),
         adapter=style.adapter,
-        hard_prompt=_hard_prompt(request, facts, cues, styles),
+        hard_prompt=_hard_prompt(request, facts, start.cues, styles),
         instruction=style.instruction if style.adapter is None else "",
         facts=tuple(facts),
-        reworded=reworded,
+        reworded=start.reworded,
         tiles=request.tiles,
-        opening=opening,
+        opening=start.opening,
         language=request.language,
         constraints=_constraints(request, facts, length),
         steering=style.steering,
@@ -54,18 +55,38 @@ def plain_request(request: Request, styles: Styles) -> Request | None:
     return replace(request, style=replace(plain, rewords=None), draft=None, strength=1.0)
 
 
-def _start_of_mix(request: Request, cues: Sequence[Fact]) -> str | None:
-    """The words that a voice at a length opens with, so that its cue's remark completes it. None leaves it free."""
+def _words_to_reword(request: Request) -> str | None:
+    if request.draft is None:
+        return None
+    return request.draft.text if request.style.rewords_sentences else main_words(request.draft.text)
+
+
+def _start_of_mix(request: Request, cues: Sequence[Fact]) -> _Start | None:
+    """A voice at a length opens with its draft's words, and its cue's remark completes them. None leaves it free.
+
+    Left to begin as it likes, a voice drops a long draft's details, and joins a short one with "is".
+    """
     style, draft = request.style, request.draft
     if not cues or draft is None or not draft.text or not style.rewords_sentences:
         return None
     if request.opening or request.entities or request.wording.is_banned(draft.text):
         return None
-    if mixed_length(style) == "long" and cues[0].note:
-        return draft.text
-    if mixed_length(style) == "short" and style.brief_remarks.get(cues[0].text):
-        return short_phrase(draft.text, cues[0].text, style.brief_remarks[cues[0].text])
+    cue = cues[0]
+    if mixed_length(style) == "long" and cue.note:
+        return _Start(draft.text, draft.text.rstrip("."), cues)
+    if mixed_length(style) == "short" and style.brief_remarks.get(cue.text):
+        return _short_start(draft.text, cue.text, style.brief_remarks[cue.text])
     return None
+
+
+def _short_start(draft: str, cue: str, brief_remark: str) -> _Start | None:
+    """As in "A cup of coffee," before "bitter and cold"."""
+    phrase = short_phrase(draft, cue, brief_remark)
+    if phrase is None:
+        return None
+    subject = phrase.rstrip(".")
+    # The cue is put in the draft's own words, since the voice would add the cue's to them.
+    return _Start(phrase, f"{subject},", [Fact("cue", subject.lower(), note=brief_remark)])
 
 
 def _hard_prompt(request: Request, facts: Sequence[Fact], cues: Sequence[Fact], styles: Styles) -> str:
