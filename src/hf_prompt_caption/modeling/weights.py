@@ -53,6 +53,7 @@ class CaptionWeights(PreTrainedModel):
         self.style_bank = StyleBank()
         self.load_options, self._checkpoint, self._is_new = options, checkpoint, is_new
         self.is_loaded = False
+        self._device_until_loaded = torch.device("cpu")
         if checkpoint is not None:
             for key in ("lora_rank", "fine_tuned", "shared_weights_id"):
                 setattr(self.config, key, getattr(checkpoint.config, key))
@@ -65,17 +66,34 @@ class CaptionWeights(PreTrainedModel):
         self.eval()
 
     def __getattr__(self, name: str) -> Any:
-        if name in _LOADED_ON_FIRST_USE and not vars(self).get("is_loaded", True):
-            self.load_frozen_models()
+        if name in _LOADED_ON_FIRST_USE:
+            self._load_if_waiting()
         return super().__getattr__(name) if name not in vars(self) else vars(self)[name]
+
+    def _load_if_waiting(self) -> None:
+        if "is_loaded" in vars(self):  # Not while the model is being built or unpickled.
+            self.load_frozen_models()
+
+    # These three would otherwise pass over the frozen models in silence.
+    def named_parameters(self, *args: Any, **kwargs: Any) -> Any:
+        self._load_if_waiting()
+        return super().named_parameters(*args, **kwargs)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        self._load_if_waiting()
+        return super().state_dict(*args, **kwargs)
+
+    def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        self._load_if_waiting()
+        return super().load_state_dict(*args, **kwargs)
 
     @torch.inference_mode(False)
     def load_frozen_models(self, device: torch.device | None = None) -> None:
         """Download and load them, unless that is done. `device` is for a model that was given none."""
         if self.is_loaded:
             return
-        options = self.load_options
-        if options.device_map is None and device is not None and device.type != "cpu" and not options.int8:
+        options, device = self.load_options, device or self._device_until_loaded
+        if options.device_map is None and device.type != "cpu" and not options.int8:
             options = replace(options, device_map=device)
         backbone = load_configured_backbone(self.config, options, self._is_new)
         retriever = load_configured_retriever(self.config, options)
@@ -108,9 +126,7 @@ class CaptionWeights(PreTrainedModel):
 
     @property
     def device(self) -> torch.device:
-        if self.is_loaded:
-            return self.backbone.device
-        return next((weight.device for weight in self.parameters()), torch.device("cpu"))
+        return self.backbone.device if self.is_loaded else self._device_until_loaded
 
     @property
     def dtype(self) -> torch.dtype:
@@ -216,6 +232,13 @@ class CaptionWeights(PreTrainedModel):
             moved = fn(torch.zeros(1))
             if not moved.is_cpu or moved.dtype != torch.float32:
                 raise ValueError("An int8 model cannot be cast or leave the CPU. Load it again with another dtype.")
+        if not self.is_loaded:
+            single, half = fn(torch.zeros(1)), fn(torch.zeros(1, dtype=torch.float16))
+            is_cast = single.dtype == half.dtype
+            if is_cast or self.load_options.device_map is not None:
+                self.load_frozen_models()
+            else:  # A move need not load the frozen models, which will go straight to that device.
+                self._device_until_loaded = single.device
         return super()._apply(fn, recurse)
 
 
