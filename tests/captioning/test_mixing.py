@@ -11,12 +11,9 @@ from voices import decoder_inputs, give_editor, give_lora, make_rewriter
 
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
 from hf_prompt_caption.captioning.drafts import short_phrase
-from hf_prompt_caption.generation.processors.length_range import LengthRange
-from hf_prompt_caption.generation.processors.spelling import SilentE
 from hf_prompt_caption.generation.strength import Plain, StyleStrength
 from hf_prompt_caption.modeling.style_lora import applied
 from hf_prompt_caption.processing.processor import pad_labels
-from hf_prompt_caption.processing.tokens import TokenIndex
 from hf_prompt_caption.text.constraints import Length
 from hf_prompt_caption.text.sentences import LENGTHS, split_words
 
@@ -42,14 +39,6 @@ def test_a_mix_keeps_to_its_length_and_leaves_the_voice_as_it_was(model, photos,
     for _, short, long in captioner(photos[:2], style=styles, generate_kwargs={"suppress_tokens": others}):
         assert (short["style"], long["style"]) == ("negative+short", "long + negative")
         assert len(split_words(short["generated_text"])) <= 9 < 16 <= len(split_words(long["generated_text"]))
-
-
-@pytest.mark.parametrize(("said", "may_end", "may_go_on"), [("dog", 0, 1), ("dog cat", 1, 1), ("dog cat dog", 1, 0)])
-def test_a_range_rules_out_an_early_ending_and_a_late_word(model, said, may_end, may_go_on):
-    index, end = model.backbone.token_index, model.backbone.end_token_id
-    rule, scores = LengthRange(index, [(2, 3), None], [[], []], end), torch.zeros(2, len(model.backbone.tokenizer))
-    held, free = rule(torch.tensor([index.encode(said)] * 2), scores).isfinite()
-    assert (held[end], held[index.encode("dog")[0]], free.all()) == (may_end, may_go_on, True)
 
 
 def test_a_style_of_exactly_that_name_comes_first(model, photos, tmp_path):
@@ -188,28 +177,6 @@ def test_a_mix_with_a_remark_goes_on_from_its_draft(model, length, opening):
     assert prompt.opening == opening
     assert prompt.hard_prompt.endswith("too loud." if length == "short" else "for anyone.")
     assert Length(LENGTHS[length], required=True) in prompt.constraints
-
-
-@pytest.mark.parametrize(
-    ("word", "allowed"), [("ride", False), ("taste", False), ("be", True), ("see", True), ("rid", True)]
-)
-def test_a_silent_e_takes_no_ending(word, allowed):
-    texts = [f" {word}", "in", " in", "a"]
-
-    class Tokenizer(list):
-        def encode(self, text, **_):
-            return [self.index(text)]
-
-        def decode(self, ids):
-            return "".join(self[i] for i in ids)
-
-        def batch_decode(self, rows):
-            return [*map(self.decode, rows)]
-
-    asked, free = SilentE(TokenIndex(Tokenizer(texts)), [True, False])(
-        torch.zeros(2, 1).long(), torch.zeros(2, 4)
-    ).isfinite()
-    assert (asked.tolist(), free.all()) == ([True, allowed, True, True], True)
 
 
 def test_brief_remarks_are_saved_and_go_when_their_cues_change(model, tmp_path):

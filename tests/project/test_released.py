@@ -46,14 +46,37 @@ def test_its_styles_load_on_a_new_model(name):
     check_captions(model, name)
 
 
+def check_captions_of_0_1(model, *parts):
+    captioner = pipeline("image-to-text", model=model, device="cpu", max_new_tokens=10)
+    stored = json.loads((RELEASED / "0.1.0/captions.json").read_bytes())
+    for part in parts:
+        for style, expected in stored[part].items():
+            assert [own[0]["generated_text"] for own in captioner(PHOTOS[:2], style=style)] == expected, style
+
+
+def test_a_checkpoint_with_an_editor_and_a_voice_of_0_1_caption_as_they_did_and_again_once_saved(tmp_path):
+    model = PromptCaptionModel.from_pretrained(RELEASED / "0.1.0/checkpoint", **FROZEN)
+    assert model.load_style(RELEASED / "0.1.0/voice") == "pirate"
+    check_captions_of_0_1(model, "checkpoint", "voice")
+    model.save_pretrained(tmp_path)
+    check_captions_of_0_1(PromptCaptionModel.from_pretrained(tmp_path, **FROZEN), "checkpoint", "voice")
+
+
 def test_an_export_opens_in_the_package_with_or_without_its_own_code(tmp_path):
-    shutil.unpack_archive(RELEASED / "export.zip", tmp_path / "export")
-    check_captions(PromptCaptionModel.from_pretrained(tmp_path / "export", **FROZEN), CHECKPOINTS[2])
+    shutil.unpack_archive(RELEASED / "export.zip", tmp_path / "first")
+    shutil.unpack_archive(RELEASED / "0.1.0/export.zip", tmp_path / "second")
+    check_captions(PromptCaptionModel.from_pretrained(tmp_path / "first", **FROZEN), CHECKPOINTS[2])
+    check_captions_of_0_1(PromptCaptionModel.from_pretrained(tmp_path / "second", **FROZEN), "checkpoint", "voice")
     program = """
 import hf_prompt_caption, transformers
 frozen = {"backbone_path": sys.argv[1], "dual_encoder_path": sys.argv[2]}
-captioner = transformers.pipeline("image-to-text", model="export", trust_remote_code=True, model_kwargs=frozen)
-print(json.dumps(captioner(sys.argv[3])[0]["generated_text"]))
+
+def caption(folder, **keywords):
+    captioner = transformers.pipeline("image-to-text", model=folder, trust_remote_code=True, model_kwargs=frozen)
+    return captioner(sys.argv[3], **keywords)[0]["generated_text"]
+
+print(json.dumps([caption("first"), caption("second", style="pirate", max_new_tokens=10)]))
 """
-    caption = run_outside(program, *FROZEN.values(), PHOTOS[0], home=tmp_path / "home", with_package=True)
-    assert caption == json.loads((RELEASED / f"{CHECKPOINTS[2]}.json").read_bytes())[0][0][0]["generated_text"]
+    first, second = run_outside(program, *FROZEN.values(), PHOTOS[0], home=tmp_path / "home", with_package=True)
+    assert first == json.loads((RELEASED / f"{CHECKPOINTS[2]}.json").read_bytes())[0][0][0]["generated_text"]
+    assert second == json.loads((RELEASED / "0.1.0/captions.json").read_bytes())["voice"]["pirate"][0]

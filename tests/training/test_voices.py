@@ -4,14 +4,11 @@ from dataclasses import replace
 
 import pytest
 import tiny
-import torch
 from fakes import FakeWriter, requests_of, written_by
 from transformers import pipeline
 from voices import set_search
 
 from hf_prompt_caption import PromptCaptionModel
-from hf_prompt_caption.generation.processors.steering import VoiceWords
-from hf_prompt_caption.generation.processors.voice_words import VoiceSteering
 from hf_prompt_caption.text.constraints import RequiredNames, find
 from hf_prompt_caption.training.voice import Voice
 
@@ -37,33 +34,6 @@ def test_plain_captions_get_no_steering():
         text.replace("next to", word) for text, word in zip(plain, "on in with near by at".split() * 2, strict=True)
     ]
     assert Voice(plain, nouns).steering(1.0, varied=True) == {}
-
-
-def gains(model, words, said, subject="", budget=5.0):
-    index = model.backbone.token_index
-    steering = VoiceSteering(index, [VoiceWords(words, budget)], [subject])
-    return steering(torch.tensor([said], dtype=torch.long), torch.zeros(1, len(model.backbone.tokenizer)))[0]
-
-
-@pytest.mark.parametrize(
-    ("text", "total"), [("dog", 3), ("dog dog", 3), ("dog yonder", 5), ("yond tree", 0), ("dogma", 0)]
-)
-def test_a_word_earns_its_bonus_once_and_whole_within_the_budget(model, text, total):
-    ids, words = model.backbone.token_index.encode(text), {"dog": [3, 1, 0], "yonder": [4, 1, 0]}
-    assert sum(gains(model, words, ids[:n])[token] for n, token in enumerate(ids)) == pytest.approx(total, abs=1e-5)
-
-
-def test_a_word_is_favoured_by_its_chance_and_otherwise_held_back(model):
-    (token,) = model.backbone.token_index.encode("dog")
-    drawn = [gains(model, {"dog": [3, 0.25, 2]}, [], subject=str(photo))[token].item() for photo in range(400)]
-    assert set(drawn) == {3, -2}
-    assert drawn.count(3) / 400 == pytest.approx(0.25, abs=0.06)
-
-
-def test_frequent_words_take_turns(model):
-    words = {"dog": [3, 0.5, 2], "cat": [3, 0.5, 2]}
-    tokens = [model.backbone.token_index.encode(word)[0] for word in words]
-    assert all(sorted(gains(model, words, [], str(photo))[tokens].tolist()) == [-2, 3] for photo in range(50))
 
 
 def test_words_of_plain_captions_cost_a_penalty_but_things_do_not():

@@ -55,7 +55,7 @@ class BannedWords:
     words: tuple[str, ...]
 
     def flaw(self, text: str) -> str | None:
-        found = banned_pattern(self.words).search(text.casefold())
+        found = banned_pattern(self.words).search(text.casefold()) if self.words else None
         return f'It has the banned word "{found[0]}".' if found else None
 
 
