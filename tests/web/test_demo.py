@@ -1,49 +1,20 @@
 """The demo page, driven in headless Chromium."""
 
 import threading
-from pathlib import Path
 
 import pillow_heif
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from servers import running
+from servers import png, running
 
-from hf_prompt_caption.web import demo
 from hf_prompt_caption.web.app import build
+from hf_prompt_caption.web.responses import STATIC
+from hf_prompt_caption.web.security import Access
 
-
-@pytest.fixture
-def url(captioner):
-    with running(build(captioner, with_demo=True)) as address:
-        yield f"{address}/"
-
-
-def test_a_photo_is_captioned_and_an_edited_entity_reaches_the_model(url, page, captioner, photo_files):
-    def captions(**options):
-        return [
-            result["generated_text"].replace("\0", "")
-            for result in captioner(photo_files[0], style=captioner.model.styles, **options)
-        ]
-
-    page.goto(url)
-    page.locator("input[type=file]").first.set_input_files(photo_files[0])
-    expect(page.locator("#captions h3")).to_have_text(captioner.model.styles, timeout=60_000)
-    expect(page.locator("#captions p")).to_have_text(captions())
-    (found,) = captioner(photo_files[0])
-    expect(box := page.locator("#entities").get_by_role("textbox")).to_have_value(", ".join(found["entities"]))
-    expect(page.locator("#scores")).to_contain_text(f"{found['entity_scores'][0]:.0%}")
-
-    (rated,) = captioner(photo_files[0], confidence=True)
-    expect(page.locator("#captions .sure").first).to_have_text(f"{rated['confidence']:.0%} sure")
-
-    box.fill("<b>canoe</b>")
-    page.get_by_role("button", name="Caption again").click()
-    assert captions(entities=["<b>canoe</b>"]) != captions()
-    expect(page.locator("#captions p")).to_have_text(captions(entities=["<b>canoe</b>"]), timeout=60_000)
-    expect(page.locator("#captions small").first).to_have_text("Lacks: <b>canoe</b>")
-
-
+DONE = "#captions .card:not([aria-busy]) .caption"
+PDF = {"name": "<b>report.pdf", "mimeType": "", "buffer": b"%PDF-1.4"}
+CONTROLS = "button, input, select, textarea, summary"
 CONTRASTS = """() => [...document.querySelectorAll("h1, h3, p, small, label, button, li")].map((element) => {
   const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((value) => value / 255)
     .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4))
@@ -55,93 +26,63 @@ CONTRASTS = """() => [...document.querySelectorAll("h1, h3, p, small, label, but
 })"""
 
 
+def photo(width):
+    return {"name": f"{width}.png", "mimeType": "image/png", "buffer": png(width)}
+
+
+def every_style(fake, width):
+    return [f"{style}, {width} wide" for style in fake.model.styles]
+
+
+def drop(page, *paths):
+    """As the desktop does it, so that a folder arrives as one."""
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    session = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 300, "data": data})
+
+
 @pytest.fixture
-def gate(url, captioner):
+def gate(fake):
     """Each style waits until it is let through."""
-    passes, real = threading.Semaphore(0), captioner.forward
-
-    def held(*arguments, **keywords):
-        assert passes.acquire(timeout=60)
-        return real(*arguments, **keywords)
-
-    captioner.forward = held
-    yield passes
-    passes.release(100)
+    fake.gate = threading.Semaphore(0)
+    return fake.gate
 
 
 @pytest.fixture
 def texts(tiny_captioner):
-    captioner = tiny_captioner
-
-    def every_style(photo, **options):
-        results = captioner(photo, **{"style": captioner.model.styles} | options)
+    def of_tiny_model(photo, **options):
+        results = tiny_captioner(photo, **{"style": tiny_captioner.model.styles} | options)
         return [result["generated_text"].replace("\0", "") for result in results]
 
-    return every_style
+    return of_tiny_model
 
 
-def test_styles_appear_one_by_one_and_only_the_present_photos(url, page, gate, photo_files, texts):
-    page.goto(url)
-    page.set_input_files("#file", photo_files[0])
-    gate.release()
-    expect(page.locator("#captions p")).to_have_text(texts(photo_files[0])[:1])
-    expect(page.locator("#status")).to_have_text("Captioning: 1 of 3")
-    page.set_input_files("#file", photo_files[1])
-    expect(page.locator("#status")).to_have_text("Captioning: 0 of 3")
-    page.fill("#entities input", "typed meanwhile")
-    gate.release(4)
-    assert texts(photo_files[1]) != texts(photo_files[0])
-    expect(page.locator("#captions p")).to_have_text(texts(photo_files[1]))
-    expect(page.locator("#entities input")).to_have_value("typed meanwhile")
+def test_a_photo_is_captioned_and_an_edited_entity_reaches_the_model(
+    tiny_url, page, tiny_captioner, photo_files, texts
+):
+    page.goto(tiny_url)
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Choose a photo").click()
+    chooser.value.set_files(photo_files[0])
+    expect(page.locator("#captions h3")).to_have_text(tiny_captioner.model.styles)
+    expect(page.locator(DONE)).to_have_text(texts(photo_files[0]))
+    expect(page.locator("#name")).to_have_text("photo 0.png")
+    (found,) = tiny_captioner(photo_files[0], confidence=True)
+    expect(page.locator("#entities")).to_have_value(", ".join(found["entities"]))
+    expect(page.locator("#scores")).to_contain_text(f"{found['entity_scores'][0]:.0%}")
+    expect(page.locator("#captions .sure").first).to_have_text(f"{found['confidence']:.0%} sure")
 
-    page.click("#again")
-    page.click("#clear")
-    gate.release(3)
-    page.wait_for_timeout(500)
-    assert (page.locator("#captions p").count(), page.locator("#preview").is_visible()) == (0, False)
-
-
-def test_any_file_gives_captions_and_a_preview_or_the_cause(url, page, photos, texts, tmp_path):
-    pillow_heif.register_heif_opener()
-    page.goto(url)
-    for photo, name in zip(photos, ("a.heic", "b.tiff"), strict=False):
-        photo.save(tmp_path / name)
-        page.set_input_files("#file", tmp_path / name)
-        expect(page.locator("#captions p")).to_have_text(texts(tmp_path / name))
-        expect(page.locator("#preview")).to_have_js_property("naturalWidth", photo.width)
-    for name, content, cause in [
-        ("c.jpg", b"Notes.", "a text file"),
-        ("d.png", b"", "is empty"),
-        ("e.pdf", b"%PDF-1.4", "a PDF document"),
-    ]:
-        page.set_input_files("#file", {"name": name, "mimeType": "", "buffer": content})
-        expect(page.get_by_role("alert")).to_contain_text(cause)
-        expect(page.locator("#captions p")).to_have_text(texts(tmp_path / "b.tiff"))
-    Image.new("L", (16320, 12240), 90).save(tmp_path / "phone.jpg")
-    page.set_input_files("#file", tmp_path / "phone.jpg")
-    expect(page.locator("#captions p")).to_have_text(texts(tmp_path / "phone.jpg"))
+    page.fill("#entities", "<b>canoe</b>")
+    page.get_by_role("button", name="Caption again").click()
+    steered = texts(photo_files[0], entities=["<b>canoe</b>"])
+    assert steered != texts(photo_files[0])
+    expect(page.locator(DONE)).to_have_text(steered)
+    expect(page.locator("#captions .warning").first).to_have_text("Lacks: <b>canoe</b>")
 
 
-def test_a_phone_shows_progress_and_a_caption_that_the_keyboard_can_copy(url, page, gate, photos, tmp_path):
-    photos[0].resize((600, 1400)).save(tmp_path / "tall.png")
-    page.set_viewport_size({"width": 390, "height": 720})
-    page.goto(url)
-    page.set_input_files("#file", tmp_path / "tall.png")
-    gate.release()
-    for part in ("#captions p", "#status", "#preview"):
-        expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    page.focus("#clear")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    expect(page.locator("#captions button")).to_have_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == page.locator("#captions p").text_content()
-    for scheme in ("light", "dark"):
-        page.emulate_media(color_scheme=scheme)
-        assert min(page.evaluate(CONTRASTS)) >= 4.5
-
-
-def test_styles_are_chosen_and_mixed_and_problems_are_told(url, page, texts):
-    page.goto(url)
+def test_styles_are_chosen_and_mixed_and_problems_are_told(tiny_url, page, texts):
+    page.goto(tiny_url)
     page.click("#again")
     expect(page.get_by_role("alert")).to_have_text("Choose a photo first.")
     for name in ("factual", "manual"):
@@ -149,21 +90,189 @@ def test_styles_are_chosen_and_mixed_and_problems_are_told(url, page, texts):
     page.select_option("#length", "short")
     page.fill("#strength", "0.5")
     page.fill("#instruction", "Go.")
-    page.fill("#entities input", "kayak")
+    page.fill("#entities", "kayak")
     page.get_by_alt_text("Sample: a cat").click()
-    cat, shared = (
-        Path(demo.__file__).with_name("static") / "cat.jpg",
-        {"style_strength": 0.5, "entities": ["kayak"]},
-    )
+    cat, shared = STATIC / "cat.jpg", {"style_strength": 0.5, "entities": ["kayak"]}
     expected = [*texts(cat, style=None, instruction="Go.", **shared), *texts(cat, style="negative+short", **shared)]
-    expect(page.locator("#captions p")).to_have_text(expected)
+    expect(page.locator(DONE)).to_have_text(expected)
     expect(page.locator("#scores li")).to_have_count(0)
 
     page.route("**/caption-by-style", lambda route: route.abort("connectionrefused"), times=1)
     page.click("#again")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     page.click("#again")
-    expect(page.locator("#captions p")).to_have_text(expected)
+    expect(page.locator(DONE)).to_have_text(expected)
+
+    page.fill("#entities", ",".join(f"thing {number}" for number in range(33)))
+    page.click("#again")
+    expect(page.get_by_role("alert")).to_have_text("There are 33 entities. Keep at most 32.")
+
+
+def test_styles_appear_one_by_one_and_only_the_present_photos(url, page, gate, fake):
+    page.goto(url)
+    page.set_input_files("#file", photo(20))
+    gate.release()
+    expect(page.locator(DONE)).to_have_text(every_style(fake, 20)[:1])
+    expect(page.locator("#status")).to_have_text("Captioning: 1 of 12")
+    page.set_input_files("#file", photo(30))
+    expect(page.locator("#status")).to_have_text("Captioning: 0 of 12")
+    page.fill("#entities", "typed meanwhile")
+    gate.release(13)
+    expect(page.locator(DONE)).to_have_text(every_style(fake, 30))
+    expect(page.locator("#entities")).to_have_value("typed meanwhile")
+
+    page.click("#again")
+    page.click("#clear")
+    gate.release(12)
+    page.wait_for_timeout(500)
+    assert (page.locator("#captions .card").count(), page.locator("#preview").is_visible()) == (0, False)
+    assert len(fake.batches) <= 2 + 12 + 1  # A run that was left stops after the style that it had begun.
+
+
+def test_any_file_gives_captions_and_a_preview_or_the_cause(url, page, fake, tmp_path):
+    pillow_heif.register_heif_opener()
+    page.goto(url)
+    for width, name in ((64, "a.heic"), (70, "b.tiff")):
+        Image.effect_noise((width, 64), 60).convert("RGB").save(tmp_path / name)
+        page.set_input_files("#file", tmp_path / name)
+        expect(page.locator(DONE)).to_have_text(every_style(fake, width))
+        expect(page.locator("#preview")).to_have_js_property("naturalWidth", width)
+    for name, content, cause in [("c.jpg", b"Notes.", "a text file"), ("d.png", b"", "empty")]:
+        page.set_input_files("#file", {"name": name, "mimeType": "", "buffer": content})
+        expect(page.get_by_role("alert")).to_contain_text(f"{name} as an image: it is {cause}")
+        expect(page.locator(DONE)).to_have_text(every_style(fake, 70))
+    Image.new("L", (16320, 12240), 90).save(tmp_path / "phone.jpg")
+    page.set_input_files("#file", tmp_path / "phone.jpg")
+    expect(page.locator(DONE)).to_have_text(every_style(fake, 16320 // 8))
+
+
+def test_a_wrong_drop_is_named_and_the_run_goes_on(url, page, gate, fake, photo_files, tmp_path):
+    (tmp_path / "holiday").mkdir()
+    page.goto(url)
+    page.set_input_files("#file", photo(20))
+    expect(page.locator("#status")).to_have_text("Captioning: 0 of 12")
+    page.set_input_files("#file", PDF)
+    expect(page.get_by_role("alert")).to_contain_text("<b>report.pdf as an image: it is a PDF document")
+    drop(page, tmp_path / "holiday")
+    expect(page.get_by_role("alert")).to_contain_text("holiday is a folder")
+    drop(page, *photo_files[:2])
+    gate.release(12)
+    expect(page.locator(DONE)).to_have_text(every_style(fake, 20))
+    expect(page.get_by_role("alert")).to_contain_text("one photo at a time, and these are 2: photo 0.png, photo 1.png")
+    drop(page, photo_files[0])
+    expect(page.locator("#name")).to_have_text("photo 0.png")
+
+
+def test_the_button_waits_for_a_photo_that_is_loading(url, page, fake):
+    page.goto(url)
+    page.set_input_files("#file", photo(20))
+    expect(page.locator(DONE)).to_have_text(every_style(fake, 20))
+    held = []
+    page.route("**/preview?*", lambda route: held.append(route))
+    with page.expect_request("**/preview?*"):
+        page.set_input_files("#file", photo(30))
+    page.click("#again")
+    expect(page.locator("#status")).to_have_text("Reading 30.png")
+    held[0].continue_()
+    expect(page.locator(DONE)).to_have_text(every_style(fake, 30))
+    assert len(fake.batches) == 24
+
+
+def test_facts_and_a_draft_are_sent_and_nothing_of_a_photo_reaches_the_next(url, page, fake):
+    def caption(width):
+        page.set_input_files("#file", photo(width))
+        expect(page.locator(DONE)).to_have_text(every_style(fake, width))
+        return {options["style"][0]: options for (options,), _ in fake.batches[-12:]}
+
+    page.goto(url)
+    page.click("#known summary")
+    for field, text in {"#place": "Lisbon", "#draft": "A bear.", "#entities": "bear"}.items():
+        page.fill(field, text)
+    asked = caption(20)
+    assert [asked["negative"][key] for key in ("facts", "draft", "entities")] == [
+        {"place": "Lisbon"},
+        "A bear.",
+        ["bear"],
+    ]
+    assert "draft" not in asked["factual"]
+    assert not caption(30)["negative"].keys() & {"facts", "draft", "entities"}
+
+    page.fill("#place", "Lisbon")
+    expect(page.locator("#entities")).to_have_value("thing 30")
+    page.goto(f"{url}/health")
+    page.go_back()
+    assert not caption(40)["negative"].keys() & {"facts", "draft", "entities"}
+
+
+def test_a_card_shows_what_its_result_has_and_one_styles_fault_is_its_own(url, page, fake):
+    fake.changes["short"] = ValueError("<i>No</i> room.")
+    fake.changes["medium"] = RuntimeError("/home/someone/secret")
+    fake.changes["long"] = {"generated_text": "", "problem": "the writer refused"}
+    fake.changes["text"] = {"confidence": None, "writing": ["<b>OPEN</b>", "Café"]}
+    page.goto(url)
+    page.set_input_files("#file", photo(20))
+    expect(page.locator("#status")).to_have_text("9 of 12 styles captioned")
+    failures = ["<i>No</i> room.", "The server failed. Its log has the cause.", "No caption: the writer refused"]
+    expect(page.locator(".failed .warning")).to_have_text(failures)
+    card = page.locator("#captions .card", has_text="text, 20 wide")
+    expect(card.locator("small:visible")).to_have_text(["Read in the picture: <b>OPEN</b> / Café"])
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        assert min(page.evaluate(CONTRASTS)) >= 4.5
+
+
+def test_a_small_laptop_keeps_progress_results_and_errors_in_view(url, page, gate):
+    page.set_viewport_size({"width": 1366, "height": 657})
+    page.goto(url)
+    page.set_input_files("#file", photo(20))
+    gate.release(12)
+    expect(page.locator(DONE)).to_have_count(12)
+    page.locator(".paragraph").scroll_into_view_if_needed()
+    page.set_input_files("#file", PDF)
+    expect(page.get_by_role("alert")).to_contain_text("PDF")
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    page.click("#known summary")
+    page.fill("#context", "At the lake.")
+    page.click("#again")
+    gate.release()
+    for part in (DONE, "#status", "#again"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+
+
+def test_a_phone_has_a_steady_page_and_captions_that_the_keyboard_can_copy(url, page, gate, photos, tmp_path):
+    photos[0].resize((600, 1400)).save(tmp_path / "tall.png")
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.goto(url)
+    place = page.locator("#again").bounding_box()
+    page.set_input_files("#file", tmp_path / "tall.png")
+    gate.release()
+    for part in (DONE, "#status", "#preview"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    gate.release(11)
+    expect(page.locator(DONE)).to_have_count(12)
+    assert page.locator("#again").bounding_box() == place
+
+    page.focus("#again")
+    for index in range(2):
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.locator("#captions button").nth(index)).to_have_text("Copied")
+        expect(page.get_by_text("Copied")).to_have_count(1)
+        assert page.evaluate("navigator.clipboard.readText()") == page.locator(DONE).nth(index).text_content()
+
+    page.click("#options > summary")
+    page.click("#known summary")
+    heights = page.locator(f":is({CONTROLS}):visible").evaluate_all("all => all.map((one) => one.offsetHeight)")
+    assert len(heights) > 30 and min(heights) >= 44
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_link_with_the_token_opens_the_page(page, fake):
+    with running(build(fake, with_demo=True), Access(token="right")) as url:
+        page.goto(f"{url}/?token=right")
+        page.get_by_alt_text("Sample: a cat").click()
+        expect(page.locator(DONE)).to_have_count(12)
+        assert page.url == f"{url}/"
 
 
 def test_a_contact_sheet_fits_a_phone_and_lists_what_failed(page, caption, photo_files, tmp_path):

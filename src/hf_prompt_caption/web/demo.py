@@ -9,7 +9,6 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 
-from ..checks import MAX_TEXT_LENGTH
 from ..modeling.entities import MAX_ENTITIES
 from ..notices import LOG
 from ..pipeline import Prepared
@@ -18,17 +17,22 @@ from .responses import Refusal, body_of, json_response, page_routes
 from .service import Service
 
 _PREVIEW_SIZE = (900, 900)
+_MOST_WORDS_ON_A_CARD = 60  # A longer caption gets a whole row.
 
 
 def demo_routes(service: Service) -> list[BaseRoute]:
     async def model(request: Request) -> Response:
         styles = [
-            {"name": name, "description": style.description, "voice": name in service.voices}
+            {
+                "name": name,
+                "description": style.description,
+                "voice": name in service.voices,
+                "rewords": style.rewords is not None,
+                "paragraph": max(style.length.words or [0]) > _MOST_WORDS_ON_A_CARD,
+            }
             for name, style in service.styles.by_name.items()
         ]
-        limits = {"bytes": MAX_PICTURE_BYTES, "entities": MAX_ENTITIES, "text": MAX_TEXT_LENGTH}
-        rewords = any(style.rewords for style in service.styles.by_name.values())
-        return json_response({"styles": styles, "limits": limits, "rewords": rewords})
+        return json_response({"styles": styles, "limits": {"bytes": MAX_PICTURE_BYTES, "entities": MAX_ENTITIES}})
 
     async def preview(request: Request) -> Response:
         with service.admitted():

@@ -12,7 +12,13 @@ from starlette.routing import BaseRoute, Route
 
 STATIC = Path(__file__).with_name("static")
 # Named here, since Windows' registry can call a script plain text, and browsers then refuse it.
-_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".jpg": "image/jpeg"}
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".jpg": "image/jpeg",
+    ".svg": "image/svg+xml",
+}
 
 
 class Refusal(HTTPException):

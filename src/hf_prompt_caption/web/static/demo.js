@@ -1,167 +1,258 @@
-const find = (selector) => document.querySelector(selector);
-const entities = find("#entities input");
-// These are lengths already, or have one of their own.
-const NOT_VOICES = ["factual", "short", "medium", "long", "alt", "detailed", "tags", "text"];
+import { ask, element, find, findAll } from "./base.js";
+import { failCard, fillCard, percent, waitingCard } from "./demo_cards.js";
+
+const FACTS = ["subject", "place", "date", "context"];
+const typed = (id) => find(`#${id}`).value.trim();
 
 let photo = null; // As a data URL.
 let retrieved = ""; // What the page last put into the entities' box. Anything else there was typed.
-let running = new AbortController();
+// A file that is being read leaves the run alone until it is known to be a picture.
+let reading = null; // {name, controller}
+let run = null; // {cards, done, controller}
 
-const model = fetch("model").then(async (response) => {
-  const found = await response.json();
+const model = ask("model").then(async (response) => showStyles(await response.json()));
+model.catch((error) => showProblem(error.message));
+
+function showStyles(found) {
   for (const { name, description } of found.styles) {
-    const label = Object.assign(document.createElement("label"), { title: description });
-    label.append(Object.assign(document.createElement("input"), { type: "checkbox", value: name, checked: true }), name);
-    find("#styles").append(label);
+    const box = element("input", { type: "checkbox", value: name, checked: true });
+    find("#all").before(element("label", { title: description }, box, name));
+    find("#welcome").append(element("div", { className: "card" }, element("h3", {}, name), element("p", {}, description)));
   }
+  find("#draft-field").hidden = !found.styles.some((style) => style.rewords);
   return found;
-});
+}
 
-function tell(status, problem = "") {
+function showProblem(message) {
+  find("#problem").textContent = message;
+}
+
+function showStatus() {
+  const total = run?.cards.length;
+  let status = "Each style appears here as it is ready.";
+  if (reading) status = `Reading ${reading.name}`;
+  else if (run?.cards.some((card) => card.ariaBusy)) status = `Captioning: ${run.done} of ${total}`;
+  else if (run) status = `${findAll("#captions .card:not(.failed)").length} of ${total} styles captioned`;
+  else if (photo) status = "";
   find("#status").textContent = status;
-  find("#problem").textContent = problem;
-}
-
-// Runs `work` in place of whatever is running, which then changes nothing more.
-async function start(work) {
-  running.abort();
-  const { signal } = (running = new AbortController());
-  try {
-    await work(signal);
-  } catch (error) {
-    if (signal.aborted) return;
-    tell("", error instanceof TypeError ? "The server does not answer. Start it, and try again." : error.message);
-  }
-}
-
-async function post(route, body, signal) {
-  const response = await fetch(route, { method: "POST", body, signal });
-  if (response.ok) return response;
-  throw new Error(response.status === 400 ? (await response.json()).error : `The server failed (${response.status}).`);
-}
-
-async function* results(parameters, signal) {
-  const response = await post("caption-by-style", JSON.stringify({ inputs: photo, parameters }), signal);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", piece; !(piece = await reader.read()).done; ) {
-    const lines = (rest + piece.value).split("\n");
-    rest = lines.pop();
-    for (const result of lines.map((line) => JSON.parse(line))) {
-      signal.throwIfAborted();
-      if (result.error) throw new Error(result.error);
-      yield result;
-    }
-  }
-  signal.throwIfAborted();
-}
-
-function showCaption(result) {
-  const card = find("#card").content.firstElementChild.cloneNode(true);
-  const [text, copy] = [card.querySelector("p"), card.querySelector("button")];
-  card.querySelector("h3").textContent = result.style;
-  text.textContent = result.generated_text.replaceAll("\0", "");
-  if (result.missing_entities?.length) {
-    card.querySelector(".lacks").textContent = `Lacks: ${result.missing_entities.join(", ")}`;
-  }
-  card.querySelector(".sure").textContent = `${Math.round(100 * result.confidence)}% sure`;
-  copy.ariaLabel = `Copy the ${result.style} caption`;
-  copy.onclick = async () => {
-    try {
-      await navigator.clipboard.writeText(text.textContent);
-      copy.textContent = "Copied";
-    } catch {
-      getSelection().selectAllChildren(text); // A page on another machine may not write to the clipboard.
-      copy.textContent = "Selected";
-    }
-  };
-  find("#captions").append(card);
+  find("#progress").value = run ? run.done / total : 0;
 }
 
 function showEntities(result) {
   const names = result.entities.join(", ");
-  if (entities.value.trim() === retrieved) entities.value = names;
+  if (typed("entities") === retrieved) find("#entities").value = names;
   retrieved = names;
-  const scores = result.entities.map((name, place) => `${name} ${Math.round(100 * result.entity_scores[place])}%`);
-  find("#scores").replaceChildren(...scores.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+  const scores = result.entities.map((name, place) => `${name} ${percent(result.entity_scores[place])}`);
+  find("#scores").replaceChildren(...scores.map((score) => element("li", {}, score)));
 }
 
-async function caption(signal) {
-  if (!photo) throw new Error("Choose a photo first.");
-  const [length, instruction] = [find("#length").value, find("#instruction").value.trim()];
-  const style = [...document.querySelectorAll("#styles :checked")].map(({ value }) =>
-    length && !NOT_VOICES.includes(value) ? `${value}+${length}` : value,
-  );
-  const asked = [...(instruction ? [{ instruction }] : []), ...(style.length ? [{ style }] : [])];
-  if (!asked.length) throw new Error("Choose a style, or describe one.");
+// The parameters of each request that the form asks for.
+function requestsOfForm({ styles, limits }) {
+  const ticked = findAll("#styles :checked").map((box) => box.value);
+  const chosen = styles.filter((style) => ticked.includes(style.name));
+  const shared = { confidence: true, style_strength: Number(typed("strength")) };
   // Names left as they were found stay a hint. Edited ones are steered into the captions.
-  const typed = entities.value.trim() !== retrieved;
-  const shared = { confidence: true, style_strength: +find("#strength").value, entities: typed ? entities.value.split(",") : null };
-  const total = style.length + Boolean(instruction);
-  find("#captions").replaceChildren();
-  find("#scores").replaceChildren();
-  tell(`Captioning: 0 of ${total}`);
-  let done = 0;
-  for (const own of asked) {
-    for await (const result of results({ ...shared, ...own }, signal)) {
-      if (!typed && !done) showEntities(result);
-      showCaption(result);
-      tell(++done < total ? `Captioning: ${done} of ${total}` : "");
+  if (typed("entities") !== retrieved) {
+    shared.entities = [...new Set(typed("entities").split(/[,;]/).map((name) => name.trim()))].filter(Boolean);
+    if (shared.entities.length > limits.entities) {
+      throw new Error(`There are ${shared.entities.length} entities. Keep at most ${limits.entities}.`);
     }
+  }
+  if (FACTS.some(typed)) shared.facts = Object.fromEntries(FACTS.map((key) => [key, typed(key)]));
+  if (typed("draft") && !chosen.some((style) => style.rewords)) {
+    throw new Error("None of the chosen styles rewords a draft. Choose a voice, or clear the draft.");
+  }
+
+  const requests = [];
+  if (typed("instruction")) requests.push({ ...shared, instruction: typed("instruction") });
+  if (chosen.length) {
+    const style = chosen.map(({ name, voice }) => (voice && typed("length") ? `${name}+${typed("length")}` : name));
+    requests.push({ ...shared, style, draft: typed("draft") || null });
+  }
+  if (!requests.length) throw new Error("Choose a style, or describe one.");
+  return requests;
+}
+
+async function* results(parameters, signal) {
+  const body = JSON.stringify({ inputs: photo, parameters });
+  const response = await ask("caption-by-style", { method: "POST", body, signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  while (true) {
+    const piece = await reader.read().catch(() => {
+      throw new Error("The server stopped answering. Start it, and try again.");
+    });
+    signal.throwIfAborted();
+    if (piece.done) return;
+    const lines = (rest + piece.value).split("\n");
+    rest = lines.pop();
+    yield* lines.map((line) => JSON.parse(line));
   }
 }
 
-function clear() {
-  photo = null;
-  if (entities.value.trim() === retrieved || !find("#preview").hidden) entities.value = "";
-  retrieved = "";
-  URL.revokeObjectURL(find("#preview").src);
-  find("#preview").hidden = true;
+function stopRun() {
+  run?.controller.abort();
+  run = null;
   find("#captions").replaceChildren();
   find("#scores").replaceChildren();
-  tell("");
+}
+
+async function caption() {
+  let requests, styles;
+  try {
+    const found = await model;
+    styles = found.styles;
+    requests = requestsOfForm(found);
+    if (!photo) throw new Error("Choose a photo first.");
+  } catch (error) {
+    return showProblem(error.message);
+  }
+  stopRun();
+  showProblem("");
+  const paragraphs = styles.filter((style) => style.paragraph).map((style) => style.name);
+  const names = requests.flatMap((request) => request.style ?? ["instruction"]);
+  const cards = names.map((name) => waitingCard(name, paragraphs.includes(name)));
+  const own = { cards, done: 0, controller: new AbortController() };
+  run = own;
+  find("#captions").append(...cards);
+  find("#results").scrollTop = 0;
+  showStatus();
+  try {
+    for (const request of requests) {
+      for await (const result of results(request, own.controller.signal)) {
+        if (!request.entities && result.entities && !find("#scores li")) showEntities(result);
+        fillCard(cards[own.done++], result);
+        showStatus();
+      }
+    }
+  } catch (error) {
+    if (own.controller.signal.aborted) return;
+    showProblem(error.message);
+  }
+  for (const card of cards.slice(own.done)) failCard(card, "Not captioned.");
+  showStatus();
+}
+
+function showPhoto(content, preview, name) {
+  stopRun();
+  photo = content;
+  retrieved = "";
+  URL.revokeObjectURL(find("#preview").src);
+  if (preview) find("#preview").src = URL.createObjectURL(preview);
+  find("#preview").hidden = find("#clear").hidden = !content;
+  find("#name").textContent = name;
+  find("#again").textContent = content ? "Caption again" : "Caption";
 }
 
 function dataUrl(file) {
   return new Promise((resolve, reject) => {
-    const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: () => reject(reader.error) });
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(new Error(`Cannot read ${file.name}: it is a folder, or it has been moved or locked.`));
     reader.readAsDataURL(file);
   });
 }
 
-// The present photo stays until the new one is known to be a picture.
-function choose(getFile) {
-  return start(async (signal) => {
-    tell("Reading the photo");
-    const [file, most_bytes] = [await getFile(), (await model).limits.bytes];
-    if (file.size > most_bytes) throw new Error(`The picture is over the limit of ${most_bytes >> 20} MB.`);
-    const [preview, content] = [await (await post("preview", file, signal)).blob(), await dataUrl(file)];
+async function choose(name, getFile) {
+  reading?.controller.abort();
+  const controller = new AbortController();
+  const { signal } = controller;
+  reading = { name, controller };
+  // What was said of the present photo goes with it. What is typed from now on is about the new one.
+  const said = photo ? findAll(".of-photo").map((field) => [field, field.value]) : [];
+  showProblem("");
+  showStatus();
+  let isPicture = false;
+  try {
+    const [file, { limits }] = [await getFile(), await model];
+    if (file.size > limits.bytes) throw new Error(`${name} is over the limit of ${limits.bytes >> 20} MB.`);
+    const content = await dataUrl(file);
+    const response = await ask(`preview?${new URLSearchParams({ name })}`, { method: "POST", body: file, signal });
+    const preview = await response.blob();
     signal.throwIfAborted();
-    clear();
-    photo = content;
-    Object.assign(find("#preview"), { src: URL.createObjectURL(preview), hidden: false });
-    await caption(signal);
-  });
+    if (typed("entities") === retrieved) find("#entities").value = "";
+    for (const [field, value] of said) {
+      if (field.value === value) field.value = "";
+    }
+    showPhoto(content, preview, name);
+    isPicture = true;
+  } catch (error) {
+    if (signal.aborted) return;
+    showProblem(error.message);
+  }
+  reading = null;
+  showStatus();
+  if (isPicture) await caption();
 }
 
-function take(event, [file]) {
-  if (!file) return;
+function take(files) {
+  const [file] = files;
+  if (files.length === 1) return choose(file.name, () => file);
+  const names = [...files].slice(0, 3).map((one) => one.name);
+  if (files.length > names.length) names.push(`and ${files.length - names.length} more`);
+  showProblem(`This page takes one photo at a time, and these are ${files.length}: ${names.join(", ")}.`);
+}
+
+function dropped(event) {
+  document.body.classList.remove("dragging");
+  const { files, items } = event.dataTransfer;
+  if (!files.length && event.target.closest?.("input, textarea")) return;
   event.preventDefault();
-  choose(() => file);
+  const folder = [...items].map((item) => item.webkitGetAsEntry()).find((entry) => entry?.isDirectory);
+  if (folder) showProblem(`${folder.name} is a folder. Drop one photo, or caption them all with: prompt-caption caption`);
+  else if (files.length) take(files);
+  else showProblem("That is text or a link. Save the photo, and drop its file.");
 }
 
-find("#file").onchange = (event) => {
-  take(event, event.target.files);
-  event.target.value = "";
+document.ondrop = dropped;
+document.ondragover = (event) => {
+  event.preventDefault();
+  document.body.classList.add("dragging");
 };
-document.ondragover = (event) => event.preventDefault();
-document.ondrop = (event) => take(event, event.dataTransfer.files);
-document.onpaste = (event) => take(event, event.clipboardData.files);
-for (const sample of document.querySelectorAll("#samples button")) {
-  sample.onclick = () => choose(async () => (await fetch(sample.firstElementChild.src)).blob());
+document.ondragleave = () => document.body.classList.remove("dragging");
+document.onpaste = (event) => {
+  if (!event.clipboardData.files.length) return;
+  event.preventDefault();
+  take(event.clipboardData.files);
+};
+find("#choose").onclick = () => find("#file").click();
+find("#file").onchange = ({ target }) => {
+  if (target.files.length) take(target.files);
+  target.value = ""; // So that the same file can be chosen again.
+};
+for (const sample of findAll("#samples img")) {
+  const name = sample.src.split("/").pop();
+  sample.parentElement.onclick = () => choose(name, async () => new File([await (await ask(sample.src)).blob()], name));
 }
-find("#clear").onclick = () => start(clear);
+find("#clear").onclick = () => {
+  reading?.controller.abort();
+  reading = null;
+  showPhoto(null, null, "");
+  for (const field of findAll(".of-photo")) field.value = "";
+  showProblem("");
+  showStatus();
+  find("#choose").focus();
+};
+find("#styles").onchange = () => {
+  find("#all").textContent = find("#styles input:not(:checked)") ? "All" : "None";
+};
+find("#all").onclick = () => {
+  const lacksSome = Boolean(find("#styles input:not(:checked)"));
+  for (const box of findAll("#styles input")) box.checked = lacksSome;
+  find("#styles").onchange();
+};
+find("#strength").oninput = () => {
+  find("#strength-value").textContent = typed("strength");
+};
 find("form").onsubmit = (event) => {
   event.preventDefault();
-  start(caption);
-  find("#results").scrollIntoView({ block: "nearest" });
+  if (!reading) caption(); // A photo that is being read is captioned as soon as it is ready.
+  if (!wide.matches) find("#results").scrollIntoView();
 };
+
+const wide = matchMedia("(min-width: 800px)");
+wide.onchange = () => {
+  find("#options").open = wide.matches;
+};
+wide.onchange();
+showStatus();
