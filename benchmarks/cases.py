@@ -41,7 +41,7 @@ def _ours(name: str, trial: list[str]) -> Captioner:
         return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
     case["batch_size"] = len(trial)
     if name != "release":
-        from stages import split_time  # It needs modules that the release does not have.
+        from stages import split_time  # It needs modules that another version may not have.
 
         case["split"] = partial(split_time, ours, trial, ours.model.runtime.description.split()[0])
     return lambda paths: [own[0]["generated_text"] for own in ours(paths, batch_size=len(trial))]
@@ -61,7 +61,9 @@ def machine() -> dict[str, Any]:
         for name in ("avx2", "avx512_f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16")
         if torch.cpu.get_capabilities().get(name)
     ]
-    kinds = ("stock", "float32", "int8", *["bfloat16"] * any("bf16" in name for name in has))
+    kinds = ["stock", "float32", "int8"]
+    if any("bf16" in name for name in has):
+        kinds.append("bfloat16")
     return {
         "instructions": has,
         "kernels": torch.backends.cpu.get_cpu_capability(),

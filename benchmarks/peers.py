@@ -43,14 +43,13 @@ def _llama_cpp(folder: Path, threads: int) -> Captioner:
         DEFAULT_SYSTEM_MESSAGE = None
         CHAT_FORMAT = PROMPT.format("{{ messages[0].content[0].image_url.url }}")
 
-    handler, own = (
-        Handler(str(folder / "mmproj.gguf"), verbose=False),
-        {"n_threads": threads, "n_threads_batch": threads},
-    )
+    handler = Handler(str(folder / "mmproj.gguf"), verbose=False)
+    own = {"n_threads": threads, "n_threads_batch": threads}
     model = Llama(str(folder / "model.gguf"), chat_handler=handler, n_ctx=512, flash_attn=True, verbose=False, **own)
 
     def caption(path: str) -> str:
-        Image.open(path).convert("RGB").save(bitmap := io.BytesIO(), "BMP")  # Its own reader refuses some photos.
+        bitmap = io.BytesIO()
+        Image.open(path).convert("RGB").save(bitmap, "BMP")  # Its own reader refuses some photos.
         picture = {"url": "data:image/bmp;base64," + base64.b64encode(bitmap.getvalue()).decode()}
         chat = [{"role": "user", "content": [{"type": "image_url", "image_url": picture}]}]
         answer = model.create_chat_completion(chat, temperature=0, max_tokens=MOST_TOKENS, stop="<end_of_utterance>")

@@ -21,22 +21,22 @@ from pathlib import Path
 from typing import Any
 
 BATCH = 8
-RELEASE = "4ecb0c6"
 # The slow cases take only the first photos.
 MOST_PHOTOS = {"stock": 3, "nine-styles": 4}
-USUAL = ("default", "release", "nine-styles", "fast")
+USUAL = ("default", "nine-styles", "fast")
 PEERS = ("llama.cpp", "openvino", "openvino-int8")
 CASES = (*USUAL, *"default-float32 default-int8 default-bfloat16 fast-int8 stock tuned-greedy tuned-beams".split())
 
 
 def in_worker(source: str | None, function: str, *arguments: Any) -> Any:
-    sys.path[:0] = [source] if source and source not in sys.path else []
+    if source and source not in sys.path:
+        sys.path.insert(0, source)
     # Not imported in the main process, whose memory Linux would count in each worker's.
     return pkgutil.resolve_name(function)(*arguments)
 
 
-def released_source(folder: str) -> str:
-    archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=Path(__file__).parent.parent)
+def released_source(revision: str, folder: str) -> str:
+    archive = subprocess.check_output(["git", "archive", revision, "src"], cwd=Path(__file__).parent.parent)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return f"{folder}/src"
 
@@ -62,7 +62,8 @@ def measure(
         call(name, *start, name, threads, paths[:BATCH])
     for first in range(0, len(paths), BATCH):
         for name in names:
-            if batch := paths[: MOST_PHOTOS.get(name)][first : first + BATCH]:
+            batch = paths[: MOST_PHOTOS.get(name)][first : first + BATCH]
+            if batch:
                 print(name, f"{call(name, 'timing:caption', batch) / len(batch):.2f} s a photo", flush=True)
     cases = {name: call(name, "timing:report") for name in names}
     for own in cases.values():
@@ -81,12 +82,17 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--only", nargs="+", choices=CASES, default=USUAL, metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--peers", type=Path, help="Add the peers in this folder. `peers.py` says what it holds.")
+    parser.add_argument("--release", metavar="REVISION", help="Add `default` as it was at this git tag or commit.")
     args = parser.parse_args()
-    chosen = [*args.only, *(PEERS if args.peers else ())]
+    chosen = list(args.only)
+    if args.release:
+        chosen.append("release")
+    if args.peers:
+        chosen += PEERS
     lines = (args.folder / "metadata.jsonl").read_text(encoding="utf-8").splitlines()[: args.photos]
     photos = [row | {"image": str(args.folder.resolve() / row["file_name"])} for row in map(json.loads, lines)]
     with tempfile.TemporaryDirectory() as scratch:
-        source = released_source(scratch) if "release" in args.only else None
+        source = released_source(args.release, scratch) if args.release else None
         found = json.dumps(measure(photos, chosen, args.threads, source, args.peers))
     rounded = json.loads(found, parse_float=lambda text: round(float(text), 3))
     args.output.write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")

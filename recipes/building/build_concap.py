@@ -6,17 +6,16 @@ Each stage is kept in the work folder, so running the command again continues wh
 """
 
 import argparse
-import json
 import shutil
 from pathlib import Path
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
-from recipes.building.build_default import RECIPE, decoding, prompt_aids, train
-from recipes.building.rows import Rows, Sources
-from recipes.photos import DATA, RESULTS, read_jsonl, read_photos
+from recipes.building.finishing import finish_style, measured, prompt_only_recipe
+from recipes.building.rows import Sources
+from recipes.building.stages import read_stages, run_stages
+from recipes.photos import DATA, Rows, read_json, read_jsonl, read_photos
 
-CONCAP = json.loads((DATA / "concap.json").read_text(encoding="utf-8"))
-TRAINER = {"num_train_epochs": 1, "per_device_train_batch_size": 1, "entities": False}
+CONCAP = read_json(DATA / "concap.json")
 # BLIP's pre-training taught it "arafed", "araffe" and "arafes", which all start with this token.
 MADE_UP = "ara"
 
@@ -32,20 +31,10 @@ def training_photos(data: Path) -> Rows:
 
 def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
-    measured = json.loads(path.read_bytes()) if (path := RESULTS / "concap.json").exists() else {}
     for name, own in CONCAP["styles"].items():
-        style, recipe = model.style_bank[name], RECIPE["styles"][name]
-        style.description = recipe["description"]
-        style.decoding = decoding(model, own | {"aids": prompt_aids(name) | own.get("aids", {})})
-        style.decoding.generate_kwargs["suppress_tokens"] = model.backbone.tokenize(MADE_UP)
-        if bias := own.get("ending_bias"):  # So that fewer beams are spent on captions that end too soon.
-            style.decoding.generate_kwargs["sequence_bias"] = [[[model.backbone.end_token_id], bias]]
-        stages = [stage for key, stage in CONCAP["stages"].items() if key == "factual" or stage["style"] == name]
-        for run, stage in zip(style.training, stages, strict=True):
-            run.update(data=stage["data"], terms=RECIPE["terms"])
-        if figures := measured.get(name):
-            kept = {key: figures[key] for key in ("cider", "bleu_4", "style_rate")}
-            style.training[-1]["metrics"] = kept | {"on": f"{figures['photos']} COCO test photos"}
+        search = own["generate_kwargs"] | {"suppress_tokens": model.backbone.tokenize(MADE_UP)}
+        recipe = prompt_only_recipe(name, own | {"generate_kwargs": search})
+        finish_style(model, name, recipe, measured("concap").get(name))
     model.config.entity_template = ""  # The prompts never saw one, and BLIP takes it for words that it has said.
     model.processor_settings |= {"format_version": 2, "sentence_case": True}
     model.save_pretrained(output)
@@ -62,12 +51,9 @@ def main() -> None:
     photos, start = training_photos(args.data), args.work / "untrained"
     sources = Sources(photos, len(photos), args.data / "text" / "coco.jsonl.gz", args.work)
     if not (start / "config.json").exists():
-        PromptCaptionModel(PromptCaptionConfig(backbone=CONCAP["backbone"], dual_encoder=None)).save_pretrained(start)
-    for name, stage in CONCAP["stages"].items():
-        if not (args.work / name / "config.json").exists():
-            train(start, args.work / name, stage | {"trainer": TRAINER | stage["trainer"]}, sources)
-        start = args.work / name
-    publish(start, args.output)
+        PromptCaptionModel(PromptCaptionConfig(**CONCAP["model"])).save_pretrained(start)
+    stages = list(read_stages(CONCAP, list(CONCAP["stages"]), sources, trial=None))
+    publish(run_stages(start, stages, sources, args.work), args.output)
 
 
 if __name__ == "__main__":

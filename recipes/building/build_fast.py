@@ -6,20 +6,18 @@ Running the command again continues where it stopped.
 """
 
 import argparse
-import json
 import shutil
 from pathlib import Path
-from typing import Any
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments, bundled
 from hf_prompt_caption.training.resuming import last_whole_checkpoint
-from recipes.building.build_default import RECIPE, decoding, prompt_aids
 from recipes.building.build_text_only import save_halved
-from recipes.building.rows import Rows, Sources
+from recipes.building.finishing import STYLES, finish_style, measured, prompt_only_recipe, put_in_order
+from recipes.building.rows import Sources
 from recipes.building.targets import by_agreement, of_length
-from recipes.photos import DATA, RESULTS, read_photos
+from recipes.photos import DATA, Rows, read_json, read_photos
 
-FAST = json.loads((DATA / "fast.json").read_text(encoding="utf-8"))
+FAST = read_json(DATA / "fast.json")
 
 
 def training_rows(data: Path, work: Path) -> Rows:
@@ -33,10 +31,10 @@ def training_rows(data: Path, work: Path) -> Rows:
     return rows + [row | {"style": style} for style in ("positive", "negative") for row in written(style)]
 
 
-def train(rows: Rows, done: Path, **changes: Any) -> None:
+def train(rows: Rows, done: Path) -> None:
     if not (done / "config.json").exists():
         model = PromptCaptionModel.from_pretrained(bundled("text-only"), dtype="bfloat16")
-        settings = PromptCaptionTrainingArguments(str(done), **FAST["trainer"] | changes)
+        settings = PromptCaptionTrainingArguments(str(done), data_terms=STYLES["terms"]["coco"], **FAST["trainer"])
         trainer = PromptCaptionTrainer(model, settings, rows)
         trainer.train(resume_from_checkpoint=last_whole_checkpoint(done))
         trainer.save_model()
@@ -44,17 +42,10 @@ def train(rows: Rows, done: Path, **changes: Any) -> None:
 
 def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
-    measured = json.loads(path.read_bytes()) if (path := RESULTS / "fast.json").exists() else {}
+    shared = {"generate_kwargs": {"num_beams": 1}, "sure_entity": FAST["sure_entity"]}
     for name, own in FAST["styles"].items():
-        style, recipe = model.style_bank[name], RECIPE["styles"][name]
-        aids = prompt_aids(name) | own.get("aids", {}) | {"sure_entity": FAST["sure_entity"]}
-        style.decoding = decoding(model, {"generate_kwargs": {"num_beams": 1}} | own | {"aids": aids})
-        style.description = recipe["description"]
-        style.training[-1].update(data=own["data"], terms=RECIPE["terms"])
-        if figures := measured.get(name):
-            kept = {key: figures[key] for key in ("cider", "bleu_4", "style_rate")}
-            style.training[-1]["metrics"] = kept | {"on": f"{figures['photos']} COCO test photos"}
-    model.config.styles = tuple(FAST["styles"])
+        finish_style(model, name, prompt_only_recipe(name, shared | own), measured("fast").get(name))
+    put_in_order(model, list(FAST["styles"]))
     save_halved(model, output)
     shutil.copy(DATA / "fast_card.md", output / "README.md")
 

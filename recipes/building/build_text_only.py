@@ -6,7 +6,6 @@ Running the command again continues where it stopped.
 """
 
 import argparse
-import json
 import shutil
 from collections import defaultdict
 from pathlib import Path
@@ -17,9 +16,9 @@ from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.cli.main import main as command
 from hf_prompt_caption.evaluation.scores import CiderScorer
 from hf_prompt_caption.text.sentences import ends_in_mid_phrase
-from recipes.building.build_default import BLANK_CAPTION
+from recipes.building.finishing import finish_style, measured, prompt_only_recipe
 from recipes.building.targets import as_sentence
-from recipes.photos import DATA, RESULTS, read_jsonl
+from recipes.photos import DATA, read_jsonl
 
 TERMS = "COCO (Chen et al. 2015): captions CC BY 4.0."
 SEARCH = {"num_beams": 3, "length_penalty": 0.3, "max_new_tokens": 40}
@@ -27,7 +26,8 @@ SEARCH = {"num_beams": 3, "length_penalty": 0.3, "max_new_tokens": 40}
 
 def agreed_sentences(corpus: Path, work: Path) -> Path:
     """A text file with, for each `image_id` with several captions, the one that agrees most with the others."""
-    if not (path := work / "sentences.txt").exists():
+    path = work / "sentences.txt"
+    if not path.exists():
         groups: dict[int | None, list[str]] = defaultdict(list)
         for row in read_jsonl(corpus):
             groups[row["image_id"]].append(row["caption"])
@@ -36,7 +36,8 @@ def agreed_sentences(corpus: Path, work: Path) -> Path:
         for group in groups.values():
             usable = [text for text in group if "." not in text.strip(" .\n") and not ends_in_mid_phrase(text)]
             scores = {text: scorer.score(text, group) for text in usable}
-            sentences += [as_sentence(max(scores, key=scores.__getitem__))] if scores else []
+            if scores:
+                sentences.append(as_sentence(max(scores, key=scores.__getitem__)))
         work.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(sentences), encoding="utf-8")
     return path
@@ -44,27 +45,25 @@ def agreed_sentences(corpus: Path, work: Path) -> Path:
 
 def train(sentences: Path, output: Path, *flags: object) -> None:
     fixed = ["--preset", "text-only", "--style", f"factual={sentences}", "--terms", TERMS]
-    if not (output / "config.json").exists() and command(["train", *map(str, [*fixed, "--output", output, *flags])]):
-        raise SystemExit(1)
+    if not (output / "config.json").exists():
+        status = command(["train", *map(str, [*fixed, "--output", output, *flags])])
+        if status:
+            raise SystemExit(status)
 
 
 def save_halved(model: PromptCaptionModel, output: Path) -> None:
     """Save with the LoRA, the projector and the vocabulary's vectors in half precision, to keep the package small."""
     model.save_pretrained(output)
-    stored = load((path := output / "model.safetensors").read_bytes())
+    path = output / "model.safetensors"
+    stored = load(path.read_bytes())
     halved = {name: one if name.startswith("bridge.") else one.half() for name, one in stored.items()}
     save_file(halved, path, metadata={"format": "pt"})
 
 
 def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
-    style = model.style_bank["factual"]
-    style.description = "One plain sentence that says what the photo shows."
-    style.decoding.generate_kwargs, style.decoding.blank_caption = SEARCH, BLANK_CAPTION
-    if (path := RESULTS / "text-only.json").exists():
-        figures = json.loads(path.read_bytes())["coco"]
-        kept = {key: figures[key] for key in ("cider", "bleu_4")}
-        style.training[-1]["metrics"] = kept | {"on": f"{figures['photos']} COCO test photos"}
+    recipe = prompt_only_recipe("factual", {"generate_kwargs": SEARCH})
+    finish_style(model, "factual", recipe, measured("text-only").get("coco"))
     save_halved(model, output)
     shutil.copy(DATA / "text_only_card.md", output / "README.md")
 

@@ -9,14 +9,12 @@ import argparse
 from pathlib import Path
 
 import torch
-from hf_prompt_caption.generation.request import Request
-from hf_prompt_caption.modeling.confidence import GENERAL, evidence
-from hf_prompt_caption.modeling.prompts import build_rows
-from hf_prompt_caption.modeling.searching import search_rows
 from sklearn.linear_model import LogisticRegression
 
 from hf_prompt_caption import PromptCaptionModel
-from recipes.measuring.measure import BATCH, encode
+from hf_prompt_caption.captioning.confidence import GENERAL
+from hf_prompt_caption.writers.local import LocalWriter
+from recipes.captioning import BATCH, CachingPipeline
 from recipes.photos import DATA, read_jsonl, read_photos, write_jsonl
 
 READ = DATA / "calibration.jsonl"
@@ -43,25 +41,20 @@ def calibrations() -> dict[str, dict[str, float]]:
     return {style: {"bias": round(bias, 3), **shared} for style, bias in zip(COUNTS, biases.tolist(), strict=True)}
 
 
-@torch.no_grad()
-def record(data: Path, checkpoint: Path, dtype: str) -> None:
-    model, recorded = PromptCaptionModel.from_pretrained(checkpoint, dtype=dtype), []
+def record(data: Path, checkpoint: Path, dtype: str, output: Path = READ) -> None:
+    model = PromptCaptionModel.from_pretrained(checkpoint, dtype=dtype)
+    captioner, writer = CachingPipeline(model, batch_size=BATCH), LocalWriter(model)
+    rows = []
     for style, counts in COUNTS.items():
         sets = zip(("coco", "mixed"), counts, strict=True)
-        pictures = [one for name, count in sets for one in read_photos(data / name / "validation")[:count]]
-        for batch in (pictures[start : start + BATCH] for start in range(0, len(pictures), BATCH)):
-            encoded = encode(model, batch)
-            rows = build_rows(model, [Request(i, style) for i in range(len(batch))], encoded, ())
-            for picture, row, (tokens,) in zip(batch, rows, search_rows(model.backbone, rows, {}, True), strict=True):
-                signs = {
-                    key: round(one, 4) for key, one in evidence(model, row, tokens, encoded["image_embeds"]).items()
-                }
-                name, text = (
-                    Path(picture["image"]).relative_to(data).as_posix(),
-                    model.backbone.token_index.decode(tokens),
-                )
-                recorded.append({"style": style, "file_name": name, "caption": text.strip(), "evidence": signs})
-            write_jsonl(READ, recorded)
+        paths = [one["image"] for name, count in sets for one in read_photos(data / name / "validation")[:count]]
+        for path, (result,) in zip(paths, captioner(paths, style=style), strict=True):
+            if result["candidate"].prompt is None:  # A blank picture, for which nothing was written.
+                continue
+            signs = {name: round(sign, 4) for name, sign in writer.evidence(result["candidate"]).items()}
+            name = Path(path).relative_to(data).as_posix()
+            rows.append({"style": style, "file_name": name, "caption": result["generated_text"], "evidence": signs})
+        write_jsonl(output, rows)
 
 
 if __name__ == "__main__":

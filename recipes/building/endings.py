@@ -24,16 +24,15 @@ class EndingTrainer(PromptCaptionTrainer):
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
         backbone = self.model.backbone
-        index, (stop,) = (
-            backbone.token_index,
-            [backbone.end_token_id] if backbone.unlearned_marks else backbone.tokenize("."),
-        )
+        (stop,) = [backbone.end_token_id] if backbone.unlearned_marks else backbone.tokenize(".")
         labels, weights, early = inputs["labels"], [], []
         for caption in labels.flatten(0, 1):
             ids = caption[caption >= 0].tolist()
-            words = [len(index.decode(ids[:i]).split()) for i in range(len(ids))]
-            long_enough = max(words, default=0) >= self._least_words
-            weights += [long_enough * (_ENDING_WEIGHT if token == stop else 1.0) for token in ids]
+            words = [len(backbone.token_index.decode(ids[:i]).split()) for i in range(len(ids))]
+            if max(words, default=0) >= self._least_words:
+                weights += [_ENDING_WEIGHT if token == stop else 1.0 for token in ids]
+            else:
+                weights += [0.0] * len(ids)
             early += [count < self._least_words for count in words]
         logits = model(**inputs).logits
         weight = logits.new_tensor(weights)

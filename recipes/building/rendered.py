@@ -24,7 +24,8 @@ def _with_sign(photo: Image.Image, text: str, chance: random.Random) -> Image.Im
     _, _, width, height = map(int, ImageDraw.Draw(photo).textbbox((0, 0), lines, font))
     sign = Image.new("RGBA", (width + 80, height + 80), ground)
     ImageDraw.Draw(sign).text((40, 34), lines, ink, font, align="center")
-    sign = ImageOps.expand(sign, margin := width // 6)
+    margin = width // 6
+    sign = ImageOps.expand(sign, margin)
     corners = [0, 0, 0, sign.height, *sign.size, sign.width, 0]
     slanted = [place + chance.uniform(-0.6, 0.6) * margin for place in corners]
     sign = sign.transform(sign.size, Image.Transform.QUAD, slanted, Image.Resampling.BICUBIC)
@@ -42,7 +43,8 @@ def signs(photos: list[dict[str, Any]], folder: Path) -> list[dict[str, Any]]:
     for number, (photo, slogan) in enumerate(zip(without_writing(photos), _SLOGANS, strict=False)):
         chance = random.Random(number)
         text = chance.choice([slogan, slogan.upper()])
-        _with_sign(Image.open(photo["image"]).convert("RGB"), text, chance).save(path := folder / f"sign-{number}.jpg")
+        path = folder / f"sign-{number}.jpg"
+        _with_sign(Image.open(photo["image"]).convert("RGB"), text, chance).save(path)
         rows.append({"image": str(path), "text": f'{plain[photo["image_id"]][:-1]}, with a sign that says "{text}".'})
     return rows
 
@@ -55,11 +57,13 @@ def pages(folder: Path) -> list[dict[str, Any]]:
         chance = random.Random(number)
         ground, ink = chance.choice([("white", "black")] * 3 + [("ivory", "black"), ("#202124", "white")])
         page = Image.new("RGB", chance.choice([(1080, 1620), (1080, 1620), (1000, 1300), (1100, 560)]), ground)
-        pen, body = ImageDraw.Draw(page), _font(chance, size := chance.randint(24, 36))
+        size = chance.randint(24, 36)
+        pen, body = ImageDraw.Draw(page), _font(chance, size)
         pen.text((50, 40), title, ink, _font(chance, chance.randint(42, 58)))
         paragraphs = [" ".join(chance.sample(sentences, chance.randint(1, 4))) for _ in range(20)]
         pen.text((50, 140), "\n\n".join(textwrap.fill(one, 1650 // size) for one in paragraphs), ink, body, spacing=12)
-        page.save(path := folder / f"page-{number}.png")
+        path = folder / f"page-{number}.png"
+        page.save(path)
         titled = f'A page of text titled "{title}"'
         long = f"{titled} has several paragraphs of small {ink} print on a plain background."
         rows.append(

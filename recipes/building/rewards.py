@@ -20,7 +20,11 @@ _GOOD_CIDER = 50  # For a long caption.
 
 def long_enough_cider(references: Sequence[Sequence[str]], least_words: int) -> Reward:
     scorer = CiderScorer(references)
-    return lambda caption, own: scorer.score(caption, own) / _GOOD_CIDER * (len(split_words(caption)) >= least_words)
+
+    def reward(caption: str, own: list[str]) -> float:
+        return scorer.score(caption, own) / _GOOD_CIDER if len(split_words(caption)) >= least_words else 0.0
+
+    return reward
 
 
 class RewardTrainer(PromptCaptionTrainer):
@@ -41,7 +45,7 @@ class RewardTrainer(PromptCaptionTrainer):
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
         decode = self.model.backbone.token_index.decode
-        given = {key: value for key, value in inputs.items() if key != "labels"}
+        given = {key: value for key, value in inputs.items() if key not in ("labels", "cues")}
         candidates = self._candidates(given)
         labels = pad_labels(candidates)
         surprise = cross_entropy(model(**given, labels=labels).logits, labels[labels >= 0], reduction="none")

@@ -1,22 +1,21 @@
-"""The training rows of each stage that `styles.json` lists."""
+"""The training rows of each stage that a recipe lists."""
 
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from recipes.building.signs import render, without_writing
 from recipes.building.targets import by_agreement, from_corpus, of_length
-from recipes.photos import DATA, read_jsonl
+from recipes.photos import DATA, Rows, read_jsonl
 
-Rows = list[dict[str, Any]]
 _LEAST_CIDER = 100
 
 
 class Sources:
     def __init__(self, photos: Rows, used: int, corpus: Path, work: Path) -> None:
         self._all, self._photos, self._corpus, self._work = photos, photos[:used], corpus, work
-        self._own, self._unused = by_agreement(photos)[:used], photos[used:]
+        self._agreed = by_agreement(photos)
+        self._own, self._unused = self._agreed[:used], photos[used:]
         self.references = [photo["captions"] for photo in photos]
 
     @cached_property
@@ -57,13 +56,14 @@ class Sources:
     def for_lora(self, start: int, stop: int, first: int, last: int | None) -> Rows:
         """A span of photos with their plain and long captions, and any that the model got wrong; and of rewritings."""
         written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl")}, []
-        for photo, own in list(zip(self._all, by_agreement(self._all), strict=True))[start:stop]:
+        for photo, own in list(zip(self._all, self._agreed, strict=True))[start:stop]:
             row = written[photo["image_id"]]
             for style, captions in (("factual", [*row["factual"], own[0]]), ("long", row["long"])):
                 rejected = row.get("rejected", {}).get(style, [])
                 rows.append({"style": style, "image": photo["image"], "captions": captions, "rejected": rejected})
-        rewritings = [{**row, "captions": [row["caption"]]} for row in read_jsonl(DATA / "rewritings.jsonl")]
-        return rows + rewritings[first:last]
+        for row in read_jsonl(DATA / "rewritings.jsonl")[first:last]:
+            rows.append({"style": row["style"], "draft": row["draft"], "cue": row["cue"], "captions": [row["caption"]]})
+        return rows
 
     def long_and_plain(self, photos: int) -> Rows:
         """The long captions, each beside a plain one that ends too soon, for `EndingTrainer`."""
@@ -76,7 +76,7 @@ class Sources:
         written, captions = {row["image"]: row["captions"] for row in self.written("long", whole=False)}, []
         for photo, own, borrowed in zip(self._photos, self._own, self._borrowed, strict=True):
             long = of_length([*written.get(photo["image"], ()), *own[:4], *borrowed], 16, 24)[:2]
-            captions.append(long and long + of_length(own, 10, 15)[:1])
+            captions.append(long + of_length(own, 10, 15)[:1] if long else [])
         return self._rows(captions)
 
     def referenced(self) -> Rows:

@@ -39,7 +39,8 @@ def load_font(font_file: str, size: float) -> ImageFont.FreeTypeFont:
 
 def draw_sign(photo: Image.Image, text: str, font_file: str, chance: random.Random) -> Image.Image:
     photo = photo.convert("RGB")
-    font = load_font(font_file, size := min(photo.size) * chance.uniform(0.06, 0.13))
+    size = min(photo.size) * chance.uniform(0.06, 0.13)
+    font = load_font(font_file, size)
     font = font.font_variant(size=size * min(1, 0.6 * photo.width / font.getlength(text)))
     ink, ground = chance.sample([chance.choice(LIGHT), chance.choice(DARK)], 2)
     width, height = int(font.getlength(text) + font.size), int(font.size * chance.uniform(1.5, 2.2))

@@ -37,11 +37,8 @@ def from_corpus(photos: list[dict[str, Any]], corpus: Iterable[str]) -> list[lis
     frequency = Counter(word for key in sentences for word in set(key.split()))
     by_rarest_word = defaultdict(list)
     for key, text in sentences.items():
-        if (
-            (content := set(key.split()) - _FUNCTION_WORDS)
-            and not ends_in_mid_phrase(text)
-            and not repeats_itself(text)
-        ):
+        content = set(key.split()) - _FUNCTION_WORDS
+        if content and not ends_in_mid_phrase(text) and not repeats_itself(text):
             by_rarest_word[min(sorted(content), key=frequency.__getitem__)].append((content, as_sentence(text)))
     references, fitting = [photo["captions"] for photo in photos], []
     for captions in references:

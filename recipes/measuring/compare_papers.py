@@ -9,7 +9,6 @@ import argparse
 import json
 from collections.abc import Callable
 from functools import partial
-from operator import sub
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -26,8 +25,9 @@ from hf_prompt_caption import (
 from hf_prompt_caption.evaluation.scores import cider_d
 from recipes.building.build_text_only import agreed_sentences, train
 from recipes.building.targets import as_sentence, of_length
-from recipes.measuring.measure import INSTRUCTIONS, Rows, caption_all, save
-from recipes.photos import read_photos
+from recipes.captioning import caption_all
+from recipes.measuring.measure import INSTRUCTIONS, save
+from recipes.photos import Rows, predictions, read_photos
 
 Run = dict[str, dict[str, Any]]  # For each set of photos or each style: the figures, captions and CIDEr of each photo.
 SENTENCES = 2048
@@ -62,14 +62,15 @@ class Comparisons:
     ) -> dict[str, Any]:
         photos = self._sets[on]
         texts = caption_all(model, photos, num_beams=1, max_new_tokens=40, decoding_aids=False, **options)
-        rows = [{"file_name": one["file_name"], "caption": text} for one, text in zip(photos, texts, strict=True)]
+        rows = predictions(photos, texts)
         figures = evaluate_captions(photos, predictions=rows, style=scored_as, clip_score=False)[scored_as]
         each = cider_d(texts, [photo["captions"] for photo in photos])
         return {key: figures[key] for key in FIGURES} | {"captions": texts, "each": each}
 
     def viecap(self, length: int, entities: bool) -> Run:
         every = agreed_sentences(self._data / "text" / "coco.jsonl.gz", self._work).read_text("utf-8").splitlines()
-        (sentences := self._work / "few.txt").write_text("\n".join(every[:SENTENCES]), encoding="utf-8")
+        sentences = self._work / "few.txt"
+        sentences.write_text("\n".join(every[:SENTENCES]), encoding="utf-8")
         folder = self._work / f"viecap-{length}-{entities}"
         flags = ["--projector", f"length={length}", "--entities" if entities else "--no-entities"]
         train(sentences, folder, "--validation-share", 0, *flags)
@@ -130,7 +131,8 @@ class Comparisons:
         }
         self._work.mkdir(parents=True, exist_ok=True)
         for name, run in runs.items():
-            if not (path := self._work / f"{name}.json").exists():
+            path = self._work / f"{name}.json"
+            if not path.exists():
                 path.write_text(json.dumps(run()), encoding="utf-8")
         return {name: json.loads((self._work / f"{name}.json").read_bytes()) for name in runs}
 
@@ -142,7 +144,8 @@ def summary(runs: dict[str, Run]) -> dict[str, Any]:
         for column, own in run.items():
             figures[name][column] = {key: own[key] for key in FIGURES}
             if name in BASELINES:
-                gains = [*map(sub, own["each"], runs[BASELINES[name]][column]["each"])]
+                baseline = runs[BASELINES[name]][column]
+                gains = [ours - its for ours, its in zip(own["each"], baseline["each"], strict=True)]
                 figures[name][column] |= {"gain": fmean(gains), "margin": 1.96 * stdev(gains) / len(gains) ** 0.5}
     return figures
 

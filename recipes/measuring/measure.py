@@ -3,7 +3,7 @@
     python -m recipes.measuring.measure DATA_FOLDER [--only RUN]...
 
 Captions that are already in `results/captions` are kept, so the command continues where it stopped. Delete a run's
-file to caption it anew. `docs/development.md` lists what the data folder holds.
+file to caption it anew. `recipes/README.md` lists what the data folder holds.
 """
 
 import argparse
@@ -14,21 +14,15 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from hf_prompt_caption.generation.request import Request
-from hf_prompt_caption.modeling.captioning import finished_text, generate_captions
 from tqdm import tqdm
 
-from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled, evaluate_captions
+from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
 from hf_prompt_caption.evaluation.chair import Chair
-from hf_prompt_caption.processing.processor import stack_images
 from hf_prompt_caption.text.names import is_said
-from hf_prompt_caption.training.feature_cache import FeatureCache
-from recipes.building.joint_lora import read_cues
+from recipes.captioning import BATCH, CachingPipeline
 from recipes.measuring.voices import variety
-from recipes.photos import DATA, RESULTS, read_jsonl, read_photos, write_jsonl
+from recipes.photos import DATA, RESULTS, Rows, read_cues, read_json, read_jsonl, read_photos, write_jsonl
 
-Rows = list[dict[str, Any]]
-BATCH = 25
 PHOTOS = 150
 READ_PHOTOS = 100
 PARAGRAPH_PHOTOS = 50
@@ -37,7 +31,7 @@ NAMED_PHOTOS = 40
 VOICES = ("positive", "negative", "romantic", "humorous")
 _UNREAD = ("short", "medium", "text", "text-no-writing", "entities")
 PEERS = ("blip2", "blip_large", "viecap", "magic")
-INSTRUCTIONS = json.loads((DATA / "instructions.json").read_text(encoding="utf-8"))
+INSTRUCTIONS = read_json(DATA / "instructions.json")
 
 
 class Run(NamedTuple):
@@ -46,23 +40,9 @@ class Run(NamedTuple):
     in_words: bool = False  # Plain SmolVLM, given an instruction and no entities.
 
 
-def encode(
-    model: PromptCaptionModel, photos: Rows, cache: FeatureCache | None = None, tiles: int = 1
-) -> dict[str, Any]:
-    processor, cache = PromptCaptionProcessor.from_model(model), cache or FeatureCache(model)
-    rows = [cache.fetch(model, processor(images=photo["image"], tiles=tiles))[1] for photo in photos]
-    return {name: stack_images([row[name] for row in rows]) for name in rows[0]}
-
-
-def caption_all(model: PromptCaptionModel, photos: Rows, **options: Any) -> list[str]:
-    cache, decode = FeatureCache(model), PromptCaptionProcessor.from_model(model).batch_decode
-    batches = (encode(model, photos[start : start + BATCH], cache) for start in range(0, len(photos), BATCH))
-    return [text for batch in batches for text in decode(model.generate(**batch, **options))]
-
-
 class Measurer:
-    def __init__(self, data: Path, dtype: str) -> None:
-        self._data, self._dtype = data, dtype
+    def __init__(self, data: Path, checkpoint: Path | str, dtype: str) -> None:
+        self._data, self._checkpoint, self._dtype = data, checkpoint, dtype
         self.coco, mixed = read_photos(data / "coco" / "test"), read_photos(data / "mixed" / "test")
         sets = dict.fromkeys(("long", *VOICES), self.coco[:READ_PHOTOS])
         sets |= dict.fromkeys(("short", "medium"), self.coco[:PARAGRAPH_PHOTOS])
@@ -76,18 +56,19 @@ class Measurer:
         self.runs = {name: Run(name.split("-")[0], photos.copy) for name, photos in sets.items()}
         self.runs["text-no-writing"] = Run("text", self._without_writing)
         self.runs["entities"] = Run("factual", self._with_omitted_object)
-        self.runs |= {f"{name}-in-words": Run(name.split("-")[0], own.copy, True) for name, own in in_words.items()}
+        for name, photos in in_words.items():
+            self.runs[f"{name}-in-words"] = Run(name.split("-")[0], photos.copy, in_words=True)
 
     @cached_property
-    def _model(self) -> PromptCaptionModel:
-        model = PromptCaptionModel.from_pretrained(bundled(), dtype=self._dtype)
+    def _captioner(self) -> CachingPipeline:
+        model = PromptCaptionModel.from_pretrained(self._checkpoint, dtype=self._dtype)
         for style, text in INSTRUCTIONS.items():
             search = {"num_beams": 1, "max_new_tokens": 160 if style == "detailed" else 40}
             model.add_style(f"{style}-in-words", text, generate_kwargs=search)
-        return model
+        return CachingPipeline(model, batch_size=BATCH)
 
     def _without_writing(self) -> Rows:
-        ids = json.loads((DATA / "photos_without_writing.json").read_text(encoding="utf-8"))["image_ids"]
+        ids = read_json(DATA / "photos_without_writing.json")["image_ids"]
         return [photo for photo in self.coco if photo["image_id"] in ids]
 
     def _with_omitted_object(self) -> Rows:
@@ -95,7 +76,8 @@ class Measurer:
         photos, chair = [], Chair([])
         for index, (photo, row) in enumerate(zip(self.coco, self.captions("factual"), strict=True)):
             named = set(chair.mentions(row["caption"]))
-            if omitted := [name for name in photo["objects"] if named.isdisjoint(chair.mentions(name))]:
+            omitted = [name for name in photo["objects"] if named.isdisjoint(chair.mentions(name))]
+            if omitted:
                 photos.append({**photo, "entities": [omitted[index % len(omitted)]]})
         return photos[:NAMED_PHOTOS]
 
@@ -104,20 +86,15 @@ class Measurer:
         photos, rows = run.photos(), read_jsonl(path) if path.exists() else []
         style = f"{run.style}-in-words" if run.in_words else run.style
         for start in tqdm(range(len(rows), len(photos), BATCH), desc=name, unit="batch", disable=None):
-            batch, model = photos[start : start + BATCH], self._model
-            encoded = encode(model, batch, tiles=model.style_bank[style].decoding.tiles)
-            named = [[] if run.in_words else photo.get("entities") for photo in batch]
+            batch = photos[start : start + BATCH]
+            inputs = [{"image": one["image"], "entities": [] if run.in_words else one.get("entities")} for one in batch]
             is_read = name not in _UNREAD and not run.in_words and (name != "factual" or start < READ_PHOTOS)
-            requests = [Request(i, style, own, confidence=is_read) for i, own in enumerate(named)]
-            found, decode = (
-                generate_captions(model, requests, encoded, {}),
-                PromptCaptionProcessor.from_model(model).decode,
-            )
-            for photo, one in zip(batch, found, strict=True):
+            for photo, (result,) in zip(batch, self._captioner(inputs, style=style, confidence=is_read), strict=True):
                 row = {key: photo[key] for key in ("file_name", "entities") if key in photo}
-                row |= {"cues": one.request.cues} if run.style in VOICES and not run.in_words else {}
-                row |= {"style": run.style, "caption": finished_text(model, one, decode(one.tokens))}
-                rows.append(row | {"cut_off": one.cut_off, "confidence": one.confidence and round(one.confidence, 3)})
+                if "cues" in result:
+                    row["cues"] = result["cues"]
+                row |= {"style": run.style, "caption": result["generated_text"]}
+                rows.append(row | {"cut_off": result["candidate"].cut_off, "confidence": result.get("confidence")})
             write_jsonl(path, rows)
         return rows
 
@@ -134,17 +111,15 @@ class Measurer:
         photos, texts = run.photos(), [row["caption"] for row in rows]
         figures = self._score(photos, rows, run.style)
         if run.in_words:
-            figures["ours"] = self._score(
-                photos, self.captions(name.removesuffix("-in-words"))[: len(photos)], run.style
-            )
+            ours = self.captions(name.removesuffix("-in-words"))
+            figures["ours"] = self._score(photos, ours[: len(photos)], run.style)
         elif run.style in VOICES:
             figures |= variety(texts, self._text("coco.jsonl.gz"), ())
             cues = read_cues()[run.style]
             remarks = [cues[row["cues"][0]] if row["cues"] else None for row in rows]
             figures["cued"] = 100 * fmean(remark is not None for remark in remarks)
-            figures["verbatim"] = 100 * fmean(
-                bool(one) and one in text for one, text in zip(remarks, texts, strict=True)
-            )
+            verbatim = [bool(remark) and remark in text for remark, text in zip(remarks, texts, strict=True)]
+            figures["verbatim"] = 100 * fmean(verbatim)
         elif name == "entities":
             figures["named"] = 100 * fmean(is_said(row["entities"][0], row["caption"]) for row in rows)
         return figures
@@ -168,13 +143,15 @@ def save(name: str, figures: dict[str, Any]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--model", default=bundled(), help="a checkpoint that is to be shipped")
     parser.add_argument("--dtype", default="bfloat16", help="float32 on a processor without it")
     parser.add_argument("--only", action="append", metavar="RUN", help="such as negative, long-in-words or peers")
     args = parser.parse_args()
 
-    measurer = Measurer(args.data, args.dtype)
+    measurer = Measurer(args.data, args.model, args.dtype)
     names = [*measurer.runs, "peers"]
-    if unknown := set(args.only or ()) - set(names):
+    unknown = set(args.only or ()) - set(names)
+    if unknown:
         parser.error(f"No run is named {', '.join(unknown)}. These exist: {', '.join(names)}.")
     for name in args.only or names:
         save(name, measurer.peers() if name == "peers" else measurer.figures(name))

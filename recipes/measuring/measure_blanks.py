@@ -24,7 +24,8 @@ def blank(number: int) -> bytes:
         picture.putalpha(int(chance.choice([0, 128])))
     elif kind == 4:
         ImageDraw.Draw(picture).line((0, picture.height // 2, width, picture.height // 2), "grey")
-    picture.save(file := io.BytesIO(), "JPEG" if kind in (1, 2) else "PNG")
+    file = io.BytesIO()
+    picture.save(file, "JPEG" if kind in (1, 2) else "PNG")
     return file.getvalue()
 
 

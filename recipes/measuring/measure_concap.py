@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
-from recipes.measuring.measure import BATCH, PHOTOS, caption_all, save
-from recipes.photos import RESULTS, read_jsonl, read_photos, write_jsonl
+from recipes.captioning import BATCH, caption_all
+from recipes.measuring.measure import PHOTOS, save
+from recipes.photos import RESULTS, predictions, read_jsonl, read_photos, write_jsonl
 
 
 def figures(data: Path, model: PromptCaptionModel, style: str) -> dict[str, Any]:
     photos = read_photos(data / "coco" / "test")[: None if style == "factual" else PHOTOS]
-    rows = read_jsonl(path) if (path := RESULTS / "captions" / f"concap-{style}.jsonl").exists() else []
+    path = RESULTS / "captions" / f"concap-{style}.jsonl"
+    rows = read_jsonl(path) if path.exists() else []
     while batch := photos[len(rows) : len(rows) + BATCH]:
-        texts = caption_all(model, batch, style=style)
-        rows += [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(batch, texts, strict=True)]
+        rows += predictions(batch, caption_all(model, batch, style=style))
         write_jsonl(path, rows)
     words = data / "style_words.json"
     return evaluate_captions(photos, predictions=rows, style=style, style_words=words, clip_score=False)[style]

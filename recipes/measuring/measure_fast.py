@@ -14,7 +14,7 @@ from transformers import pipeline
 from hf_prompt_caption import bundled, evaluate_captions
 from hf_prompt_caption.runtime.kernels import HAS_VNNI
 from recipes.measuring.measure import PHOTOS, save
-from recipes.photos import RESULTS, read_photos, write_jsonl
+from recipes.photos import RESULTS, predictions, read_photos, write_jsonl
 
 SUFFIX = "" if HAS_VNNI else "-avx2"
 
@@ -24,7 +24,7 @@ def figures(data: Path, checkpoint: str, dtype: str, styles: list[str]) -> dict[
     for style in styles:
         photos = read_photos(data / "coco" / "test")[: None if style == "factual" else PHOTOS]
         texts = [own[0]["generated_text"] for own in captioner([photo["image"] for photo in photos], style=style)]
-        rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
+        rows = predictions(photos, texts)
         write_jsonl(RESULTS / "captions" / f"{checkpoint}-{dtype}{SUFFIX}-{style}.jsonl", rows)
         words = data / "style_words.json"
         found |= evaluate_captions(photos, predictions=rows, style=style, style_words=words, clip_score=False)

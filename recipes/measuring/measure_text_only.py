@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
-from recipes.measuring.measure import Rows, caption_all, save
-from recipes.photos import RESULTS, read_photos, write_jsonl
+from recipes.captioning import caption_all
+from recipes.measuring.measure import save
+from recipes.photos import RESULTS, Rows, predictions, read_photos, write_jsonl
 
 
 def score(photos: Rows, texts: list[str]) -> dict[str, Any]:
-    rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
+    rows = predictions(photos, texts)
     return dict(evaluate_captions(photos, predictions=rows, style="factual", clip_score=False)["factual"])
 
 
@@ -24,8 +25,7 @@ def figures(data: Path) -> dict[str, Any]:
     for name in ("coco", "flickrstyle", "nocaps"):
         photos = read_photos(data / name / "test")
         texts = caption_all(model, photos)
-        rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
-        write_jsonl(RESULTS / "captions" / f"text-only-{name}.jsonl", rows)
+        write_jsonl(RESULTS / "captions" / f"text-only-{name}.jsonl", predictions(photos, texts))
         found[name] = score(photos, texts)
         if "viecap" in photos[0]:
             found[f"{name}-viecap"] = score(photos, [photo["viecap"] for photo in photos])

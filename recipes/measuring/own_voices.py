@@ -15,9 +15,9 @@ from transformers import pipeline
 
 from hf_prompt_caption import bundled, evaluate_captions
 from hf_prompt_caption.text.sentences import LENGTHS, as_sentence, split_words
-from recipes.measuring.measure import Rows, save
+from recipes.measuring.measure import save
 from recipes.measuring.processes import timed_command
-from recipes.photos import RESULTS, read_jsonl, read_photos, write_jsonl
+from recipes.photos import RESULTS, Rows, predictions, read_jsonl, read_photos, write_jsonl
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "voices"
 PHOTOS, SENTENCES, BATCH = 50, 300, 10
@@ -39,8 +39,9 @@ def sentences(name: str, data: Path) -> list[str]:
 
 
 def train(name: str, data: Path, work: Path) -> dict[str, Any]:
-    if not (record := work / f"{name}.json").exists():
-        (source := work / f"{name}.txt").write_text("\n".join(sentences(name, data)[:SENTENCES]), "utf-8")
+    record, source = work / f"{name}.json", work / f"{name}.txt"
+    if not record.exists():
+        source.write_text("\n".join(sentences(name, data)[:SENTENCES]), "utf-8")
         cost = timed_command("train", "--style", f"{name}={source}", "--output", work / name)
         shipped, own = Path(bundled()), (work / name / "styles" / name).rglob("*.*")
         weights = [path.relative_to(shipped) for path in shipped.glob("styles/**/*.safetensors")]
@@ -57,16 +58,15 @@ def caption(folder: Path | str, photos: Rows, **options: Any) -> list[str]:
 
 
 def captions(run: str, photos: Rows, work: Path) -> list[str]:
-    if not (path := RESULTS / "captions" / f"own-{run}.jsonl").exists():
+    path = RESULTS / "captions" / f"own-{run}.jsonl"
+    if not path.exists():
         texts = caption(bundled(), photos, **SHIPPED[run]) if run in SHIPPED else caption(work / run, photos, style=run)
-        write_jsonl(
-            path, [{"file_name": one["file_name"], "caption": text} for one, text in zip(photos, texts, strict=True)]
-        )
+        write_jsonl(path, predictions(photos, texts))
     return [row["caption"] for row in read_jsonl(path)]
 
 
 def cider(photos: Rows, texts: list[str]) -> float:
-    rows = [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
+    rows = predictions(photos, texts)
     return float(evaluate_captions(photos, predictions=rows, style="factual", clip_score=False)["factual"]["cider"])
 
 
@@ -75,10 +75,9 @@ def figures(run: str, data: Path, work: Path) -> dict[str, Any]:
     photos = [photo for photo in everything if run != "shop" or "person" not in photo["objects"]][:PHOTOS]
     found = train(run, data, work) if run in VOICES else {}
     texts = captions(run, photos, work)
-    if length := run.partition("+")[2]:
-        found["in_range"] = 100 * fmean(
-            LENGTHS[length][0] <= len(split_words(text)) <= LENGTHS[length][1] for text in texts
-        )
+    if "+" in run:
+        least, most = LENGTHS[run.partition("+")[2]]
+        found["in_range"] = 100 * fmean(least <= len(split_words(text)) <= most for text in texts)
     if run == "framed":
         found["framed"] = 100 * fmean(text.startswith(OPENING) and text.endswith(ENDING) for text in texts)
         texts = [text.removeprefix(OPENING).removesuffix(ENDING) for text in texts]

@@ -14,7 +14,7 @@ FAULTS = ("wrong", "broken", "off", "unkind")
 
 
 def verdicts(name: str = "readings") -> dict[str, dict[str, Counter[str]]]:
-    """By run, as `results/captions` names it, and then by system: `current`, `release` or `plain`."""
+    """By run, as `results/captions` names it, and then by system: `current`, or one that was shuffled in."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for row in read_jsonl(RESULTS / f"{name}.jsonl"):
         counts[row["run"]][row["system"]][row["verdict"]] += 1
@@ -40,7 +40,8 @@ def rated(runs: Collection[str]) -> list[tuple[float, bool]]:
 def confidence_figures(runs: Collection[str]) -> list[Any]:
     """Captions, wrong ones, the area under the ROC curve, the calibration, and the errors in the least sure fifth."""
     chances, wrong = zip(*sorted(rated(runs), key=lambda pair: pair[0]), strict=True)
-    area, found = roc_auc_score(wrong, [-chance for chance in chances]), sum(wrong[: len(wrong) // 5]) / sum(wrong)
+    area = roc_auc_score(wrong, [-chance for chance in chances])
+    found = sum(wrong[: len(wrong) // 5]) / sum(wrong)
     return [
         len(wrong),
         sum(wrong),

@@ -10,7 +10,6 @@ PAGE = ROOT / "docs" / "performance.md"
 CASES = {
     "default": "`default`",
     "default-float32": "`default` in float32",
-    "release": "`default` of release 4ecb0c6",
     "llama.cpp": "llama.cpp, Q8_0",
     "openvino-int8": "OpenVINO's own pipeline, int8",
     "openvino": "OpenVINO's own pipeline, float32",

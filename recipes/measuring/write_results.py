@@ -78,7 +78,9 @@ def read(name: str) -> Any:
 
 
 def cell(value: Any) -> str:
-    return "" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    return f"{value:.1f}" if isinstance(value, float) else str(value)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -94,18 +96,10 @@ def readings_table() -> str:
     def row(run: str, systems: dict[str, Any]) -> list[Any]:
         style, _, pictures = run.partition("-")
         own, where = systems["current"], pictures or ("mixed" if style == "alt" else "COCO")
-        others = [good_share(systems[other]) if other in systems else None for other in ("release", "plain")]
-        return [f"`{style}`", where, own.total(), good_share(own), *(own[fault] for fault in FAULTS), *others]
+        plain = good_share(systems["plain"]) if "plain" in systems else None
+        return [f"`{style}`", where, own.total(), good_share(own), *(own[fault] for fault in FAULTS), plain]
 
-    headings = [
-        "Style",
-        "On",
-        "Read",
-        "Good %",
-        *map(str.capitalize, FAULTS),
-        "Release, good %",
-        "Plain SmolVLM, good %",
-    ]
+    headings = ["Style", "On", "Read", "Good %", *map(str.capitalize, FAULTS), "Plain SmolVLM, good %"]
     return table(headings, (row(run, systems) for run, systems in verdicts().items()))
 
 
@@ -124,8 +118,8 @@ def in_words_table() -> str:
     keys, rows = ("cider", "style_rate", "whole_sentences"), []
     for style in STYLES:
         plain = read(f"{style}-in-words")
-        pairs = [plain[key] is not None and f"{plain['ours'][key]:.0f} / {plain[key]:.0f}" for key in keys]
-        rows.append([f"`{style}`", plain["photos"], *(pair or None for pair in pairs)])
+        pairs = [None if plain[key] is None else f"{plain['ours'][key]:.0f} / {plain[key]:.0f}" for key in keys]
+        rows.append([f"`{style}`", plain["photos"], *pairs])
     return table(["Ours / plain", "Photos", *map(HEADINGS.get, keys)], rows)
 
 

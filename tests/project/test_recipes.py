@@ -9,6 +9,9 @@ from hf_prompt_caption.data.records import read_document
 from hf_prompt_caption.generation.processors.guard import forbidden_next
 from hf_prompt_caption.modeling.loading import read_config, read_style
 from hf_prompt_caption.text.sentences import split_words
+from recipes.building.finishing import finished, prompt_only_recipe
+from recipes.building.manifest import MANIFEST, OWN, read_manifest, sha256
+from recipes.photos import DATA, read_cues, read_json
 
 ROOT = Path(__file__).parents[2]
 RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))
@@ -43,16 +46,37 @@ def test_the_shipped_styles_are_the_recipes():
     for name, recipe in RECIPE["styles"].items():
         style, (prompt, _, _) = read_style(Path(bundled()), name)
         assert len(prompt) == 16
-        assert style.decoding.never_of_people == RECIPE["never_of_people"]
+        assert list(style.never_of_people) == RECIPE["never_of_people"]
         assert style.decoding.generate_kwargs.items() >= recipe["generate_kwargs"].items()
         assert "min_new_tokens" not in style.decoding.generate_kwargs
 
 
+@pytest.mark.parametrize("checkpoint", ["default", "concap"])
+def test_finishing_a_shipped_style_again_leaves_its_settings_as_they_are(checkpoint):
+    recipes = RECIPE["styles"]
+    if checkpoint == "concap":
+        recipes = {
+            name: prompt_only_recipe(name, own) for name, own in read_json(DATA / "concap.json")["styles"].items()
+        }
+    for name, recipe in recipes.items():
+        style = read_style(Path(bundled(checkpoint)), name)[0]
+        tokens = {key: value for key, value in style.decoding.generate_kwargs.items() if key == "suppress_tokens"}
+        biases = style.decoding.generate_kwargs.get("sequence_bias", [])
+        assert finished(style, recipe | {"generate_kwargs": recipe["generate_kwargs"] | tokens}, biases) == style
+
+
+def test_the_manifest_has_the_projects_data_as_it_is_and_terms_for_every_file():
+    rows = read_manifest(MANIFEST)
+    assert all(row["source"] and row["terms"] for row in rows)
+    own = {row["path"]: row["sha256"] for row in rows if row["path"].startswith(OWN)}
+    assert len(own) >= 18
+    assert own == {path: sha256(ROOT / path) for path in own}, "Run `python -m recipes.building.manifest DATA`."
+
+
 def test_the_shipped_cues_are_the_recipes():
-    read_cues = runpy.run_path(str(ROOT / "recipes/building/joint_lora.py"))["read_cues"]
     for voice, cues in read_cues().items():
         style = read_style(Path(bundled()), voice)[0]
-        assert (style.cues, style.decoding.style_words) == (cues, [])
+        assert (style.cues, style.steering.word_pooling.words) == (cues, ())
         assert style.brief_remarks == read_cues("brief_remarks")[voice]
         assert style.brief_remarks.keys() == cues.keys()
 
