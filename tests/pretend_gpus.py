@@ -66,6 +66,8 @@ class PretendGpus(TorchFunctionMode):
         kwargs, name = dict(kwargs or {}), getattr(function, "__name__", "")
         if name == "__get__" and function in _PROPERTIES:
             return _PROPERTIES[function](place_of(args[0]))
+        if function is torch.device and args and isinstance(args[0], int):
+            return parse(args[0])
         if name in _MOVES:
             return _MOVES[name](*args, **kwargs)
         if name in _UNCHECKED:

@@ -108,6 +108,8 @@ class PromptCaptionPipeline(Pipeline):
         elif isinstance(processor, str | os.PathLike):
             processor = PromptCaptionProcessor.from_pretrained(processor)
         self._lock = threading.Lock()
+        if model.is_loaded:
+            model.runtime.cast_before_move(best_device(device))
         super().__init__(model=model, processor=processor, device=device, **kwargs)
         model.runtime.suit_device()
 

@@ -22,6 +22,7 @@ from hf_prompt_caption import (
 )
 from hf_prompt_caption.cli import common
 from hf_prompt_caption.generation.processors.steering import VoiceWords
+from hf_prompt_caption.modeling import frozen_models
 from hf_prompt_caption.runtime import precision
 from hf_prompt_caption.training.tuning import Tuning
 
@@ -105,6 +106,59 @@ def test_so_does_an_image_text_model_over_two(family, tmp_path):
     model.add_style("manual", "A photo", generate_kwargs={"max_new_tokens": 4})
     model.add_style("learned", length=3, generate_kwargs={"max_new_tokens": 4})
     check_on_gpus(model, 2)
+
+
+class WatchedGpus(PretendGpus):
+    """Keeps each weight that is moved to a card, with the dtype that it arrives in."""
+
+    def __init__(self):
+        super().__init__()
+        self.arrivals = []
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = super().__torch_function__(function, types, args, kwargs)
+        is_move = getattr(function, "__name__", "") == "to" and isinstance(args[0], torch.nn.Parameter)
+        if is_move and place_of(result).type == "cuda":
+            self.arrivals.append((args[0], result.dtype))
+        return result
+
+    def frozen_dtypes(self, model):
+        own = set(model.style_bank.parameters())
+        return {dtype for weight, dtype in self.arrivals if weight not in own}
+
+
+@pytest.fixture
+def card(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
+    return WatchedGpus()
+
+
+@pytest.mark.parametrize(("dtype", "on_the_card"), [("auto", torch.bfloat16), ("float32", torch.float32)])
+def test_a_loaded_model_is_halved_before_it_goes_to_a_card(pristine_checkpoint, card, dtype, on_the_card):
+    model = PromptCaptionModel.from_pretrained(pristine_checkpoint, dtype=dtype)
+    with card:
+        pipeline("image-to-text", model=model, device=0)
+        assert (model.device, card.frozen_dtypes(model)) == (torch.device("cuda:0"), {on_the_card})
+    assert (model.dtype, model.style_bank.prompt("factual").dtype) == (on_the_card, torch.float32)
+
+
+def test_a_checkpoint_is_loaded_straight_onto_the_card_in_half_precision(pristine_checkpoint, card, monkeypatch):
+    asked = []
+
+    def on_the_cpu(load):
+        def loading(*arguments, device_map, dtype):
+            asked.append((device_map, dtype))
+            with torch._C.DisableTorchFunction():  # transformers' loader would need a real card.
+                return load(*arguments, device_map=None, dtype=dtype)
+
+        return loading
+
+    for name in ("load_backbone", "EntityRetriever"):
+        monkeypatch.setattr(frozen_models, name, on_the_cpu(getattr(frozen_models, name)))
+    with card:
+        model = pipeline("image-to-text", model=pristine_checkpoint, device=0).model
+    assert asked == [(torch.device("cuda:0"), torch.bfloat16)] * 2
+    assert card.frozen_dtypes(model) == {torch.bfloat16}
 
 
 def test_a_lora_stays_float32_when_a_pipeline_halves_the_model(make_trainer, rows, tmp_path, monkeypatch):

@@ -67,11 +67,21 @@ class Runtime:
             return
         self.be_exact()
         if not self.placed:
-            self._automatic_dtype = safe_dtype(default_dtype(self.models[0].device), self.models[0].config)
-            for model in self.models:
-                cast_weights(model, self._automatic_dtype)
+            self._cast_for(self.models[0].device)
         if all(weight.is_cpu for model in self.models for weight in model.parameters()):
             self._optimise_for_cpu()
+
+    def cast_before_move(self, device: torch.device) -> None:
+        """Take the precision that `suit_device` would choose there, since a card may not hold them in float32."""
+        if device.type == "cpu" or self.placed or self._automatic_dtype != self.dtype:
+            return
+        self.be_exact()
+        self._cast_for(device)
+
+    def _cast_for(self, device: torch.device) -> None:
+        self._automatic_dtype = safe_dtype(default_dtype(device), self.models[0].config)
+        for model in self.models:
+            cast_weights(model, self._automatic_dtype)
 
     def _optimise_for_cpu(self) -> None:
         quantise = use_openvino if HAS_VNNI else use_rounded
