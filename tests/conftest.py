@@ -1,10 +1,12 @@
 import gc
 import shutil
 import threading
+from functools import partial
 
 import pytest
 import tiny
 import torch
+from chat_server import ChatServer
 from hypothesis import settings
 from loopback_hub import Hub
 from transformers import pipeline
@@ -18,6 +20,7 @@ from hf_prompt_caption import (
 )
 from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.generation.processors.steering import Steering, WordPooling
+from hf_prompt_caption.writers import server as server_module
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -145,6 +148,20 @@ def caption(capsys, pristine_checkpoint):
         return status, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture
+def chat_server(monkeypatch):
+    monkeypatch.setattr(server_module, "BACK_OFF", (0.001,) * len(server_module.BACK_OFF))
+    monkeypatch.delenv("PROMPT_CAPTION_API_KEY", raising=False)
+    with ChatServer() as server:
+        yield server
+
+
+@pytest.fixture
+def with_writer(chat_server):
+    """Makes a pipeline of `default` that the scripted server writes for. None of its frozen models is loaded."""
+    return partial(pipeline, "image-to-text", device="cpu", writer=chat_server.url)
 
 
 @pytest.fixture

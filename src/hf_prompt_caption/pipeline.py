@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import torch
 from transformers import Pipeline
 
+from .captioning.captioner import Captioner
 from .captioning.encoder import PictureEncoder
 from .captioning.options import REQUEST_KEYWORDS, check_options, check_request
 from .captioning.records import Candidate, Picture, Request
@@ -20,9 +21,13 @@ from .captioning.results import result_of
 from .checks import check_count
 from .generation.decoding import check_generate_kwargs, override
 from .model import PromptCaptionModel
+from .notices import notify
 from .processing.images import is_single_image, is_undecoded, iterate, load_image
 from .processing.processor import PromptCaptionProcessor, check_readable_tiles
 from .runtime.devices import best_device, checked_device
+from .writers.captioner import WriterCaptioner, check_writer_options
+from .writers.chat import picture_of
+from .writers.choice import WRITER_KEYWORDS, open_chat_model
 
 Captions = list[dict[str, Any]]
 Answers = list[tuple[Request, Candidate]]  # One picture's, in the order of its styles.
@@ -72,6 +77,9 @@ class PromptCaptionPipeline(Pipeline):
     One image gives a list with a dict per style: `generated_text`, `style`, `entities` and `entity_scores`,
     `missing_entities` if any were named, `cues` if the style has any, and `confidence` if it was asked for.
     A collection of images gives a list of such lists; a generator or a torch data set gives an iterator of them.
+
+    With `writer`, a chat vision-language model or an OpenAI-compatible server writes in place of the checkpoint's
+    backbone. Where it gives no caption, `generated_text` is empty and `problem` says why.
     """
 
     # The model carries the processor's settings and tokenizer, so a model object alone makes a pipeline too.
@@ -96,22 +104,26 @@ class PromptCaptionPipeline(Pipeline):
                 raise TypeError(f"This pipeline takes a PromptCaptionProcessor as processor=, not a separate {part}.")
         kwargs.pop("local_files_only", None)  # `pipeline` has used it, and passes it on as well.
         device = None if device is None else checked_device(device)
-        # Straight onto the device, in the precision that suits it: a large model would not fit there in float32.
-        model.load_frozen_models(best_device(device))
-        if device is None and model.runtime.placed and not hasattr(model, "hf_device_map"):
-            device = model.device
-        dtype = kwargs.get("dtype")
-        if isinstance(dtype, torch.dtype) and dtype != model.runtime.dtype:
-            raise ValueError(f"The model is already loaded in {model.runtime.dtype}. Pass {dtype=} to from_pretrained.")
-        if processor is None:
-            processor = PromptCaptionProcessor.from_model(model)
-        elif isinstance(processor, str | os.PathLike):
+        of_writer = {key: kwargs.pop(key) for key in WRITER_KEYWORDS if key in kwargs}
+        self.chat_model = open_chat_model(model.load_options, best_device(device), **of_writer)
+        if self.chat_model is None:
+            # Straight onto the device, in the precision that suits it: a large model would not fit there in float32.
+            model.load_frozen_models(best_device(device))
+        elif kwargs.get("batch_size") is None:
+            kwargs["batch_size"] = self.chat_model.batch_size
+        if model.is_loaded:
+            if device is None and model.runtime.placed and not hasattr(model, "hf_device_map"):
+                device = model.device
+            _check_dtype(model, kwargs.get("dtype"))
+            processor = PromptCaptionProcessor.from_model(model) if processor is None else processor
+        if isinstance(processor, str | os.PathLike):
             processor = PromptCaptionProcessor.from_pretrained(processor)
         self._lock = threading.Lock()
         if model.is_loaded:
             model.runtime.cast_before_move(best_device(device))
         super().__init__(model=model, processor=processor, device=device, **kwargs)
-        model.runtime.suit_device()
+        if self.chat_model is None:
+            model.runtime.suit_device()
 
     def __getstate__(self) -> dict[str, Any]:
         # `Dataset.map` and `copy.deepcopy` pickle the pipeline, and a lock cannot be pickled.
@@ -146,6 +158,10 @@ class PromptCaptionPipeline(Pipeline):
         return start() if isinstance(inputs, Iterator) else list(start())
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if kwargs.keys() & set(WRITER_KEYWORDS):
+            raise TypeError(
+                "A writer is chosen when the pipeline is made, as in pipeline('image-to-text', writer=...)."
+            )
         unknown = sorted(kwargs.keys() - set(_CALL_KEYWORDS))
         if unknown:
             raise TypeError(
@@ -157,7 +173,10 @@ class PromptCaptionPipeline(Pipeline):
             raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
         settings = _checked_settings(kwargs.pop("generate_kwargs", None), kwargs.pop("max_new_tokens", None))
         running = {"options": check_options(self.model.config, kwargs), "settings": settings}
-        check_readable_tiles(self.processor, running["options"].get("tiles", 1))
+        if self.chat_model is None:
+            check_readable_tiles(self.processor, running["options"].get("tiles", 1))
+        else:
+            check_writer_options(running["options"], settings)
         return {} if timeout is None else {"timeout": timeout}, running, {}
 
     def _stream(
@@ -166,10 +185,16 @@ class PromptCaptionPipeline(Pipeline):
         # transformers' own batching pads and splits tensors by image, and cannot carry settings per image.
         items = iterate(inputs)
         prepare = partial(self.preprocess, **loading, shared=running["options"])
+        loads_ahead = self.chat_model is not None and batch_size > 1  # While a server works, this machine is idle.
         with ThreadPoolExecutor(max(workers, 1)) as pool:
-            while batch := list(islice(items, batch_size)):
-                prepared = list((pool.map if workers else map)(prepare, batch))
-                yield from map(self.postprocess, self.forward(prepared, **running))
+            load = pool.map if workers or loads_ahead else map
+            batches = (load(prepare, batch) for batch in iter(lambda: list(islice(items, batch_size)), []))
+            if loads_ahead:
+                batches = (batch for batch, _ in pairwise(chain(batches, [iter(())])))
+            for prepared in batches:
+                for captions in map(self.postprocess, self.forward(list(prepared), **running)):
+                    _tell_problems(captions)
+                    yield captions
 
     def preprocess(self, input_: Any, timeout: float | None = None, shared: Any = None) -> Prepared:
         """`shared` are the checked keywords of the call."""
@@ -181,6 +206,9 @@ class PromptCaptionPipeline(Pipeline):
             input_ = own.pop("image")
         own = check_options(self.model.config, own)
         options = self._options(shared or {}, own)
+        if self.chat_model is not None:
+            check_writer_options(options, {})
+            return Prepared(picture_of(load_image(input_, timeout=timeout)), own)
         styles = asked_styles(options, self.model.config, self.model.captioner().styles)
         tiles = [options.get("tiles", style.tiles) for style in styles]
         picture = PictureEncoder(self.model).picture_of(load_image(input_, timeout=timeout), self.processor, tiles)
@@ -189,9 +217,16 @@ class PromptCaptionPipeline(Pipeline):
     def _options(self, *layers: Mapping[str, Any]) -> dict[str, Any]:
         return check_request(self.model.config, self._forward_params["options"], *layers)
 
+    def _captioner(self) -> Captioner | WriterCaptioner:
+        if self.chat_model is None:
+            return self.model.captioner()
+        return WriterCaptioner(self.chat_model, self.model, self.model.captioner, self.device)
+
     def _forward(self, batch: list[Prepared], **call: dict[str, Any]) -> list[Answers]:
-        captioner = self.model.captioner()
+        captioner = self._captioner()
         settings = override(self._forward_params["settings"], call.get("settings", {}))
+        if self.chat_model is not None:
+            check_writer_options({}, settings)
         requests, places = [], []
         for place, (picture, own) in enumerate(batch):
             options = self._options(call.get("options", {}), own)
@@ -216,11 +251,24 @@ class PromptCaptionPipeline(Pipeline):
         """Save the model and the processor as a checkpoint. The pipeline's own keywords are not part of one."""
         # The inherited method omits the processor, and writes this machine's paths into the config.
         self.model.save_pretrained(save_directory)
-        self.processor.save_pretrained(save_directory)
+        if self.processor is not None:  # With a writer there may be none. The model has saved its own.
+            self.processor.save_pretrained(save_directory)
 
     def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
         """Upload the model, as its own `push_to_hub` does."""
         return self.model.push_to_hub(repo_id, **kwargs)
+
+
+def _check_dtype(model: PromptCaptionModel, dtype: object) -> None:
+    if isinstance(dtype, torch.dtype) and dtype != model.runtime.dtype:
+        raise ValueError(f"The model is already loaded in {model.runtime.dtype}. Pass {dtype=} to from_pretrained.")
+
+
+def _tell_problems(captions: Captions) -> None:
+    """One picture does not stop the rest, but a program that reads only `generated_text` must not miss it."""
+    for caption in captions:
+        if "problem" in caption:
+            notify(f"A picture has no {caption['style']} caption. {caption['problem']}")
 
 
 def _checked_settings(generate_kwargs: Any, max_new_tokens: int | None) -> dict[str, Any]:

@@ -118,6 +118,7 @@ class Candidate:
     flaws: tuple[Flaw, ...] = ()
     confidence: float | None = None
     tokens: tuple[int, ...] | None = None  # As the local writer chose them. Text does not always give them back.
+    problem: str = ""  # Why it has no text, for the user.
 
     @property
     def draft(self) -> "Candidate | None":

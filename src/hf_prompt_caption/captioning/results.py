@@ -9,6 +9,8 @@ from .records import Candidate, Request
 def result_of(request: Request, caption: Candidate) -> dict[str, Any]:
     text = request.wording.edit(caption.text)
     result: dict[str, Any] = {"generated_text": text, "style": request.style.name}
+    if caption.problem:
+        result["problem"] = caption.problem
     if request.confidence:
         result["confidence"] = None if caption.confidence is None else round(caption.confidence, 3)
     if request.entities is None:

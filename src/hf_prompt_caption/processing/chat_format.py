@@ -1,10 +1,12 @@
 """A photo and a question as a checkpoint's own processor and chat template write them."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from PIL import Image, ImageOps
+from transformers import BatchFeature
 
 _ANSWER = "Zebra"
 _OPEN_THOUGHT = re.compile(r"<think>\s*$")
@@ -27,12 +29,18 @@ class ChatFormat:
         """The model's inputs for one photo, as a batch of one."""
         if self._size and max(image.size) > self._size:
             image = ImageOps.contain(image, (self._size, self._size), Image.Resampling.LANCZOS)
-        # Users' text stays text: a space after its first character keeps "<image>" from being a control token.
-        text = self._text(self._control.sub(r"\g<0> ", question))
-        start = self._processor.tokenizer.bos_token
-        options = {"add_special_tokens": False} if start and text.startswith(start) else {}
-        inputs = self._processor(images=[image], text=[text], return_tensors="pt", **options)
+        inputs = self.batch([image], [question])
         return {key: one for key, one in inputs.items() if isinstance(one, torch.Tensor) and key not in _LEFT_OUT}
+
+    def batch(self, images: list[Any] | None, questions: Sequence[str], **options: Any) -> BatchFeature:
+        """All that the processor gives for these questions, each about its picture if there are any."""
+        # Users' text stays text: a space after its first character keeps "<image>" from being a control token.
+        texts = [self._text(self._control.sub(r"\g<0> ", one), with_image=images is not None) for one in questions]
+        start = self._processor.tokenizer.bos_token
+        if start and texts[0].startswith(start):
+            options["add_special_tokens"] = False
+        inputs: BatchFeature = self._processor(images=images, text=texts, return_tensors="pt", **options)
+        return inputs
 
     def around_answer(self) -> tuple[bool, int | None]:
         """Whether the template puts a space before an answer, and the control token that closes it, if any."""
@@ -44,11 +52,12 @@ class ChatFormat:
         ends = [number for number in tokenizer.encode(after, add_special_tokens=False) if number in added]
         return before.endswith(" ") and not self._text("").endswith(" "), next(iter(ends), None)
 
-    def _text(self, question: str, answer: str | None = None) -> str:
+    def _text(self, question: str, answer: str | None = None, with_image: bool = True) -> str:
         if not self._processor.chat_template:
             adds_its_own = hasattr(self._processor, "num_query_tokens")
             return question if adds_its_own else f"{self._processor.image_token}{question}"
-        turns = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}]
+        picture = [{"type": "image"}] if with_image else []
+        turns = [{"role": "user", "content": [*picture, {"type": "text", "text": question}]}]
         if answer is not None:
             turns.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
         # Reasoning is no caption. Only a template that has the switch gets it, or transformers warns.

@@ -37,7 +37,7 @@ def _fetch(request: Request, deadline: float, most_bytes: int, tries: int) -> by
     except HTTPError as error:
         if error.code not in _BUSY or tries == 1:
             raise
-        wait = _wait(error.headers.get("Retry-After", "1").strip())
+        wait = seconds_to_wait(error.headers.get("Retry-After", "1").strip())
         if time.monotonic() + wait > deadline:
             raise
         time.sleep(wait)
@@ -45,5 +45,6 @@ def _fetch(request: Request, deadline: float, most_bytes: int, tries: int) -> by
     return bytes(content)
 
 
-def _wait(asked: str) -> float:
+def seconds_to_wait(asked: str) -> float:
+    """By a Retry-After header, which has seconds or a date."""
     return int(asked) if asked.isdecimal() else max(parsedate_to_datetime(asked).timestamp() - time.time(), 0)

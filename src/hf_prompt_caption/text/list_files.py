@@ -3,4 +3,5 @@
 from pathlib import Path
 
 _FOLDER = Path(__file__).with_name("lists")
-FILES = {path.name: path.read_text(encoding="utf-8") for path in sorted(_FOLDER.glob("*.txt"))}
+_PATHS = sorted([*_FOLDER.glob("*.txt"), *_FOLDER.glob("*.toml")])
+FILES = {path.name: path.read_text(encoding="utf-8") for path in _PATHS}

@@ -22,6 +22,10 @@ def quotations(text: str) -> list[str]:
     return _QUOTED.findall(text)
 
 
+def without_quotations(text: str) -> str:
+    return _QUOTED.sub("", text)
+
+
 def has_open_quotation(text: str) -> bool:
     return len(re.findall('["\u201c\u201d]', text)) % 2 == 1
 
