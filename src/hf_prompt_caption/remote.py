@@ -10,9 +10,17 @@ from .model import PromptCaptionModel
 from .modeling.config import PromptCaptionConfig
 from .pipeline import PromptCaptionPipeline
 from .processing.processor import PromptCaptionProcessor
-from .serving import answer
+from .serving import MAX_BODY_BYTES, answer, read_body
 
-__all__ = ["PromptCaptionConfig", "PromptCaptionModel", "PromptCaptionProcessor", "RemotePipeline", "answer"]
+__all__ = [
+    "MAX_BODY_BYTES",
+    "PromptCaptionConfig",
+    "PromptCaptionModel",
+    "PromptCaptionProcessor",
+    "RemotePipeline",
+    "answer",
+    "read_body",
+]
 
 
 class RemotePipeline(PromptCaptionPipeline):

@@ -40,15 +40,24 @@ captioner = pipeline("image-to-text", model=repo, trust_remote_code=True, style=
 captioner.save_pretrained("saved")
 model, processor = (auto.from_pretrained("saved", trust_remote_code=True) for auto in (AutoModel, AutoProcessor))
 tokens = model.generate(**processor(images=photo), style="negative")
-import base64, huggingface_hub, runpy
-folder = huggingface_hub.snapshot_download(repo)
-handler = runpy.run_path(f"{folder}/handler.py")["EndpointHandler"](folder)
+import base64, huggingface_hub, os, shutil
+from starlette.testclient import TestClient
+folder = os.environ["MODEL_DIR"] = huggingface_hub.snapshot_download(repo)
+os.mkdir("app")
+for line in open(f"{folder}/Dockerfile"):
+    for name in line.split()[1:-1] if line.startswith("COPY") else []:
+        shutil.copy(f"{folder}/{name}", "app")
+sys.path.insert(0, "app")
+from server import app, handler
 request = {"inputs": base64.b64encode(open(photo, "rb").read()).decode(), "parameters": {"style": "negative"}}
 try:
     refusal = handler({"inputs": photo})
 except ValueError as error:
     refusal = str(error).partition(". ")[2]
-print(json.dumps([captioner(photo), processor.batch_decode(tokens), handler(request), refusal]))
+client = TestClient(app)
+assert [client.get("/health").status_code, client.post("/", json={"inputs": photo}).status_code] == [200, 400]
+assert client.post("/?style=negative&seed=1", content=open(photo, "rb").read()).json() == handler(request)
+print(json.dumps([captioner(photo), processor.batch_decode(tokens), client.post("/", json=request).json(), refusal]))
 """
 
 
@@ -64,7 +73,7 @@ def test_a_pushed_model_captions_where_the_package_is_absent(
     assert not [name for name in hub.repos["team/captioner"] if name.startswith("styles/manual")]
     assert "styles/mine/adapter_model.safetensors" in hub.repos["team/trained"]
     kinds = {name.rpartition(".")[2] for files in hub.repos.values() for name in files}
-    assert kinds == {"json", "md", "py", "safetensors", "txt"}
+    assert kinds == {"Dockerfile", "json", "md", "py", "safetensors", "txt"}
 
     used = run_outside(USE, "team/captioner", photo, home=tmp_path / "user", **access)
     assert used == [ours, [ours[0]["generated_text"]], ours, "Paths and URLs are not read."]

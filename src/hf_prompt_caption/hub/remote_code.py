@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..versions import LEAST_VERSIONS, requirement
 from .checkpoint import CONFIG_FILE, PROCESSOR_FILE, read_json, write_json
+from .endpoint import add_endpoint
 from .migrations import upgrade_processor
 
 _ENTRY = "remote"
@@ -26,22 +26,6 @@ CONFIG_ENTRIES: dict[str, Any] = {
         "image-to-text": {"impl": f"{_ENTRY}.RemotePipeline", "pt": ["AutoModel"], "type": "multimodal"}
     },
 }
-_HANDLER = '''"""Serves this model on Hugging Face Inference Endpoints."""
-
-from transformers import pipeline
-from transformers.dynamic_module_utils import get_class_from_dynamic_module
-
-
-class EndpointHandler:
-    def __init__(self, path=""):
-        self.captioner = pipeline("image-to-text", model=path or ".", trust_remote_code=True)
-        self.answer = get_class_from_dynamic_module("remote.answer", path or ".")
-
-    def __call__(self, data):
-        """`data` is {"inputs": a picture in base64, "parameters": the pipeline's keywords}."""
-        return self.answer(self.captioner, data)
-'''
-_REQUIREMENTS = [*map(requirement, LEAST_VERSIONS), "sentencepiece", "protobuf"]
 
 
 def add_code(folder: Path) -> None:
@@ -53,8 +37,7 @@ def add_code(folder: Path) -> None:
     else:
         for name, source in flat_modules().items():
             (folder / f"{name}.py").write_text(source, encoding="utf-8")
-    (folder / "handler.py").write_text(_HANDLER, encoding="utf-8")
-    (folder / "requirements.txt").write_text("\n".join(_REQUIREMENTS) + "\n", encoding="utf-8")
+    add_endpoint(folder)
     write_json(folder / CONFIG_FILE, read_json(folder / CONFIG_FILE) | CONFIG_ENTRIES)
     own = {"auto_map": {"AutoProcessor": CONFIG_ENTRIES["auto_map"]["AutoProcessor"]}}
     write_json(folder / PROCESSOR_FILE, read_json(folder / PROCESSOR_FILE) | own)
