@@ -71,12 +71,17 @@ def read_json(content: bytes) -> Any:
     def refuse(constant: str) -> NoReturn:
         raise ValueError(f"{constant} is not a number")
 
+    def whole_number(digits: str) -> int:
+        if not -(2**63) <= int(digits) < 2**64:  # torch cannot take it.
+            raise ValueError(f"a number of {len(digits)} digits is too large")
+        return int(digits)
+
     if sum(content.count(sign) for sign in (b"[", b"{", b",")) > MAX_JSON_VALUES:
         raise ValueError(f"The request is over the limit of {MAX_JSON_VALUES:,} JSON values.")
     try:
-        return json.loads(content, parse_constant=refuse)
+        return json.loads(content, parse_constant=refuse, parse_int=whole_number)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"The request is not JSON: {error}") from error
+        raise ValueError(f"The request is not JSON that can be read: {error}") from error
 
 
 def read_body(content: bytes, query: Mapping[str, str]) -> dict[str, Any]:

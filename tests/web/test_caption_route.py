@@ -49,6 +49,8 @@ def test_it_reads_nothing_that_a_caller_names_and_refuses_bad_values(tiny_url, p
         ({"style": "pirate"}, "Unknown style"),
         ({"confidence": "yes"}, "True or False"),
         ({"style_strength": float("nan")}, "not a number"),
+        ({"entity_temperature": 2**64}, "too large"),
+        ({"style_strength": "9" * 400}, "from 0 to 2"),
     ]
     for request, message in [
         ({"inputs": str(photo_files[0])}, "Paths and URLs are not read"),
@@ -60,6 +62,7 @@ def test_it_reads_nothing_that_a_caller_names_and_refuses_bad_values(tiny_url, p
     ]:
         status, told, _ = send(tiny_url, "/caption", request)
         assert (status, message in told["error"]) == (400, True), told
+    assert send(tiny_url, f"/caption?entity_temperature={2**64 - 1}", png())[0] == 200
     assert send(tiny_url, "/caption?writer=a", png())[0] == 400
     assert {send(tiny_url, route)[0] for route in ("/static/../app.py", "/static/CREDITS.md", "/docs")} == {404}
 
