@@ -104,8 +104,9 @@ class PromptCaptionPipeline(Pipeline):
                 raise TypeError(f"This pipeline takes a PromptCaptionProcessor as processor=, not a separate {part}.")
         kwargs.pop("local_files_only", None)  # `pipeline` has used it, and passes it on as well.
         device = None if device is None else checked_device(device)
-        of_writer = {key: kwargs.pop(key) for key in WRITER_KEYWORDS if key in kwargs}
-        self.chat_model = open_chat_model(model.load_options, best_device(device), **of_writer)
+        of_writer = {key: kwargs.pop(key, None) for key in WRITER_KEYWORDS}
+        has_writer = any(value is not None for value in of_writer.values())
+        self.chat_model = open_chat_model(model.load_options, best_device(device), **of_writer) if has_writer else None
         if self.chat_model is None:
             # Straight onto the device, in the precision that suits it: a large model would not fit there in float32.
             model.load_frozen_models(best_device(device))

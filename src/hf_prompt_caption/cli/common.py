@@ -15,6 +15,11 @@ def device_argument(args: argparse.Namespace) -> str | int | None:
     return int(args.device) if args.device and args.device.isdecimal() else args.device
 
 
+def writer_keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """The pipeline's, from those of `add_writer_arguments` that were given."""
+    return {key: value for key, value in vars(args).items() if key.startswith("writer") and value is not None}
+
+
 def launched_processes(args: argparse.Namespace) -> Any:
     """The processes of an `accelerate launch`, if there are several."""
     if int(os.environ.get("WORLD_SIZE", 1)) < 2:

@@ -23,6 +23,19 @@ def add_frozen_path_arguments(group: Any) -> None:
     group.add_argument("--dual-encoder-path", metavar="FOLDER", help="a local copy of the dual encoder")
 
 
+def add_writer_arguments(parser: argparse.ArgumentParser, role: str = "writer") -> Any:
+    group = parser.add_argument_group(f"{role}: a stronger model. A server's key is read from PROMPT_CAPTION_API_KEY")
+    for ending, kind, metavar, summary in (
+        ("", str, "MODEL_OR_URL", "a chat vision-language model, or an OpenAI-compatible server's address"),
+        ("_model", str, "NAME", "the server's name for the model, if it has several"),
+        ("_concurrency", int, "N", "the most requests to the server at once (default: 8)"),
+        ("_timeout", float, "SECONDS", "for each of the server's replies (default: 300)"),
+    ):
+        flag = f"--{role}{ending}".replace("_", "-")
+        group.add_argument(flag, dest=f"writer{ending}", type=kind, metavar=metavar, help=summary)
+    return group
+
+
 def named_value(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
@@ -123,6 +136,7 @@ def evaluate(parser: argparse.ArgumentParser) -> None:
         labelled = partial(_system, kind)
         systems.add_argument(f"--{kind}", dest="systems", action="append", type=labelled, metavar=name, help=summary)
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    add_writer_arguments(parser)
 
     data = parser.add_argument_group("data")
     data.add_argument("--images", metavar="FOLDER", help="where the photos are, if not beside DATA")
@@ -185,3 +199,4 @@ def serve(parser: argparse.ArgumentParser, with_demo: bool) -> None:
     add_device_arguments(model, batch_size=None)
     model.add_argument("--batch-size", type=int, default=8, metavar="N", help="the most requests that run together")
     add_frozen_path_arguments(model)
+    add_writer_arguments(parser)

@@ -14,9 +14,9 @@ from ..runtime.devices import checked_device
 from ..training.arguments import PromptCaptionTrainingArguments as Arguments
 from ..training.method import wants_editor, with_method
 from ..training.resuming import RunFolder
-from ..training.samples import check_styles, describe
+from ..training.samples import Sources, check_styles, describe
 from ..training.trainer import PromptCaptionTrainer
-from . import starting_model
+from . import starting_model, teaching
 from .common import DONE, device_argument, report
 
 _LOGS = "runs"  # Where Trainer puts TensorBoard's files, in its output folder.
@@ -37,16 +37,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _train(args: argparse.Namespace, folder: RunFolder) -> int:
-    if not args.style and not args.data:
+    lessons = teaching.lessons(args)
+    if not args.style and not args.data and not lessons:
         raise ValueError("Name what to learn from, as in --style pirate=sentences.txt.")
     for name, data in args.style:
         check_style_name(name)
         if not data:
             raise ValueError(f"Name the data of {name!r}, as in --style {name}=sentences.txt.")
     given = [*args.style, *((None, data) for data in args.data)]
-    sources = [
+    sources: Sources = [
         (name, read_training_data(data, data, args.images, args.split, args.caption_column)) for name, data in given
     ]
+    if lessons:
+        folder.resume_point({})  # So that a folder that is taken is refused before the teacher's work.
+        sources += teaching.taught_sources(args, lessons, folder.path)
     args.preset = starting_model.preset(args)
     as_given = _training_arguments(args, str(folder.work))
     check_styles(sources, as_given.concap_splits)  # Before a model is looked for.
@@ -70,6 +74,9 @@ def _train(args: argparse.Namespace, folder: RunFolder) -> int:
         else:
             report(f"resuming from {checkpoint}")
     trainer.train(resume_from_checkpoint=checkpoint)
+    for name, words in args.describe:
+        if words.strip():
+            model.style_bank.update(name, instruction=words.strip(), description=words.strip())
     trainer.save_model(str(folder.path))
     if settings.should_save:
         if (folder.work / _LOGS).is_dir():

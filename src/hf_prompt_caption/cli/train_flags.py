@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from .flags import add_frozen_path_arguments, named_value
+from .flags import add_frozen_path_arguments, add_writer_arguments, named_value
 
 PRESETS = ("concap", "viecap-coco", "viecap-flickr30k", "viecap-flickrstyle", "viecap-cross-domain", "text-only")
 TEMPLATES = ("default", "variant-1", "variant-2", "variant-3")
@@ -16,6 +16,11 @@ def _setting(text: str) -> list[Any]:
         return [name, json.loads(value)]
     except ValueError:
         return [name, value]
+
+
+def _description(text: str) -> tuple[str, str]:
+    name, _, words = text.partition("=")
+    return name, words
 
 
 def _starting_model(group: Any) -> None:
@@ -48,6 +53,15 @@ def train(parser: argparse.ArgumentParser) -> None:
     add("--validation-share", type=float, metavar="SHARE", help="default: 0.05, and at most 200 photos or sentences")
     add("--sample", action="append", dest="sample_photos", metavar="PHOTO", help="caption it before and after")
     add("--terms", dest="data_terms", metavar="TEXT", help="the data's licence, for the model card")
+
+    add_writer_arguments(parser, "teacher").add_argument(
+        "--describe",
+        action="append",
+        default=[],
+        type=_description,
+        metavar="NAME=WORDS",
+        help="a style for the teacher to write examples of, from plain captions or the photos in --images; repeatable",
+    )
 
     _starting_model(parser.add_argument_group("starting model"))
 

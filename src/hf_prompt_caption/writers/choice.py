@@ -21,15 +21,15 @@ def open_chat_model(
     writer_model: str | None = None,
     writer_concurrency: int | None = None,
     writer_timeout: float | None = None,
-) -> ChatModel | None:
+) -> ChatModel:
     named: dict[str, Any] = {"model": writer_model, "concurrency": writer_concurrency, "timeout": writer_timeout}
     for_server = {key: value for key, value in named.items() if value is not None}
-    if writer is not None and not (isinstance(writer, str | os.PathLike) and os.fspath(writer).strip()):
-        raise ValueError(f"writer must be a Hub id, a folder or a server's address, not {writer!r:.80}.")
     if writer_model is not None and not (isinstance(writer_model, str) and writer_model.strip()):
         raise ValueError(f"writer_model must be the server's name for a model, not {writer_model!r:.80}.")
     if isinstance(writer, str) and is_address(writer):
         return Server(writer, **for_server)
     if for_server:
         raise ValueError(f"`writer_{next(iter(for_server))}` is for a server. Give its address as `writer` (--writer).")
-    return None if writer is None else TransformersModel(os.fspath(writer), options, device)
+    if not isinstance(writer, str | os.PathLike) or not os.fspath(writer).strip():
+        raise ValueError(f"writer must be a Hub id, a folder or a server's address, not {writer!r:.80}.")
+    return TransformersModel(os.fspath(writer), options, device)

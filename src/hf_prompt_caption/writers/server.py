@@ -95,7 +95,8 @@ class Server:
                 self._ask(connections, replace(question, text=_TRIAL, picture=square), back_offs=())
             except WriterError:
                 raise WriterError(str(failure)) from failure.__cause__
-            return Reply(problem=str(failure))
+            # A result may go to a network caller, to whom the address is of no concern.
+            return Reply(problem=str(failure).replace(f" at {self.address}", ""))
 
     def _only_model(self) -> str:
         response = self._send(Connections(self.address, self.timeout), "/models", None, BACK_OFF)
