@@ -65,7 +65,7 @@ class FakeCaptioner:
     """Has `default`'s styles. A caption names its style and its picture's width, which tells the pictures apart."""
 
     def __init__(self):
-        self.model = _shipped_styles()
+        self.model, self.chat_model = _shipped_styles(), None
         self.batches = []  # Of each: its requests' keywords, and its generate_kwargs.
         self.gate = None  # A semaphore, of which each batch takes one.
         self.changes = {}  # To a style's result, or the error that it raises.

@@ -4,9 +4,10 @@ import threading
 
 import pillow_heif
 import pytest
+from chat_server import CAPTION
 from PIL import Image
 from playwright.sync_api import expect
-from servers import png, running
+from servers import data_url, png, running, send
 
 from hf_prompt_caption.web.app import build
 from hf_prompt_caption.web.responses import STATIC
@@ -282,3 +283,15 @@ def test_a_contact_sheet_fits_a_phone_and_lists_what_failed(page, caption, photo
     page.goto((tmp_path / "sheet.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
     expect(page.locator("#failed li")).to_contain_text("<b>.jpg as an image: it is empty")
+
+
+def test_a_writer_captions_in_the_demo_and_no_caller_can_choose_another(with_writer, chat_server, page):
+    with running(build(with_writer(), with_demo=True)) as url:
+        page.goto(url)
+        page.get_by_alt_text("Sample: a cat").click()
+        expect(page.locator(DONE).first).to_have_text(CAPTION)
+        expect(page.locator("#captions .failed")).to_have_count(3)  # `medium`, `long` and `detailed` need more words.
+        expect(page.locator("#status")).to_have_text("9 of 12 styles captioned")
+        expect(page.locator("#strength")).to_be_hidden()
+        status, answer, _ = send(url, "/caption", {"inputs": data_url(png()), "parameters": {"writer": url}})
+        assert (status, "cannot have writer" in answer["error"]) == (400, True)

@@ -7,7 +7,8 @@ from typing import Any
 from ..evaluation.comparison import compare
 from ..evaluation.report import evaluate_captions
 from ..runtime.devices import best_device
-from .common import DONE, device_argument, launched_processes, report
+from ..writers.choice import WRITER_KEYWORDS
+from .common import DONE, device_argument, launched_processes, report, writer_keywords
 
 _HEADINGS = {
     "photos": "photos",
@@ -29,18 +30,27 @@ _HEADINGS = {
 
 
 def run(args: argparse.Namespace) -> int:
-    options = {key: value for key, value in vars(args).items() if key not in ("run", "json", "systems")}
-    systems = args.systems or [("model", "default")]
+    options = {
+        key: value for key, value in vars(args).items() if key not in ("run", "json", "systems", *WRITER_KEYWORDS)
+    }
+    systems, writer = args.systems or [("model", "default")], writer_keywords(args)
+    if writer and all(kind != "model" for kind, _ in systems):
+        systems = [*systems, ("model", "default")]
+    if writer and args.clip_score is True:  # For predictions too, so that all have the same columns.
+        options["clip_score"] = False
     if len({name for _, name in systems}) < len(systems):
         raise ValueError("The same model or file is named twice.")
     device = best_device(device_argument(args))
     processes = launched_processes(args)
     options["device"] = device if processes is None or device.type == "cpu" else processes.device
-    if any(kind == "model" for kind, _ in systems):
+    if any(kind == "model" for kind, _ in systems) and not writer:
         report(f"using {options['device']}")
     options |= {"distributed": processes is not None, "per_photo": len(systems) > 1}
     # Files first, so that a fault in one is not found after hours of captioning.
-    scored = {name: evaluate_captions(**{kind: name}, **options) for kind, name in sorted(systems, reverse=True)}
+    scored = {
+        name: evaluate_captions(**{kind: name}, **options, **(writer if kind == "model" else {}))
+        for kind, name in sorted(systems, reverse=True)
+    }
     reports = {name: scored[name] for _, name in systems}
     reports = compare(reports) if len(reports) > 1 else reports
     if processes is None or processes.is_main_process:

@@ -7,7 +7,7 @@ from ..checks import check_count
 from ..hub.checkpoint import open_named_checkpoint
 from ..model import PromptCaptionModel
 from ..pipeline import PromptCaptionPipeline
-from .common import DONE, device_argument, report
+from .common import DONE, device_argument, report, writer_keywords
 from .listening import open_server
 
 _DEMO_PORT = 7860
@@ -39,7 +39,8 @@ def _run(args: argparse.Namespace, with_demo: bool) -> int:
 def _load_captioner(args: argparse.Namespace) -> PromptCaptionPipeline:
     paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
     folder = open_named_checkpoint(args.model)
-    model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device_argument(args), **paths)
-    captioner = PromptCaptionPipeline(model)
-    report(f"using {captioner.device}")
+    device = device_argument(args)
+    model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, lazy=True, **paths)
+    captioner = PromptCaptionPipeline(model, **writer_keywords(args))
+    report(f"using {args.writer or captioner.device}")
     return captioner

@@ -16,6 +16,7 @@ from ..captioning.requests import requests_for
 from ..data.examples import Example
 from ..model import PromptCaptionModel
 from ..modeling.retriever import EntityRetriever
+from ..pipeline import PromptCaptionPipeline
 from ..processing.images import load_image
 from ..processing.processor import PromptCaptionProcessor, image_processor
 from .predictions import Prediction
@@ -64,6 +65,18 @@ def caption_examples(
         for style in styles:
             predictions[style] += predict(model, pictures, style)
     return predictions, torch.stack(embeds) if embeds else None
+
+
+def caption_by_writer(
+    captioner: PromptCaptionPipeline, examples: Sequence[Example], styles: Sequence[str], batch_size: int
+) -> dict[str, list[Prediction]]:
+    """Where the writer gives no caption, an empty one is scored."""
+    predictions: dict[str, list[Prediction]] = {style: [] for style in styles}
+    results = captioner((example.image for example in examples), style=list(styles), batch_size=batch_size)
+    for own in tqdm(results, total=len(examples), desc="Captioning", unit="photo", disable=None):
+        for style, result in zip(styles, own, strict=True):
+            predictions[style].append(Prediction(result["generated_text"]))
+    return predictions
 
 
 def caption_shares(

@@ -17,12 +17,22 @@ from ..hub.frozen import FrozenSource
 from ..model import PromptCaptionModel
 from ..modeling.loading import read_config, read_style
 from ..modeling.retriever import EntityRetriever
+from ..pipeline import PromptCaptionPipeline
 from ..runtime.devices import best_device, placement
 from ..runtime.int8 import is_int8
 from ..text.names import clean_names
 from ..text.sentences import LENGTHS
+from ..writers.choice import WRITER_KEYWORDS
 from .figures import Scores, figures, photo_scores, read_truths
-from .inference import caption_examples, caption_shares, clip_scores, embed_examples, score_name, without_photo
+from .inference import (
+    caption_by_writer,
+    caption_examples,
+    caption_shares,
+    clip_scores,
+    embed_examples,
+    score_name,
+    without_photo,
+)
 from .predictions import first_few, read_predictions
 from .style_rate import StyleTest
 from .toolkit import check_toolkit, toolkit_score
@@ -49,15 +59,22 @@ def evaluate_captions(
     dtype: str | torch.dtype | None = None,
     distributed: bool = False,
     per_photo: bool = False,
+    **writer_keywords: Any,
 ) -> dict[str, dict[str, Any]]:
     """Score `model` (by default the bundled one) or `predictions` on `data`, and return each style's figures.
 
     `clip_score` may name another CLIP or SigLIP model than the checkpoint's, or be False. Everything that can be
     checked without a model is checked before one is loaded. With `distributed`, every process of an
     `accelerate launch` must make the call, and they share the captioning. `per_photo` adds each photo's scores.
+
+    `writer` and the other `writer_*` keywords are the pipeline's. CLIP-S then needs an encoder's name, so that nothing
+    is downloaded unasked.
     """
     if model is not None and predictions is not None:
         raise ValueError("Give a model or predictions, not both.")
+    writer = _checked_writer(writer_keywords, predictions is not None, distributed)
+    if writer and clip_score is True:
+        clip_score = False
     loaded = model if isinstance(model, PromptCaptionModel) else None
     if loaded is not None and (device is not None or dtype not in (None, "auto")):
         raise ValueError("The model is already loaded. Pass device and dtype to from_pretrained.")
@@ -109,7 +126,11 @@ def evaluate_captions(
     if clip_score is not True and clip_score:
         source = FrozenSource("dual_encoder", os.fspath(clip_score))
         encoder = EntityRetriever(source, (), **scoring)
-    if predictions is None:
+    if writer:
+        loaded = loaded or PromptCaptionModel.from_pretrained(folder, device=device, dtype=dtype, lazy=True)
+        batch_size = max(batch_size, writer.get("writer_concurrency", 1))
+        captions = caption_by_writer(PromptCaptionPipeline(loaded, **writer), examples, styles, batch_size)
+    elif predictions is None:
         loaded = loaded or PromptCaptionModel.from_pretrained(folder, device=device, dtype=dtype)
         caption = caption_shares if distributed else caption_examples
         captions, own_embeds = caption(loaded, examples, styles, batch_size)
@@ -144,6 +165,18 @@ def evaluate_captions(
             by_photo |= {key: [values[i] for i in members] for key, values in matches.items()}
             report[name].setdefault("groups", {})[group] = figures(its_rows, its_known, by_photo, toolkit)
     return report
+
+
+def _checked_writer(keywords: Mapping[str, Any], has_predictions: bool, distributed: bool) -> dict[str, Any]:
+    unknown = sorted(keywords.keys() - set(WRITER_KEYWORDS))
+    if unknown:
+        raise TypeError(f"evaluate_captions takes no argument {', '.join(unknown)}.")
+    given = {key: value for key, value in keywords.items() if value is not None}
+    if given and has_predictions:
+        raise ValueError("Give a writer or predictions, not both.")
+    if given and distributed:
+        raise ValueError("A writer is scored by one process. Run this without `accelerate launch`.")
+    return given
 
 
 def _groups(examples: Sequence[Example], column: str | None) -> dict[str, list[int]]:

@@ -32,7 +32,8 @@ def demo_routes(service: Service) -> list[BaseRoute]:
             }
             for name, style in service.styles.by_name.items()
         ]
-        return json_response({"styles": styles, "limits": {"bytes": MAX_PICTURE_BYTES, "entities": MAX_ENTITIES}})
+        limits = {"bytes": MAX_PICTURE_BYTES, "entities": MAX_ENTITIES}
+        return json_response({"styles": styles, "limits": limits, "writer": service.captioner.chat_model is not None})
 
     async def preview(request: Request) -> Response:
         with service.admitted():

@@ -20,6 +20,7 @@ function showStyles(found) {
     find("#welcome").append(element("div", { className: "card" }, element("h3", {}, name), element("p", {}, description)));
   }
   find("#draft-field").hidden = !found.styles.some((style) => style.rewords);
+  find("#strength").closest("label").hidden = found.writer;
   return found;
 }
 
@@ -47,10 +48,10 @@ function showEntities(result) {
 }
 
 // The parameters of each request that the form asks for.
-function requestsOfForm({ styles, limits }) {
+function requestsOfForm({ styles, limits, writer }) {
   const ticked = findAll("#styles :checked").map((box) => box.value);
   const chosen = styles.filter((style) => ticked.includes(style.name));
-  const shared = { confidence: true, style_strength: Number(typed("strength")) };
+  const shared = writer ? {} : { confidence: true, style_strength: Number(typed("strength")) };
   // Names left as they were found stay a hint. Edited ones are steered into the captions.
   if (typed("entities") !== retrieved) {
     shared.entities = [...new Set(typed("entities").split(/[,;]/).map((name) => name.trim()))].filter(Boolean);
