@@ -9,6 +9,7 @@ import torch
 from chat_server import ChatServer
 from hypothesis import settings
 from loopback_hub import Hub
+from result_files import TellingPipeline, picture
 from transformers import pipeline
 
 from hf_prompt_caption import (
@@ -162,6 +163,26 @@ def chat_server(monkeypatch):
 def with_writer(chat_server):
     """Makes a pipeline of `default` that the scripted server writes for. None of its frozen models is loaded."""
     return partial(pipeline, "image-to-text", device="cpu", writer=chat_server.url)
+
+
+@pytest.fixture
+def before_batch(monkeypatch):
+    """Gives `caption` a fake model. The functions in this list are called before each of its batches."""
+    hooks = []
+
+    def load(args, folder, device, options):
+        return TellingPipeline(options, lambda batch: [hook(batch) for hook in hooks])
+
+    monkeypatch.setattr("hf_prompt_caption.cli.caption.load_pipeline", load)
+    return hooks
+
+
+@pytest.fixture
+def album(tmp_path):
+    (tmp_path / "album").mkdir()
+    for name in "abc":
+        (tmp_path / f"album/{name}.jpg").write_bytes(picture(f"picture-{name}"))
+    return tmp_path / "album"
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 LOG = logging.getLogger("hf_prompt_caption")
 _NAMED = 20
@@ -16,13 +17,21 @@ class Findings:
 
     def __init__(self) -> None:
         self.counts = Counter[str]()
-        self._names: dict[str, list[str]] = defaultdict(list)
+        self.names: dict[str, list[str]] = defaultdict(list)
 
     def add(self, kind: str, name: object) -> None:
         self.counts[kind] += 1
         if self.counts[kind] <= _NAMED:
-            self._names[kind].append(str(name))
+            self.names[kind].append(str(name))
+
+    def take(self, other: "Findings", but: Sequence[str] = ()) -> None:
+        """Add another's, other than the kinds that have any of these words."""
+        for kind, count in other.counts.items():
+            if not any(word in kind for word in but):
+                self.counts[kind] += count
+                self.names[kind] = [*self.names[kind], *other.names[kind]][:_NAMED]
 
     def tell(self) -> None:
         for kind, count in self.counts.items():
-            notify(f"{kind} ({count:,}): {'; '.join(self._names[kind])}{'; ...' * (count > _NAMED)}")
+            more = "; ..." if count > _NAMED else ""
+            notify(f"{kind} ({count:,}): {'; '.join(self.names[kind])}{more}")

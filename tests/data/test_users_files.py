@@ -77,3 +77,12 @@ def test_other_tools_layouts_are_read(tmp_path):
         assert [row.captions for row in read_training_data(data, "").rows] == [("Photo a.",), ("Photo b.",)]
         (figures,) = evaluate_captions(data, predictions=predictions, clip_score=False).values()
         assert figures["rouge_l"] == pytest.approx(100)
+
+
+def test_every_reader_removes_the_quote_before_a_formula(tmp_path):
+    tiny.photo(0).save(tmp_path / "-1.png")
+    (tmp_path / "a.csv").write_text('"file_name","caption"\n"\'-1.png","\'@me at home."\n')
+    (row,) = read_training_data(tmp_path / "a.csv", "").rows
+    assert (row.photo, row.captions) == (tmp_path / "-1.png", ("@me at home.",))
+    (tmp_path / "names.csv").write_text("name\n'@home\ndog")
+    assert read_vocabulary(tmp_path / "names.csv") == ("@home", "dog")

@@ -17,7 +17,7 @@ LAYERS = """
     cli
     web
     __init__
-    batch training evaluation registration remote
+    results training evaluation registration remote
     serving
     pipeline plain_pipeline data
     model
@@ -27,7 +27,7 @@ LAYERS = """
     generation
     runtime processing
     hub text
-    checks notices versions
+    checks files notices tables versions
 """
 LEVEL = {name: level for level, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # Each stands in one place, with its reason. Those of named tuples are public.

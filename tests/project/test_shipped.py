@@ -210,9 +210,9 @@ def test_a_result_file_of_the_released_default_is_finished(tmp_path, capsys):
         shutil.copy(PHOTOS / name, folder)
     begun = (folder / "captions.jsonl").read_text()
     command = ["caption", str(folder), "--style", "factual", "--style", "negative", "--device", "cpu", "--output"]
-    assert main([*command, str(folder / "captions.jsonl"), "--model", "fast"]) == 2
     assert main([*command, str(folder / "captions.jsonl")]) == 0
     assert "retrained since" in capsys.readouterr().err
+    assert main([*command, str(folder / "captions.jsonl"), "--model", "fast"]) == 2
     finished = (folder / "captions.jsonl").read_text()
     assert (finished.startswith(begun), finished.count("coffee.png")) == (True, 2)
 

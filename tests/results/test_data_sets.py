@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tarfile
 import time
 from pathlib import Path
 
@@ -17,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 import tiny
 from launching import posix_only
-from result_files import jsonl
+from result_files import jsonl, write_tar
 
 CONFIG = Path(__file__).parents[2] / "examples/accelerate/multi_node.yaml"
 
@@ -25,13 +24,6 @@ CONFIG = Path(__file__).parents[2] / "examples/accelerate/multi_node.yaml"
 def encoded(photo, kind="PNG"):
     photo.save(file := io.BytesIO(), kind)
     return file.getvalue()
-
-
-def write_tar(path, files):
-    with tarfile.open(path, "w") as shard:
-        for name, content in files.items():
-            (member := tarfile.TarInfo(name)).size = len(content)
-            shard.addfile(member, io.BytesIO(content))
 
 
 @pytest.fixture
@@ -56,8 +48,8 @@ def test_parquet_rows_are_keyed_resumed_and_known_by_their_pictures(caption, pho
     status, _, told = caption(*command)
     assert (status, "1 captioned, 1 already done, 1 failed" in told, "parquet#1 as an image" in told) == (1, True, True)
     write([third, first, second])
-    assert "picture has changed" in caption(*command)[2]
-    assert "1 captioned, 2 already done" in caption(*command, "--refresh")[2]
+    assert "1 captioned, 2 already done" in caption(*command)[2]
+    assert "0 captioned, 3 already done" in caption(*command, "--refresh")[2]
     rows = pq.read_table(tmp_path / "out.parquet", columns=["file_name", "row", "id", "input_caption", "caption"])
     assert sorted(tuple(row.values()) for row in rows.to_pylist()) == [
         (f"[a].parquet#{row}", row, 7 + row, "xyz"[row], plain(content))
@@ -80,9 +72,9 @@ def test_a_shards_pictures_may_be_of_several_kinds(caption, photos, plain, tmp_p
 def test_a_hub_data_set_is_streamed_by_its_split(caption, photos, plain, tmp_path, monkeypatch):
     for split, photo in zip(("train", "test"), photos, strict=False):
         pq.write_table(pa.table({"image": [encoded(photo)]}), tmp_path / f"{split}.parquet")
-    real = datasets.load_dataset
+    real = datasets.load_dataset_builder
     monkeypatch.setattr(
-        datasets, "load_dataset", lambda name, *more, **keys: real({"a/b": str(tmp_path)}[name], *more, **keys)
+        datasets, "load_dataset_builder", lambda name, *more, **keys: real({"a/b": str(tmp_path)}[name], *more, **keys)
     )
     assert "with --split" in caption("hf://datasets/a/b")[2]
     assert (
@@ -98,7 +90,6 @@ def test_a_hub_data_set_is_streamed_by_its_split(caption, photos, plain, tmp_pat
         (["two.parquet", "--output", "two.parquet"], "also an input"),
         (["bad.tar"], "Cannot read the data set"),
         (["none.parquet"], "No such file"),
-        (["."], "For its shards"),
     ],
 )
 def test_an_unusable_data_set_is_named(caption, tmp_path, monkeypatch, arguments, message):

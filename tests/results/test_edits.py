@@ -1,161 +1,18 @@
 """What a person has written survives every run, and a caption belongs to its picture."""
 
 import csv
-import io
 import json
 import os
-import random
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
-from result_files import everything, jsonl, make_album, table
+from result_files import KINDS, correct, edit, everything, jsonl, make_album, picture, read, stop_at, table, to, word_in
 
-from hf_prompt_caption.batch import journal
-from hf_prompt_caption.batch.captioner import Captioner, Outcome
-from hf_prompt_caption.cli.main import main
-
-KINDS = ("out.jsonl", "out.csv", "out.tsv", "out.json", "out.html", "out.parquet", "album/metadata.jsonl", "sidecars")
-
-
-@pytest.fixture
-def album(tmp_path):
-    (tmp_path / "album").mkdir()
-    for name in "abc":
-        (tmp_path / f"album/{name}.jpg").write_text(f"picture-{name}")
-    return tmp_path / "album"
-
-
-@pytest.fixture(autouse=True)
-def telling_model(monkeypatch):
-    """A picture is a word, and its caption says that word."""
-
-    def captions(self, photos, thumbnails):
-        words = [re.search(r"picture-\w+", Path(photo.place).read_text())[0] for photo in photos]
-        rows = [{"style": "factual", "caption": f"Of {word}.", "entities": ["dog"]} for word in words]
-        return [Outcome(photo, [row | photo.columns], b"jpeg") for photo, row in zip(photos, rows, strict=True)]
-
-    monkeypatch.setattr(Captioner, "__call__", captions)
-
-
-def to(kind, folder):
-    return ["--sidecar"] if kind == "sidecars" else ["--output", folder / kind]
-
-
-def read(kind, folder):
-    """By the tools that a user would take."""
-    path = folder / kind
-    if kind == "sidecars":
-        return [(f"{one.stem}.jpg", one.read_text().strip()) for one in sorted(folder.glob("album/*.txt"))]
-    if not path.exists():
-        return []
-    if kind == "out.html":
-        return re.findall(r"<h2>([^<]*)</h2><dl><dt>[^<]*</dt><dd>(.*?)</dd>", path.read_text())
-    if kind == "out.parquet":
-        rows = pq.read_table(path).to_pylist()
-    elif kind.endswith("sv"):
-        text = path.read_text("utf-8-sig")
-        rows = csv.DictReader(io.StringIO(text), delimiter=re.search("[,;\t]", text)[0])
-    else:
-        rows = json.loads(path.read_bytes()) if kind == "out.json" else jsonl(path)
-    return [(row["file_name"], row.get("caption", row.get("text"))) for row in rows]
-
-
-def correct(kind, folder, name, text):
-    path, old = folder / kind, dict(read(kind, folder))[name]
-    if kind == "sidecars":
-        (folder / "album" / name).with_suffix(".txt").write_text(text)
-    elif kind == "out.parquet":
-        rows = pq.read_table(path).to_pylist()
-        pq.write_table(
-            pa.Table.from_pylist([row | {"caption": text} if row["file_name"] == name else row for row in rows]), path
-        )
-    else:
-        path.write_bytes(path.read_bytes().replace(old.encode(), text.encode()))
-
-
-def save_again(kind, folder, chance):
-    if not (path := folder / kind).exists():
-        return
-    if kind.endswith("sv"):
-        text = path.read_text("utf-8-sig")
-        rows, out = [*csv.reader(io.StringIO(text), delimiter=re.search("[,;\t]", text)[0])], io.StringIO()
-        writer = csv.writer(out, delimiter=chance.choice(",;\t"), lineterminator=chance.choice(["\n", "\r\n", "\r"]))
-        writer.writerows([rows[0], *chance.sample(rows[1:], len(rows) - 1)])
-        path.write_bytes(out.getvalue().rstrip("\r\n").encode(chance.choice(["utf-8", "utf-8-sig"])))
-    elif kind == "out.json":
-        path.write_text(json.dumps(json.loads(path.read_bytes()), indent=chance.choice([None, 2])))
-    elif kind != "out.parquet":
-        path.write_bytes(chance.choice([b"\r\n", b"\n"]).join(path.read_bytes().splitlines()))
-
-
-class Killed(BaseException):
-    pass
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(3))
-def test_no_edit_is_lost_and_no_caption_stands_silently_under_another_picture(
-    caption, album, tmp_path, monkeypatch, kind, seed
-):
-    chance, edits = random.Random(f"{kind}{seed}"), {}  # By name, the text and the picture that it was written for.
-
-    def picture(name):
-        return (album / name).read_text() if (album / name).exists() else None
-
-    def kill_soon(patch):
-        """At any step of writing, after which nothing more is written."""
-        left = chance.randrange(12)
-
-        def deadly(real):
-            def step(*arguments, **keywords):
-                nonlocal left
-                if (left := left - 1) < 0:
-                    raise Killed
-                return real(*arguments, **keywords)
-
-            return step
-
-        for owner, name in ((journal.Journal, "note"), (os, "fsync"), (Captioner, "__call__")):
-            patch.setattr(owner, name, deadly(getattr(owner, name)))
-
-    for step in range(45):
-        action, there = (
-            chance.choice("run run kill kill edit edit save add replace delete".split()),
-            read(kind, tmp_path),
-        )
-        name, flags = chance.choice(sorted(one.name for one in album.glob("*.jpg"))), chance.choice([[], ["--refresh"]])
-        command = [album, *to(kind, tmp_path), "--batch-size", 1, *flags]
-        if action == "edit" and there:
-            name, old = chance.choice(there)
-            edits[name] = f"Mine {step}.", edits[name][1] if name in edits else old[3:-1]
-            correct(kind, tmp_path, name, edits[name][0])
-        elif action == "save":
-            save_again(kind, tmp_path, chance)
-        elif action in ("add", "replace"):
-            (album / (name if action == "replace" else f"{chance.choice('abcdefg')}.jpg")).write_text(f"picture-{step}")
-        elif action == "delete" and len([*album.glob("*.jpg")]) > 1:
-            (album / name).unlink()
-        elif action == "kill":
-            with monkeypatch.context() as patch, suppress(Killed):
-                kill_soon(patch)
-                caption(*command)
-        elif action == "run":
-            status, _, told = caption(*command)
-            assert status == 0, told
-            found = read(kind, tmp_path)
-            assert len(found) == len(dict(found)) and {one.name for one in album.glob("*.jpg")} <= dict(found).keys()
-            for name, text in found:
-                if (edits[name][1] if name in edits else text[3:-1]) != picture(name):
-                    assert re.search(rf"[ /]{name[0]}\.(jpg|txt)", told), (name, told)
-                    assert name in edits or not flags
-        assert {name: text for name, (text, _) in edits.items()}.items() <= dict(read(kind, tmp_path)).items()
+pytestmark = pytest.mark.usefixtures("before_batch")
 
 
 @pytest.mark.parametrize(
@@ -172,7 +29,7 @@ def test_an_edit_that_cannot_be_read_is_not_taken_for_a_row_cut_short(caption, a
     caption(album, "--output", path := tmp_path / "out.csv", "--limit", 2)
     path.write_bytes(edited := path.read_bytes().replace(b'Of picture-b.","dog",""\r\n', b"Mine."))
     status, _, told = caption(album, "--output", path)
-    assert (status, "entry 2" in told, path.read_bytes()) == (2, True, edited)
+    assert (status, "Line 3" in told, path.read_bytes()) == (2, True, edited)
     assert caption(album, "--output", path, "--overwrite")[0] == 0
     assert ((tmp_path / "out.csv.1.bak").read_bytes(), len(table(path))) == (edited, 3)
 
@@ -188,16 +45,14 @@ def test_overwriting_one_photo_changes_only_its_caption(caption, album, tmp_path
     assert [text for _, text in read(kind, tmp_path)] == ["Of picture-a.", "Of picture-b.", "Mine c."]
 
 
-def test_a_persons_columns_and_an_edit_made_during_a_run_stay(caption, album, tmp_path, monkeypatch):
+def test_a_persons_columns_and_an_edit_made_during_a_run_stay(caption, album, tmp_path, before_batch):
     (path := tmp_path / "out.csv").write_text("Holiday\nFile Name;Notes;Caption\na.jpg;=1+1;Old.\nb.jpg;good;Older.")
-    real = Captioner.__call__
 
-    def edited_meanwhile(self, photos, thumbnails):
-        if photos[0].location.endswith("c.jpg"):
+    def edited_meanwhile(batch):
+        if word_in(batch[0]["image"]) == "picture-c":
             path.write_text(path.read_text() + "d.jpg;mine;Added.\n")
-        return real(self, photos, thumbnails)
 
-    monkeypatch.setattr(Captioner, "__call__", edited_meanwhile)
+    before_batch.append(edited_meanwhile)
     assert caption(album, "--output", path, "--overwrite", "--batch-size", 1)[0] == 0
     assert [row[:3] for row in csv.reader(path.read_text().splitlines()[2:], delimiter=";")] == [
         ["a.jpg", "=1+1", "Of picture-a."],
@@ -218,11 +73,11 @@ def test_an_edited_manifest_row_is_named_and_refreshed(caption, album, tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["sidecars", "out.csv"])
-def test_an_interrupted_overwrite_is_named_until_it_is_finished(caption, album, tmp_path, kind):
+def test_an_interrupted_overwrite_is_named_until_it_is_finished(caption, album, tmp_path, before_batch, kind):
     caption(*(command := [album, *to(kind, tmp_path), "--batch-size", 1]))
-    (album / "c.jpg").write_text("no word, so the run dies")
-    caption(*command, "--overwrite")
-    (album / "c.jpg").write_text("picture-c")
+    before_batch.append(stop_at("picture-c"))
+    assert caption(*command, "--overwrite")[0] == 130
+    before_batch.clear()
     correct(kind, tmp_path, "a.jpg", "Mine.")
     assert f"goes on with --overwrite (1): {album / 'c.jpg'}" in caption(*command)[2]
     assert "1 captioned, 2 already done" in caption(*command, "--overwrite")[2]
@@ -258,13 +113,9 @@ def test_json_that_was_edited_stays_valid(caption, album, tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_odd_names_are_captioned_once(caption, album, tmp_path, kind):
     for name in (" a.jpg", "x\\y.jpg", '"q".jpg', "e\u0301.jpg", "\u00e9.jpg", "two\nlines.jpg"):
-        (album / name).write_text("picture-odd")
+        (album / name).write_bytes(picture("odd"))
     caption(album, *to(kind, tmp_path))
     assert caption(album, *to(kind, tmp_path))[2] == "prompt-caption: 0 captioned, 9 already done, 0 failed\n"
-
-
-def edit(*arguments):
-    return main(["edit", *map(str, arguments)])
 
 
 def place(kind, folder):

@@ -3,20 +3,25 @@
 import argparse
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..batch.captioner import Captioner
-from ..batch.data_sets import DataSets
-from ..batch.loop import dismiss, follow, lead
-from ..batch.plan import Job, Plan
-from ..batch.settings import describe_settings
-from ..captioning.options import REQUEST_KEYWORDS, check_options, check_request
+from ..captioning.options import REQUEST_KEYWORDS, check_options
 from ..checks import check_count
 from ..hub.checkpoint import open_named_checkpoint
 from ..model import PromptCaptionModel
+from ..modeling.config import PromptCaptionConfig
 from ..modeling.loading import read_config
 from ..pipeline import PromptCaptionPipeline
+from ..results.captioner import Captioner
+from ..results.destination import write_errors
+from ..results.inputs import Inputs
+from ..results.job import Job
+from ..results.model import AskedModel
+from ..results.processes import SharedCaptioner
+from ..results.run import caption_all
+from ..results.sidecars import sidecar_suffix
 from ..runtime.devices import best_device
 from .common import DONE, SOME_FAILED, UNUSABLE, device_argument, launched_processes, report
 
@@ -29,41 +34,44 @@ def run(args: argparse.Namespace) -> int:
     # Whatever can be refused without the frozen models is refused before they are downloaded.
     folder = open_named_checkpoint(args.model)
     config = read_config(folder)
-    options = _options(args, config)
+    options, job = _options(args, config), _job(args)
+    model = AskedModel(folder, config, options, {"samples": args.samples, "max_new_tokens": args.max_new_tokens})
+    model.check_row({})
     processes = launched_processes(args)
     device = processes.device if processes and processes.device.type != "cpu" else device_argument(args)
-    captioner = Captioner(lambda: _load(args, folder, device, options), args.samples, args.timeout)
-    if processes and not processes.is_main_process:
-        follow(captioner, processes)
-        processes.destroy_process_group()
+    batch_size = args.batch_size or (_GPU_BATCH if best_device(device).type == "cuda" else _BATCH)
+    captioner = Captioner(partial(load_pipeline, args, folder, device, options), batch_size, args.samples, args.timeout)
+    shared = SharedCaptioner(captioner, processes) if processes else None
+    if shared and not processes.is_main_process:
+        shared.serve()
         return DONE
 
-    def check_row(own: dict[str, Any]) -> None:
-        check_request(config, options, check_options(config, own))
+    with closing(captioner), write_errors("the state, or a temporary file", (sqlite3.Error,)):
+        inputs = Inputs(job, model.check_row)
+        totals = caption_all(inputs, model.settings(), shared or captioner)
+    if shared:
+        shared.dismiss()
+    if job.output or job.sidecar:
+        report(f"{totals.captioned:,} captioned, {totals.done:,} already done, {totals.failed:,} failed")
+    if not totals.failed and not inputs.unreadable:
+        return DONE
+    return SOME_FAILED if totals.captioned or totals.done else UNUSABLE
 
-    sidecar = args.sidecar_extension if args.sidecar_extension is not None else "txt" if args.sidecar else None
-    more = {"samples": args.samples, "max_new_tokens": args.max_new_tokens}
-    styled, data_sets = bool(args.style) or args.instruction is not None, DataSets(args.split, args.image_column)
-    job = Job(
-        args.photos, args.output, sidecar, args.images, args.limit, args.overwrite, args.refresh, styled, data_sets
+
+def _job(args: argparse.Namespace) -> Job:
+    sidecar = ".txt" if args.sidecar else None
+    if args.sidecar_extension is not None:
+        sidecar = sidecar_suffix(args.sidecar_extension)
+    same = ("photos", "images", "split", "image_column", "limit", "output", "overwrite", "refresh")
+    return Job(
+        **{name: getattr(args, name) for name in same},
+        sidecar=sidecar,
+        confidence=bool(args.confidence),
+        is_styled=bool(args.style) or args.instruction is not None,
     )
-    batch_size = args.batch_size or (_GPU_BATCH if best_device(device).type == "cuda" else _BATCH)
-    try:
-        with closing(captioner), Plan() as plan:
-            plan.make(job, describe_settings(folder, options | more), check_row)
-            totals = lead(plan, captioner, batch_size, processes)
-    except sqlite3.Error as error:
-        raise OSError(f"Cannot keep the list of photos in the temporary folder: {error}.") from error
-    if processes:
-        dismiss()
-        processes.destroy_process_group()
-    if args.output or sidecar:
-        report(f"{totals.captioned:,} captioned, {plan.done:,} already done, {totals.failed:,} failed")
-    failed = totals.failed or plan.inputs.unreadable
-    return DONE if not failed else SOME_FAILED if totals.captioned or plan.done else UNUSABLE
 
 
-def _options(args: argparse.Namespace, config: Any) -> dict[str, Any]:
+def _options(args: argparse.Namespace, config: PromptCaptionConfig) -> dict[str, Any]:
     for name in ("batch_size", "limit", "samples", "max_new_tokens"):
         check_count(f"--{name.replace('_', '-')}", 1 if getattr(args, name) is None else getattr(args, name), 1)
     if (args.samples or 1) > _MOST_SAMPLES:
@@ -78,12 +86,13 @@ def _options(args: argparse.Namespace, config: Any) -> dict[str, Any]:
     given["style"] = [*dict.fromkeys(args.style)] if args.style and args.output else styles
     given["replace"] = args.replace and dict(args.replace)
     given["seed"] = 0 if args.samples and args.seed is None else args.seed
-    options = check_options(config, given)
-    check_request(config, options)
-    return options
+    given["facts"] = args.facts and dict(args.facts)
+    return check_options(config, given)
 
 
-def _load(args: argparse.Namespace, folder: Path, device: Any, options: dict[str, Any]) -> PromptCaptionPipeline:
+def load_pipeline(
+    args: argparse.Namespace, folder: Path, device: Any, options: dict[str, Any]
+) -> PromptCaptionPipeline:
     paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
     model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, **paths)
     sampling = _SAMPLING | {"num_return_sequences": args.samples} if args.samples else None

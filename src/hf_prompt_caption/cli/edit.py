@@ -1,33 +1,35 @@
 """The `edit` command."""
 
 import argparse
-import os
-from contextlib import ExitStack, closing
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
-from ..batch.editing import Copier, Rewording, check_text, edit_in_place
-from ..batch.ledger import Ledger
-from ..batch.outputs import Kept, Policy
-from ..batch.photo import Photo
-from ..batch.result_files import ResultFile
-from ..batch.sidecars import Sidecars, sidecar_suffix
 from ..data.photo_files import PhotoFinder
 from ..notices import Findings
+from ..results.destination import Destination, write_errors
+from ..results.editing import Editor, Rewording
+from ..results.following import find_root
+from ..results.formats.rows import THUMBNAIL
+from ..results.photos import Photo, absolute
+from ..results.result_file import ResultFile
+from ..results.sidecars import Sidecars
 from ..text.wording import Wording, check_wording
-from .common import DONE, report
-
-_KEEP = Policy(lambda photo: [])
+from .common import DONE, SOME_FAILED, report
 
 
 def run(args: argparse.Namespace) -> int:
     given = {"prefix": args.prefix, "suffix": args.suffix, "replace": dict(args.replace)}
-    reword, count = Rewording(Wording.of(check_wording(given)), args.remove_prefix), 0
-    path = Path(os.path.expanduser(args.path))
+    reword = Rewording(Wording.of(check_wording(given)), args.remove_prefix)
+    path = Path(absolute(args.path))
     if not path.exists():
-        raise FileNotFoundError(f"No such file or folder: {path}")
+        raise FileNotFoundError(f"No such file or folder: {args.path}")
     to_sidecars = not path.is_dir() and (args.sidecar or args.sidecar_extension is not None)
-    if not (copying := bool(args.output or to_sidecars)) and (reword == Rewording(Wording()) or args.overwrite):
+    is_copying = bool(args.output or to_sidecars)
+    if not is_copying and (reword.is_empty or args.overwrite):
         raise ValueError("Say what to change, such as --replace, or where to copy to, with --output or --sidecar.")
+    count = 0
 
     def show(name: str, old: str | None, new: str) -> None:
         nonlocal count
@@ -35,54 +37,76 @@ def run(args: argparse.Namespace) -> int:
         if args.dry_run:
             print(name, *([] if old is None else [f"- {old}"]), f"+ {new}", sep="\n")
 
-    with ExitStack() as stack:
-        ledger, extension = stack.enter_context(closing(Ledger())), args.sidecar_extension or "txt"
-        source: Kept
-        if path.is_dir():
-            source, root = stack.enter_context(Sidecars(extension, _KEEP, ledger)), Path(os.path.abspath(path))
-            _find_sidecars(source, root, sidecar_suffix(extension), copying or args.dry_run)
-        else:
-            source = stack.enter_context(ResultFile(args.path, ["file_name", "caption"], _KEEP, ledger))
-            source.open(source.path.parent, None, copying or args.dry_run, args.images)
-            root = source.root
-        check_text(source)
-        columns = [*dict.fromkeys(key for _, held in source.contents() for one in held for key in one.row)]
-        targets: list[Kept] = []
-        for output in args.output:
-            targets.append(
-                file := stack.enter_context(
-                    ResultFile(output, [*dict.fromkeys(["file_name", *columns])], _KEEP, ledger)
-                )
-            )
-            file.open(root, None, args.dry_run)
-            if isinstance(source, ResultFile) and not file.path.exists():
-                file.record.settings, file.record.edited = source.record.settings, True
+    with write_errors("the state, or a temporary file", (sqlite3.Error,)), ExitStack() as stack:
+        source, photos, root = _open_source(stack, args, path, read_only=is_copying or args.dry_run)
+        editor = Editor(source, photos, reword, show, args.dry_run)
+        editor.check_source()
+        targets = _open_files(stack, args, editor, root)
         if to_sidecars:
-            targets.append(sidecars := stack.enter_context(Sidecars(extension, _KEEP, ledger)))
-            sidecars.open([root], iter(()), args.dry_run)
-        copiers = [Copier(source, target, reword, args.overwrite) for target in targets]
-        for copier in copiers:
-            copier.plan()
-        for copier in copiers:
-            copier.copy(show, args.dry_run)
-        if not copying:
-            edit_in_place(source, reword, show, args.dry_run)
-    report(f"{count:,} captions {'would be ' * args.dry_run}{'written' if copying else 'changed'}")
-    return DONE
+            sidecars = stack.enter_context(Sidecars(args.sidecar_extension or "txt"))
+            sidecars.open([root], read_only=args.dry_run)
+            targets.append(sidecars)
+        for target in targets:
+            for photo in photos():
+                target.claim(photo)
+        are_whole = [editor.copy_to(target, args.overwrite) for target in targets]
+        if not is_copying:
+            editor.edit_in_place()
+    done = "written" if is_copying else "changed"
+    report(f"{count:,} captions would be {done}" if args.dry_run else f"{count:,} captions {done}")
+    return DONE if all(are_whole) else SOME_FAILED
 
 
-def _find_sidecars(sidecars: Sidecars, root: Path, suffix: str, reading: bool) -> None:
-    sidecars.open([root], iter(()), reading)
-    findings, owned = Findings(), set()
-    for photo in (
-        Photo(str(path), {}, {}) for path in sorted(PhotoFinder(findings, own_suffixes=[suffix]).below(root))
-    ):
-        sidecars.plan(photo)
-        owned.add(sidecars.path(photo))
-        if not sidecars.held(photo):
+def _open_source(
+    stack: ExitStack, args: argparse.Namespace, path: Path, read_only: bool
+) -> tuple[Destination, Callable[[], Iterable[Photo]], Path]:
+    """With its photos, and the folder that they are named from."""
+    if path.is_dir():
+        sidecars = stack.enter_context(Sidecars(args.sidecar_extension or "txt"))
+        sidecars.open([path], read_only=read_only)
+        photos = _photos_with_sidecars(sidecars, path)
+        return sidecars, lambda: photos, path
+    file = stack.enter_context(ResultFile(args.path))
+    file.open(path.parent, read_only)
+    file.move_root(find_root(file, [path.parent]) if args.images is None else Path(absolute(args.images)))
+    return file, file.photos, file.root
+
+
+def _open_files(stack: ExitStack, args: argparse.Namespace, editor: Editor, root: Path) -> list[Destination]:
+    if not args.output:
+        return []
+    columns = {"file_name": None}
+    for photo in editor.photos():
+        for caption in editor.source.split(editor.source.captions(photo)):
+            columns |= dict.fromkeys(key for key in caption.row if key != THUMBNAIL)
+    files: list[Destination] = []
+    used = {Path(absolute(args.path)).resolve()}
+    for output in args.output:
+        file = stack.enter_context(ResultFile(output, [*columns]))
+        if file.path.resolve() in used:
+            raise ValueError(f"{output} is also an input or another output. Choose another file.")
+        used.add(file.path.resolve())
+        file.open(root, read_only=args.dry_run)
+        file.move_root(find_root(file, [root]))
+        files.append(file)
+    return files
+
+
+def _photos_with_sidecars(sidecars: Sidecars, root: Path) -> list[Photo]:
+    findings, suffix = Findings(), sidecars.suffix
+    photos = [Photo(str(path)) for path in sorted(PhotoFinder(findings, own_suffixes=[suffix]).below(root))]
+    captioned = []
+    for photo in photos:
+        sidecars.claim(photo)
+        if sidecars.obstacle(photo):
+            findings.add("passed over files that are not plain captions in UTF-8", sidecars.path(photo))
+        elif sidecars.captions(photo):
+            captioned.append(photo)
+        else:
             findings.add(f"passed over photos with no {suffix} file", photo.location)
-    for path in sorted(set(root.rglob(f"[!.]*{suffix}")) - owned):
+    for path in sorted(set(root.rglob(f"[!.]*{suffix}")) - set(map(sidecars.path, photos))):
         findings.add(f"passed over {suffix} files with no photo", path)
     findings.tell()
-    if next(sidecars.contents(), None) is None:
+    if not captioned:
         raise FileNotFoundError(f"No photo in {root} has a {suffix} file. --sidecar-extension names another kind.")
+    return captioned

@@ -71,10 +71,14 @@ def caption(parser: argparse.ArgumentParser) -> None:
     add("--sidecar", action="store_true", help="a text file beside each photo")
     add("--sidecar-extension", metavar="EXT", help="as --sidecar, with another extension than txt")
     add("--overwrite", action="store_true", help="replace these photos' captions, even edited ones")
-    add("--refresh", action="store_true", help="redo the unedited captions of changed photos, and drop deleted ones'")
+    add("--refresh", action="store_true", help="redo the unedited captions of changed rows, and drop deleted photos'")
 
     add = parser.add_argument_group("words").add_argument
     add("--prompt", metavar="TEXT", help="the caption's opening words, which the model continues")
+    add("--draft", metavar="TEXT", help="a caption for a voice to reword, in place of its own")
+    add("--language", metavar="CODE", help="such as de, for a writer that can")
+    facts = "what you know: the subject, place, date or context; repeat it for several"
+    add("--fact", dest="facts", action="append", type=named_value, metavar="KEY=VALUE", help=facts)
     add("--prefix", metavar="TEXT", help="put before the finished caption")
     add("--suffix", metavar="TEXT", help="put after it")
     add("--replace", action="append", type=named_value, metavar="WORD=TEXT", help="repeat it for several words")

@@ -47,7 +47,8 @@ def fixed_folder(pattern: Path) -> Path:
 
 
 def image_files(folder: Path) -> list[Path]:
-    photos = sorted((finder := PhotoFinder(Findings())).below(folder))
+    finder = PhotoFinder(Findings())
+    photos = sorted(finder.below(folder))
     finder.passed_over.tell()
     return photos
 
@@ -67,12 +68,14 @@ class PhotoFinder:
             yield from (path for path in files if not is_hidden(path.name) and self._is_photo(path))
 
     def paths(self, pattern: Path) -> Iterator[Path]:
-        return self._matches(start := fixed_folder(pattern), pattern.parts[len(start.parts) :])
+        start = fixed_folder(pattern)
+        return self._matches(start, pattern.parts[len(start.parts) :])
 
     def matching(self, pattern: Path) -> Iterator[Path]:
         for path in self.paths(pattern):
             if not os.path.isdir(path):
-                yield from [path] * self._is_photo(path)
+                if self._is_photo(path):
+                    yield path
             elif "**" not in pattern.parts:
                 yield from self.below(path)
 
@@ -94,7 +97,9 @@ class PhotoFinder:
         """Links come last, so that a folder goes by its own name where it can."""
         plain, linked = [top], list[Path]()
         while plain or linked:
-            if (real := os.path.realpath(folder := (plain or linked).pop())) in seen:
+            folder = (plain or linked).pop()
+            real = os.path.realpath(folder)
+            if real in seen:
                 self.passed_over.add("passed over links to folders that were already read", folder)
                 continue
             seen.add(real)
@@ -117,7 +122,8 @@ class PhotoFinder:
             self.passed_over.add(UNREADABLE, folder)
 
     def _is_photo(self, path: Path) -> bool:
-        if (suffix := path.suffix.lower()) not in IMAGE_SUFFIXES:
+        suffix = path.suffix.lower()
+        if suffix not in IMAGE_SUFFIXES:
             kind = "" if path.name.lower().endswith(self._texts) else f"{suffix or 'other'} files, which are not read"
         elif path.stem.lower().endswith("-masklabel"):
             kind = "masks"

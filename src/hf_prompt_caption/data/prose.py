@@ -7,8 +7,8 @@ from itertools import pairwise
 from sentencex import segment
 
 from ..notices import Findings
+from ..tables import column_name
 from ..text.sentences import split_words
-from .records import column_name
 
 _BULLET = re.compile(r"^(?:[-*•>]|\d+[.)])\s+")
 _MARKUP = re.compile(r"#+\s|```|sep=.$|[-=_*\s]+$|.*:$")

@@ -1,27 +1,31 @@
 """Reading a file of records: JSON Lines, JSON, or a table saved by a spreadsheet."""
 
-import csv
 import gzip
 import io
 import json
 import re
 import zlib
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..notices import notify
+from ..tables import (
+    HEADER_WITHIN,
+    SEPARATORS,
+    Header,
+    column_name,
+    find_header,
+    read_records,
+    split_rows,
+    unescape_formula,
+)
 
 MAX_FILE_BYTES = 512 * 2**20
 _TABLES = (".csv", ".tsv")
 _SUFFIXES = (".jsonl", ".json", *_TABLES)
-_HEADER_WITHIN = 20
-
-
-def column_name(name: object) -> str:
-    """One spelling for "File Name", "file-name" and "file_name"."""
-    return re.sub(r"[\s-]+", "_", str(name).strip().lower())
+_PADDING = '",;|\t\r\n '
+_FENCE = ["```"]  # The end of a table pasted from a chat or a Markdown page.
 
 
 def tidy_record(record: Any, label: str) -> dict[str, Any]:
@@ -84,76 +88,57 @@ def json_values(text: str, path: Path) -> list[Any]:
 
 
 def read_table(text: str, path: Path, id_columns: Collection[str], alone: Collection[str]) -> list[dict[str, str]]:
-    rows = _rows(text, ",")
-    try:
-        headers = {separator: _find_header(_rows(text, separator), id_columns) for separator in ",;\t|"}
-        separator, (above, header) = next((item for item in headers.items() if item[1][1]), (",", ([], [])))
-        # A sentence such as "A logo, text, and a photo." can pass for a header, but not below the real one.
-        lines = text.splitlines(keepends=True)
-        if (column := _single_column(lines, len(above) if header else _HEADER_WITHIN, header, alone, path)) is not None:
-            return column
-        if not header:
-            need = "." if alone else ", and another."
-            raise ValueError(f"{path} has no header row with one of the columns {', '.join(id_columns)}{need}")
-        _tell_skipped(above, path)
-        rows = _rows(text, separator)
-        _find_header(rows, id_columns)
-        names = [column_name(cell) for cell in header]
-        if twice := [name for name in names if name and names.count(name) > 1]:
-            raise ValueError(f"{path} has two columns named {twice[0]}.")
-        records = []
-        for cells in rows:
-            if cells == ["```"]:  # The end of a table pasted from a chat or a Markdown page.
-                continue
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise ValueError(
-                    f"Line {rows.line_num} of {path} has more cells than the header. "
-                    f"Put quotation marks round any text that holds {separator!r}."
-                )
-            records.append({name: cell.strip() for name, cell in zip(header, cells, strict=False) if name})
-        return records
-    except csv.Error as error:
-        raise ValueError(f"Line {rows.line_num} of {path} is not a valid table row: {error}.") from error
-
-
-def _rows(text: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = io.StringIO(text, newline="").readlines()
+    header = find_header(lines, id_columns, least_columns=2)
+    start = _single_column_header(lines, header, alone)
+    if start is not None:
+        _tell_skipped(lines[:start], path)
+        return _single_column(lines[start:], alone, path)
+    if header is None:
+        need = "." if alone else ", and another."
+        raise ValueError(f"{path} has no header row with one of the columns {', '.join(id_columns)}{need}")
+    _tell_skipped(header.above, path)
+    names = [name.strip() for name in header.names]
+    tidy = [column_name(name) for name in names if name]
+    for name in tidy:
+        if tidy.count(name) > 1:
+            raise ValueError(f"{path} has two columns named {name}.")
+    return [
+        {name: unescape_formula(cell).strip() for name, cell in zip(names, record.cells, strict=False) if name}
+        for record in read_records(lines, header, path)
+        if record.cells != _FENCE
+    ]
 
 
 def _tell_skipped(lines: Sequence[str], path: Path) -> None:
-    if titles := [repr(line.strip()[:80]) for line in lines if line.strip('",;|\t\r\n `') and line[:4] != "sep="]:
-        notify(f"skipped what stands above the header of {path}: {'; '.join(titles)}")
+    titles = [line.strip(_PADDING) for line in lines if line.strip(f"{_PADDING}`") and not line.startswith("sep=")]
+    if titles:
+        notify(f"skipped what stands above the header of {path}: {'; '.join(repr(title[:80]) for title in titles)}")
 
 
-def _single_column(
-    lines: Sequence[str], within: int, rival: Sequence[str], names: Collection[str], path: Path
-) -> list[dict[str, str]] | None:
+def _single_column_header(lines: Sequence[str], rival: Header | None, names: Collection[str]) -> int | None:
+    """A sentence such as "A logo, text, and a photo." can pass for a header, but not below the real one."""
+    if rival is not None:
+        if not any(cell.strip().endswith((".", "!", "?")) or len(cell.split()) > 3 for cell in rival.names):
+            return None
+        lines = rival.above
+    start = None
+    for number, line in enumerate(lines[:HEADER_WITHIN]):
+        if column_name(line.strip(_PADDING)) in names:
+            start = number  # Not the first, since a title may be such a word too.
+        elif start is not None and line.strip(_PADDING):
+            break
+    return start
+
+
+def _single_column(lines: Sequence[str], names: Collection[str], path: Path) -> list[dict[str, str]]:
     """With one column nothing is a separator, so a comma is text whether or not its cell is in quotation marks."""
-    found = [n for n, line in enumerate(lines[:within]) if column_name(line.strip('",;|\t\r\n ')) in names]
-    if not found or (rival and not any(cell.endswith((".", "!", "?")) or len(cell.split()) > 3 for cell in rival)):
-        return None
-    # A title may be such a word too, and a header may be repeated where two files were joined.
-    start = max(n for n in found if all(m in found or not lines[m].strip('",;|\t\r\n ') for m in range(found[0], n)))
-    _tell_skipped(lines[:start], path)
-    header = lines[start].rstrip("\r\n")
-    name = column_name(header.strip('",;|\t '))
-    padding = header[-1] if header[-1] in ",;|\t" else "\x1f"  # Empty columns that a spreadsheet has saved.
-    rows = csv.reader(lines[start + 1 :], delimiter=padding, skipinitialspace=True)
-    texts = [padding.join(cells).strip(f"{padding} ") for cells in rows if cells != ["```"]]
-    if repeated := [text for text in texts if column_name(text) in names]:
-        notify(f"skipped further headers in {path}: {', '.join(repeated[:_HEADER_WITHIN])}")
+    header = lines[0].rstrip("\r\n")
+    padding = header[-1] if header[-1] in SEPARATORS else "\x1f"  # Empty columns that a spreadsheet has saved.
+    rows = (cells for cells in split_rows(lines[1:], padding) if cells != _FENCE)
+    texts = [unescape_formula(padding.join(cells).strip(f"{padding} ")) for cells in rows]
+    repeated = [text for text in texts if column_name(text) in names]  # Where two files were joined.
+    if repeated:
+        notify(f"skipped further headers in {path}: {', '.join(repeated[:HEADER_WITHIN])}")
+    name = column_name(header.strip(_PADDING))
     return [{name: "" if column_name(text) in names else text} for text in texts]
-
-
-def _find_header(rows: Any, id_columns: Collection[str]) -> tuple[list[str], list[str]]:
-    """The lines above it, and its cells."""
-    above: list[str] = []
-    try:
-        for cells in islice(rows, _HEADER_WITHIN):
-            names = [column_name(cell) for cell in cells]
-            if sum(map(bool, names)) > 1 and not set(names).isdisjoint(id_columns):
-                return above, [cell.strip() for cell in cells]
-            above.append(" ".join(cells))
-    except csv.Error:  # Quoted cells do not parse with the wrong separator.
-        pass
-    return [], []

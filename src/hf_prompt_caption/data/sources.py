@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ..tables import column_name
 from .columns import FILE_COLUMNS, ID_COLUMNS, identify
 from .photo_files import image_files
-from .records import column_name, read_document, read_text, tidy_record
+from .records import read_document, read_text, tidy_record
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.tsv", "metadata.parquet")
 _SPLIT_NAMES = {"val": "validation", "valid": "validation", "dev": "validation"}

@@ -18,12 +18,14 @@ class Tally:
     def report(self) -> str | None:
         """What was left out and why, if anything was."""
         reasons = [
-            f"{names.total():,} for {reason} ({'; '.join([*names][:_NAMED])}{'; ...' * (len(names) > _NAMED)})"
+            f"{names.total():,} for {reason} ({'; '.join([*names][:_NAMED])}{'; ...' if len(names) > _NAMED else ''})"
             for reason, names in self._lost.items()
         ]
         return f"Of {self._rows:,} rows in {self.label}, left out: {', '.join(reasons)}." if reasons else None
 
     def check(self) -> None:
         if self._gone > self._rows / 2:
-            hint = " If the photos are in another folder, name it with --images." * ("a missing photo" in self._lost)
-            raise ValueError(f"Most of the data cannot be used. {self.report()}{hint}")
+            message = f"Most of the data cannot be used. {self.report()}"
+            if "a missing photo" in self._lost:
+                message += " If the photos are in another folder, name it with --images."
+            raise ValueError(message)

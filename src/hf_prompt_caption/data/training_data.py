@@ -14,11 +14,12 @@ import datasets
 
 from ..modeling.style import check_style_name
 from ..processing.images import iterate
+from ..tables import column_name
 from .columns import CAPTION_COLUMNS, FILE_COLUMNS, caption_columns, cell_texts, tidy_path
 from .examples import locate, of_split, undecoded
 from .photo_files import IMAGE_SUFFIXES
 from .prose import paragraphs, split_sentences
-from .records import column_name, json_values, read_table, read_text, tidy_record
+from .records import json_values, read_table, read_text, tidy_record
 from .row_options import RowOptions, row_options
 from .sources import Source, choose_split, flickr_rows, open_source
 from .tally import Tally

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from ..data.columns import FILE_COLUMNS, ID_COLUMNS, identify
 from ..data.examples import Example
-from ..data.records import column_name, read_document, tidy_record
+from ..data.records import read_document, tidy_record
+from ..tables import column_name
 
 UNNAMED_STYLE = "predictions"
 _SHOWN = 5

@@ -9,8 +9,9 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def locked(lock_file: Path, what: object) -> Iterator[None]:
+    lock = FileLock(lock_file, timeout=0)
     try:
-        (lock := FileLock(lock_file, timeout=0)).acquire()
+        lock.acquire()
     except Timeout as error:
         raise OSError(f"Another run is writing {what}.") from error
     try:

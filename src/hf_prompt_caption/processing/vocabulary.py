@@ -1,6 +1,5 @@
 """Reading a vocabulary: the names that retrieval may put into the hard prompt."""
 
-import csv
 import json
 import os
 import re
@@ -8,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..notices import notify
+from ..tables import split_line
 from ..text.names import clean_names
 
 MAX_NAMES = 20_000
@@ -44,7 +44,7 @@ def _read_file(path: Path) -> Iterable[str]:
         return json.loads(bare) if bare.startswith(("[", "{")) else _read_lines(text, path)
     except UnicodeError as error:
         raise ValueError(f"The vocabulary {path} is not UTF-8 text. Save it as UTF-8. ({error})") from error
-    except (json.JSONDecodeError, csv.Error) as error:
+    except json.JSONDecodeError as error:
         raise ValueError(f"Cannot read the vocabulary {path}: {error}") from error
 
 
@@ -54,12 +54,14 @@ def _read_lines(text: str, path: Path) -> list[str]:
         line = re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line).strip()
         if line.startswith(("#", "sep=", "```")) or line.endswith(":"):
             continue
-        cells = next(csv.reader([re.sub(r"[;\t|]", ",", line)], skipinitialspace=True), [])
-        if names := [cell for cell in cells if cell.strip()]:
+        cells = split_line(re.sub(r"[;\t|]", ",", line), ",")
+        names = [cell for cell in cells if cell.strip()]
+        if names:
             rows[number] = names
     # Further down, such a word is a name, unless only a title is above it.
     for number, names in list(rows.items())[:3]:
-        if (line := " ".join(names).strip()).lower() in _HEADERS:
+        line = " ".join(names).strip()
+        if line.lower() in _HEADERS:
             skipped = [" ".join(rows.pop(above)).strip() for above in list(rows) if above <= number]
             notify(f"skipped the header of the vocabulary {path}: {'; '.join(skipped)}")
             break

@@ -1,1 +1,0 @@
-"""Captioning many photos: finding them, writing their captions, and going on after an interruption."""

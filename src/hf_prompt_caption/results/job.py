@@ -1,0 +1,21 @@
+"""What a run is asked to read and to write."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Job:
+    """The fields are named as the arguments of `caption` are."""
+
+    photos: Sequence[str]
+    images: str | None = None
+    split: str | None = None
+    image_column: str | None = None
+    limit: int | None = None
+    output: Sequence[str] = ()
+    sidecar: str | None = None  # The sidecars' suffix.
+    overwrite: bool = False
+    refresh: bool = False
+    confidence: bool = False
+    is_styled: bool = False  # Whether the command has chosen the styles.

@@ -1,0 +1,55 @@
+"""What one destination of a run already has takes the place of the model's caption in the others."""
+
+from collections.abc import Mapping, Sequence
+
+from ..notices import Findings
+from .destination import Change, Destination
+from .formats.rows import ANY, with_caption
+from .keeper import Keeper, Review
+from .photos import Photo
+from .state import Author, Caption
+
+
+def kept_captions(
+    photo: Photo,
+    keepers: Sequence[Keeper],
+    reviews: Sequence[Review],
+    wanted: Sequence[str],
+    is_styled: bool,
+    findings: Findings,
+) -> dict[str, Caption]:
+    """For each of the `wanted` slots, what a destination has. Where they differ, a person's words come first."""
+    found = [
+        (keeper.destination.mirrors, caption)
+        for keeper, review in zip(keepers, reviews, strict=True)
+        for caption in keeper.reusable(review)
+    ]
+    kept: dict[str, Caption] = {}
+    for is_mirror, caption in sorted(found, key=lambda pair: (pair[0], not pair[1].is_edited)):
+        slot = caption.slot
+        # With no style on record, it can stand for the default caption, but never for a style that was asked for.
+        if slot == ANY and len(wanted) == 1 and not is_styled:
+            slot = wanted[0]
+        if slot in wanted:
+            first = kept.setdefault(slot, caption)
+            if first.text.split() != caption.text.split() and not is_mirror:
+                findings.add("the outputs have different captions; `edit` copies from one to another", photo.location)
+        elif slot == ANY and any(review.missing for review in reviews):
+            findings.add("did not copy captions whose style is not on record; `edit` copies them", photo.location)
+    return kept
+
+
+def reused(caption: Caption, kept: Caption | None) -> Caption:
+    if kept is None or kept.text == caption.text:
+        return caption
+    author = Author.COPY if kept.is_edited else Author.MODEL
+    return Caption(with_caption(caption.row, kept.text), caption.origin._replace(author=author))
+
+
+def mirror(destination: Destination, photo: Photo, kept: Mapping[str, Caption]) -> None:
+    """Show the other destinations' captions, unless a person has written in this one itself."""
+    for shown in destination.captions(photo):
+        other = kept.get(shown.slot)
+        if other is not None and other.text != shown.text and shown.origin.author != Author.PERSON:
+            row, origin = reused(shown, other)
+            destination.commit(photo, [Change(shown, Caption(row, origin._replace(picture=other.origin.picture)))])

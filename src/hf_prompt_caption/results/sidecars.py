@@ -1,0 +1,329 @@
+"""A text file beside each photo, with a line for each caption. Each folder has its own state, so it can move alone."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from ..data.photo_files import IMAGE_SUFFIXES, namesakes
+from ..files import replace_file
+from ..hub.locks import locked
+from ..tables import BOM
+from .destination import Change, Destination, write_errors
+from .formats.rows import ANY, Row, digest, label_of, own_cells, text_digest
+from .migrations import ReleasedFiles
+from .photos import Photo, absolute
+from .scratch import DiskDict
+from .settings import Settings
+from .state import Caption, State
+
+_LOCK = ".captions.lock"
+_MOST_LOCKS = 64  # Each is an open file, and so is each state.
+_MOST_STATES = 16
+_MOST_BYTES = 2**16
+_OTHER_PROGRAMS = tuple(
+    ".3fr .aae .arw .cr2 .cr3 .crw .dng .dop .erf .iiq .json .jxl .mov .mp4 .nef .nrw .npy .npz .orf .pdf .pef .pp3 "
+    ".raf .raw .rw2 .rwl .srw .svg .wav .x3f .xml .xmp .yaml .yml".split()
+)
+_BINARY = re.compile("[\0-\x08\x0e-\x19\x1b-\x1f]")
+_MARKUP = re.compile(r"^\s*(<\?|<!|\{\\rtf|%PDF|WEBVTT)|</[\w:]+>\s*$|/>\s*$|\d\d --> \d\d")
+_SETTINGS_LINE = re.compile(r"\[[^\]]*\]|[\w.]+ ?=.*|[{}\[\],]+")
+_NUMBERS_LINE = re.compile(r"(\S+[ ,\t]+)?[-+\d.e]+([ ,;\t]+[-+\d.e]+){3,}")
+
+
+def sidecar_suffix(extension: str) -> str:
+    suffix = f".{extension.removeprefix('.')}"
+    if not re.fullmatch(r"(\.[\w-]+)+", suffix) or suffix.lower().endswith((*IMAGE_SUFFIXES, *_OTHER_PROGRAMS)):
+        raise ValueError(f"{extension!r} cannot be the captions' extension. Use one such as txt or caption.")
+    return suffix
+
+
+def is_plain_caption(text: str) -> bool:
+    """Not binary, and not another program's markup, JSON, settings or boxes round objects."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if len(text) > _MOST_BYTES or _BINARY.search(text) or _MARKUP.search(text):
+        return False
+    with suppress(ValueError, RecursionError):
+        return not isinstance(json.loads(text), dict | list)
+    if lines and all(map(_NUMBERS_LINE.fullmatch, lines)):
+        return False
+    return len(lines) < 2 or not all(map(_SETTINGS_LINE.fullmatch, lines[:3]))
+
+
+def split_captions(caption: Caption) -> list[Caption]:
+    """Each has a style only if the sidecar still has as many as we wrote."""
+    texts, labels = _texts(caption), caption.origin.lines or ()
+    if len(labels) != len(texts):
+        labels = [{}] * len(texts)
+    origin = caption.origin._replace(lines=None, photo=None)
+    return [Caption(label | {"caption": text}, origin) for label, text in zip(labels, texts, strict=True)]
+
+
+def _texts(caption: Caption) -> list[str]:
+    """A sidecar's lines, unless they are the paragraphs or the wrapped lines of one caption."""
+    text = caption.text.strip()
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if len(lines) == len(caption.origin.lines or ()):
+        return lines
+    runs_on = any(not line.endswith((".", "!", "?")) and after[0].islower() for line, after in pairwise(lines))
+    if len(lines) < len(text.splitlines()) or (runs_on and text.endswith((".", "!", "?"))):
+        return [text]
+    return lines
+
+
+class Sidecars(Destination):
+    """A sidecar is one row with no style. It is pulled whenever it is asked for, and pushed as it is committed."""
+
+    ignored_settings = ("confidence",)
+
+    def __init__(
+        self, extension: str, settings: Settings | None = None, is_reserved: Callable[[Path], bool] = lambda path: False
+    ) -> None:
+        """`settings` are those of the run, if there is one, and `is_reserved` tells its other files."""
+        super().__init__()
+        self.suffix = sidecar_suffix(extension)
+        self.label = f"the {self.suffix} files"
+        self._settings, self._is_reserved = settings, is_reserved
+        self._states: dict[Path, State] = {}  # The last used comes last.
+        self._folders, self._owners, self._free = DiskDict[Path](), DiskDict[str](), DiskDict[bool]()
+        self._exit_stack.callback(self._close)
+
+    def open(
+        self, roots: Sequence[Path], folders: Iterable[Path] = (), read_only: bool = False, exclusive: bool = True
+    ) -> None:
+        """If `exclusive`, `roots` are locked, with all below them. `folders` may hold sidecars of lost photos."""
+        self._read_only, self._exclusive = read_only, exclusive and not read_only
+        if len(roots) > _MOST_LOCKS:
+            with suppress(ValueError):
+                roots = [Path(os.path.commonpath(roots))]
+        for root in dict.fromkeys(os.path.realpath(root) for root in roots[:_MOST_LOCKS]):
+            if self._exclusive and os.path.isdir(root):
+                self._free[root] = True
+                with suppress(PermissionError):  # The photos may all be further down.
+                    self._exit_stack.enter_context(locked(Path(root, _LOCK), f"beside the photos in {root}"))
+        for folder in folders:
+            self._enter(Path(absolute(folder)))
+
+    def _enter(self, folder: Path) -> None:
+        if str(folder) in self._folders:
+            return
+        self._folders[str(folder)] = folder
+        real = Path(os.path.realpath(folder))
+        for place in (real, *real.parents):
+            if self._exclusive and str(place) not in self._free and os.path.exists(place / _LOCK):
+                with suppress(PermissionError), locked(place / _LOCK, f"beside the photos in {place}"):
+                    pass
+            self._free[str(place)] = True
+
+    def _state(self, folder: Path) -> State:
+        state = self._states.pop(folder, None)
+        if state is None:
+            if len(self._states) >= _MOST_STATES:
+                oldest = self._states.pop(next(iter(self._states)))
+                oldest.commit()
+                oldest.close()
+            state = State(folder / f".captions{self.suffix}.state", self._read_only)
+            self._migrate(state, folder)
+            if self._settings is not None:
+                self._settings.upgrade(state)
+        self._states[folder] = state
+        return state
+
+    def _migrate(self, state: State, folder: Path) -> None:
+        released = ReleasedFiles(folder, f"captions{self.suffix}")
+        if not released.exist:
+            return
+        released.read_journal(state, for_sidecars=True)
+        texts = ((name, _read(folder / name)) for name in state.names())
+        stripped = ((name, "\n".join(filter(None, map(str.strip, text.splitlines())))) for name, text in texts)
+        released.recognise(state, ((name, {"caption": text}) for name, text in stripped if text))
+        state.commit()
+        if not state.read_only:
+            released.remove()
+
+    def _close(self) -> None:
+        for state in self._states.values():
+            state.close()
+
+    def path(self, photo: Photo) -> Path:
+        return Path(photo.place).with_suffix(self.suffix)
+
+    def locate(self, photo: Photo) -> tuple[State, str]:
+        path = self.path(photo)
+        return self._state(path.parent), path.name.encode(errors="backslashreplace").decode()
+
+    def claim(self, photo: Photo) -> None:
+        if not photo.is_file:
+            raise ValueError(f"A caption cannot be saved beside a URL or a data set's row: {photo.location:.200}")
+        path, own = self.path(photo), photo.place
+        if str(path) == own or self._is_reserved(path):
+            raise ValueError(f"The caption of {photo.location} would replace {path}. Choose another extension.")
+        # Some file systems ignore letter case. A photo that this run leaves out may own the file too.
+        other = self._owners.get(str(path).casefold()) or next(namesakes(own), own)
+        if other != own and os.path.isfile(own):
+            raise ValueError(f"{own} and {other} would share the caption file {path.name}. Rename one of them.")
+        self._owners[str(path).casefold()] = own
+        self._enter(path.parent)
+
+    def obstacle(self, photo: Photo) -> str | None:
+        path = self.path(photo)
+        if not os.path.exists(path) or (path.is_file() and self._is_caption(photo, _read(path))):
+            return None
+        return f"{path} is not a plain caption in UTF-8, so it is left as it is. Move it, or choose another extension."
+
+    def _is_caption(self, photo: Photo, text: str) -> bool:
+        """What we wrote is one, whatever it looks like."""
+        if is_plain_caption(text):
+            return True
+        state, name = self.locate(photo)
+        return any(known == text_digest({"caption": text}) for _, known, _ in state.versions(name))
+
+    def check_settings(self, photo: Photo) -> None:
+        settings = self._settings
+        if settings is None:
+            return
+        if any(settings.differences(one.origin.settings, self.ignored_settings) for one in self.captions(photo)):
+            settings.check(self.locate(photo)[0], str(self.path(photo)), self.ignored_settings)
+
+    def photos(self) -> Iterator[Photo]:
+        for folder in self._folders.values():
+            name = ""
+            while self._has_state(folder) and (name := self._state(folder).name_after(name)):
+                photo = self._photo(folder, name)
+                if photo is not None and self.path(photo).is_file():
+                    yield photo
+
+    def _has_state(self, folder: Path) -> bool:
+        hidden = (folder / f".captions{self.suffix}.{kind}" for kind in ("state", "journal"))
+        return folder in self._states or any(map(os.path.exists, hidden))
+
+    def _photo(self, folder: Path, name: str) -> Photo | None:
+        """The photo that a sidecar is beside, or was."""
+        known = next((origin.photo for _, _, origin in self._state(folder).versions(name) if origin.photo), None)
+        if known is None:
+            return None
+        place = str(folder / os.path.basename(known))
+        if not os.path.lexists(place):  # It may have been converted.
+            place = self._owners.get(str(self.path(Photo(place))).casefold()) or next(namesakes(place), place)
+        return Photo(place)
+
+    def photos_with(self, picture: str, near: Photo) -> Iterator[Photo]:
+        folder = self.path(near).parent
+        return filter(None, (self._photo(folder, name) for name in self._state(folder).names_with(picture)))
+
+    def captions(self, photo: Photo) -> list[Caption]:
+        text = _read(self.path(photo))
+        if not text.strip() or not self._is_caption(photo, text):
+            return []
+        state, name = self.locate(photo)
+        caption = state.identify(name, {"caption": text.strip()}, self.round)
+        if caption.origin.photo is None:
+            caption = self.amend(photo, caption, photo=Path(photo.place).name)
+        _mark_shown(state, name, caption)
+        return [caption]
+
+    def commit(self, photo: Photo, changes: Sequence[Change]) -> None:
+        path = self.path(photo)
+        state, name = self.locate(photo)
+        for _, new in changes:
+            with write_errors(path):
+                if new is None:
+                    _write_chances(path, None)
+                    path.unlink()
+                    continue
+                new = new._replace(origin=new.origin._replace(photo=Path(photo.place).name))
+                state.record(name, new)
+                state.commit()  # First, or a kill would make the text a person's.
+                _write_chances(path, new.row.get("confidence"))
+                replace_file(path, _in_the_layout_of(path, new.text))
+                _mark_shown(state, name, new)
+
+    def move(self, source: Photo, target: Photo) -> None:
+        for caption in self.captions(source):
+            state, name = self.locate(target)
+            state.record(name, caption._replace(origin=caption.origin._replace(photo=Path(target.place).name)))
+            state.commit()
+            with write_errors(self.path(target)):
+                self.path(source).replace(self.path(target))
+                if _chances_path(self.path(source)).is_file():
+                    _chances_path(self.path(source)).replace(_chances_path(self.path(target)))
+
+    def push(self, now: bool = True) -> None:
+        for state in self._states.values():
+            with write_errors(state.path):
+                state.commit()
+
+    def finish(self) -> None:
+        for folder in filter(self._has_state, self._folders.values()):
+            state = self._state(folder)
+            for name in state.names():
+                photo = self._photo(folder, name)
+                if photo is None or not self.path(photo).is_file():
+                    state.execute("DELETE FROM captions WHERE name = ?", [name])
+            state.forget_unused()
+        self.push()
+
+    def slots(self, labels: Sequence[Row]) -> list[str]:
+        return [ANY]
+
+    def inputs(self, photo: Photo) -> str:
+        return digest(photo.options)
+
+    def joined(self, captions: Sequence[Caption]) -> list[Caption]:
+        captions = [one for one in captions if one.text.strip()]
+        if not captions:
+            return []
+        lines = [" ".join(one.text.split()) for one in captions]
+        row: Row = {"caption": "\n".join(lines) if len(lines) > 1 else captions[0].text}
+        edited = [one for one in captions if one.is_edited]
+        if not edited and all("confidence" in one.row and "confidence" not in own_cells(one.row) for one in captions):
+            row["confidence"] = [one.row["confidence"] for one in captions]
+        labels = [label_of(one.row) for one in captions]
+        return [Caption(row, (edited or captions)[0].origin._replace(cells=(), lines=labels))]
+
+    def split(self, captions: Sequence[Caption]) -> list[Caption]:
+        found = []
+        for caption in captions:
+            lines, labels = split_captions(caption), caption.origin.lines or ()
+            if len(labels) == 1 and len(lines) > 1:
+                lines = [Caption(labels[0] | {"caption": " ".join(line.text for line in lines)}, lines[0].origin)]
+            found += lines
+        return found
+
+
+def _read(path: Path) -> str:
+    if not os.path.isfile(path):
+        return ""
+    with path.open("rb") as file:
+        return file.read(4 * _MOST_BYTES + 1).decode("utf-8-sig", "surrogateescape")
+
+
+def _in_the_layout_of(path: Path, text: str) -> bytes:
+    """A file keeps any byte order mark and Windows' line ends."""
+    old = path.read_bytes() if path.is_file() else b""
+    mark = BOM if old.startswith(BOM.encode()) else ""
+    line_end = "\r\n" if b"\r\n" in old else "\n"
+    return (mark + re.sub(r"\r?\n", line_end, f"{text}\n")).encode()
+
+
+def _mark_shown(state: State, name: str, caption: Caption) -> None:
+    query = "UPDATE captions SET is_shown = NOT is_shown WHERE name = ? AND is_shown != (text = ?)"
+    state.execute(query, [name, text_digest(caption.row)])
+
+
+def _chances_path(path: Path) -> Path:
+    """A file of its own, since a trainer would learn a number in the sidecar as part of the caption."""
+    return path.with_name(f"{path.name}.confidence")
+
+
+def _write_chances(sidecar: Path, chances: Sequence[object] | None) -> None:
+    path = _chances_path(sidecar)
+    if not re.fullmatch(r"[\s\d.,]*", _read(path)):  # It is not ours.
+        return
+    if chances is None:
+        path.unlink(missing_ok=True)
+    else:
+        replace_file(path, "".join(f"{'' if chance is None else chance}\n" for chance in chances).encode())
