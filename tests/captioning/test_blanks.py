@@ -1,14 +1,17 @@
 """A picture that shows nothing is called blank."""
 
+import io
+
 import pytest
 import tiny
 import torch
 from PIL import Image
+from servers import data_url, running, send
 from voices import make_rewriter
 
 from hf_prompt_caption import evaluate_captions
 from hf_prompt_caption.modeling.style import Rewording
-from hf_prompt_caption.serving import answer_by_style
+from hf_prompt_caption.web.app import build
 
 WHITE = Image.new("RGB", (64, 48), "white")
 
@@ -46,8 +49,11 @@ def test_it_is_still_blank_once_encoded(captioner, processor, photos):
     assert torch.equal(tokens, model.generate(**pixels))
 
 
-def test_it_is_blank_in_every_style_that_is_served_one_by_one(captioner):
+def test_the_demo_calls_it_blank_in_every_style(captioner):
     captioner.model.style_bank.update("factual", blank_caption="A blank {} picture.")
     make_rewriter(captioner.model)
-    results = answer_by_style(captioner, WHITE, {"style": ["factual", "negative"]})
+    WHITE.save(file := io.BytesIO(), "PNG")
+    request = {"inputs": data_url(file.getvalue()), "parameters": {"style": ["factual", "negative"]}}
+    with running(build(captioner, with_demo=True)) as url:
+        _, results, _ = send(url, "/caption", request, {"Content-Type": "application/json"})
     assert [result["generated_text"] for result in results] == ["A blank white picture."] * 2
