@@ -50,8 +50,9 @@ class RewardTrainer(PromptCaptionTrainer):
         labels = pad_labels(candidates)
         surprise = cross_entropy(model(**given, labels=labels).logits, labels[labels >= 0], reduction="none")
         means = torch.stack([part.mean() for part in surprise.split([len(ids) for own in candidates for ids in own])])
+        means_by_photo = means.split([len(own) for own in candidates])
         losses = []
-        for own, mean, captions in zip(candidates, means.split([*map(len, candidates)]), inputs["labels"], strict=True):
+        for own, mean, captions in zip(candidates, means_by_photo, inputs["labels"], strict=True):
             references = [decode(ids[ids >= 0].tolist()) for ids in captions if ids[0] >= 0]
             rewards = mean.new_tensor([self._reward(decode(ids), references) for ids in own])
             losses.append(_ANCHOR * mean[rewards.argmax()] - (-_SHARPNESS * mean).softmax(0) @ rewards)

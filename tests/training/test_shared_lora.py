@@ -141,7 +141,8 @@ def test_grouping_by_length_shows_each_row_once_in_steps_that_do_not_overlap(len
 
 
 def test_bf16_on_a_cpu_holds_the_frozen_backbone_in_it(make_trainer, rows):
-    trainer = make_trainer(rows, bf16=True, tune="style-lora", max_steps=2)
+    use_cpu = torch.accelerator.is_available()  # Where there is nothing else, it need not be said.
+    trainer = make_trainer(rows, bf16=True, tune="style-lora", max_steps=2, use_cpu=use_cpu)
     trainer.train()
     assert {weight.dtype for weight in trainer.model.backbone.model.parameters()} == {torch.bfloat16}
     assert {weight.dtype for weight in trainer.model.style_bank.parameters()} == {torch.float32}

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import torch
 from transformers import TrainingArguments
 
 from ..checks import check_count
@@ -87,6 +88,8 @@ class PromptCaptionTrainingArguments(TrainingArguments):
         if self.ddp_find_unused_parameters is None:  # type: ignore[has-type]
             # A step of sentences leaves the encoder unused, and a step without a style its LoRA.
             self.ddp_find_unused_parameters = self.tune in ("full", "style-lora")
+        if self.bf16 and not torch.accelerator.is_available():  # transformers would refuse it.
+            self.use_cpu = True
         super().__post_init__()
         if self.global_batch_size is not None:
             self._open = [name for name in self._open if name != "per_device_train_batch_size"]

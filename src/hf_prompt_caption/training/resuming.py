@@ -61,9 +61,11 @@ class RunFolder:
         ours = (self.work / _RUN_FILE).is_file()
         if self.work.exists() and not ours and any(self.work.iterdir()):
             raise FileExistsError(f"{self.work} was not made by a training run. Move it, or choose another folder.")
-        if checkpoint := self._checkpoint():
+        checkpoint = self._checkpoint()
+        if checkpoint is not None:
             stored, settings = read_json(self.work / _RUN_FILE), json.loads(json.dumps(settings))
-            if not (changed := [key for key in settings if stored.get(key) != settings[key]]):
+            changed = [key for key in settings if stored.get(key) != settings[key]]
+            if not changed:
                 return checkpoint
             if not self._overwrite:
                 raise FileExistsError(

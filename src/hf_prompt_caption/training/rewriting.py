@@ -77,9 +77,10 @@ def without_frame(sentences: Sequence[str]) -> list[str]:
             word, count = Counter(words[end] for words in rows if len(words) > _LEAST_WORDS).most_common(1)[0]
             if count < _NEARLY_ALL * len(rows) or (end == 0 and word.lower() in ("a", "an")):
                 break
-            for words in (words for words in rows if len(words) > _LEAST_WORDS and words[end] == word):
-                del words[end]
-                framed = True
+            for words in rows:
+                if len(words) > _LEAST_WORDS and words[end] == word:
+                    del words[end]
+                    framed = True
     return [as_sentence(" ".join(words), ended=True) for words in rows] if framed else [*sentences]
 
 

@@ -23,10 +23,13 @@ _LEAST_PHOTOS = 2
 
 def named_in(sentence: str, names: NameFinder) -> list[str]:
     """The vocabulary's names in the sentence. A word for people that it lacks counts as "person"."""
-    found = [
-        name or ("person" if part in PERSONS and "person" in names else "") for part, name in names.parts(sentence)
-    ]
-    return list(dict.fromkeys(filter(None, found)))[:_MOST_ENTITIES]
+    found = []
+    for part, name in names.parts(sentence):
+        if name:
+            found.append(name)
+        elif part in PERSONS and "person" in names:
+            found.append("person")
+    return list(dict.fromkeys(found))[:_MOST_ENTITIES]
 
 
 def embed_sentences(
@@ -50,7 +53,8 @@ def embed_sentences(
 
 
 def check_sentences(model: PromptCaptionModel, samples: Sequence[Sample], args: PromptCaptionTrainingArguments) -> None:
-    if model.backbone.needs_photos and (alone := [sample for sample in samples if sample.row.photo is None]):
+    alone = [sample for sample in samples if sample.row.photo is None]
+    if alone and model.backbone.needs_photos:
         raise ValueError(
             f"{model.config.backbone} needs a photo with each caption, but {alone[0].source.tally.label} has "
             "sentences alone. Learn those on the default or the text-only model."

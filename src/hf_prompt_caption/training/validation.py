@@ -30,10 +30,11 @@ def validation_losses(model: PromptCaptionModel, batches: Iterable[dict[str, Any
         labels, logits = batch["labels"], model(**batch | {"rejected": None}).logits
         surprise = cross_entropy(logits, labels[labels >= 0].to(logits.device), reduction="none")
         parts = surprise.split((labels >= 0).flatten(1).sum(1).tolist())
-        rows += [
-            (style, own.sum().item(), len(own)) for style, own in zip(batch["style"], parts, strict=True) if len(own)
-        ]
-    totals, tokens, rows = Counter[str](), Counter[str](), gather_object(rows)
+        for style, own in zip(batch["style"], parts, strict=True):
+            if len(own):
+                rows.append((style, own.sum().item(), len(own)))
+    rows = gather_object(rows)
+    totals, tokens = Counter[str](), Counter[str]()
     for style, total, count in rows:
         totals[style] += total
         tokens[style] += count
@@ -51,7 +52,9 @@ def sample_captions(
         encoded: dict[str, Any] = model.encode_images(**processor(images=[photo]))
         for style in styles:
             captions[style, str(photo)] = processor.decode(model.generate(**encoded, style=style)[0])
-    for style in styles if photos is None else ():
+    if photos is not None:
+        return captions
+    for style in styles:
         own = [(dataset, index) for dataset in sets for index, name in enumerate(dataset.styles) if name == style]
         for dataset, index in own[: _SHOWN if len(styles) < _SHOWN else 1]:
             item, sample = dataset[index], dataset.samples[index]

@@ -55,10 +55,15 @@ class Voice:
         for word, evidence in self.evidence.items():
             bonus = round(strength * min(_BONUS_PER_EVIDENCE * evidence, _MOST_BONUS), 2)
             share = round(self._shares[word], 2)
-            lots = [max(share, _FREQUENT_CHANCE), bonus] if share >= _FREQUENT else [_RARE_CHANCE, 0.0]
-            words[word] = [bonus, *(lots if varied else [1.0, 0.0])]
-        for word, plainness in self._plainness.items() if varied else ():
-            words[word] = [0.0, 0.0, round(strength * min(plainness, _MOST_PENALTY), 2)]
+            if not varied:
+                words[word] = [bonus, 1.0, 0.0]
+            elif share >= _FREQUENT:
+                words[word] = [bonus, max(share, _FREQUENT_CHANCE), bonus]
+            else:
+                words[word] = [bonus, _RARE_CHANCE, 0.0]
+        if varied:
+            for word, plainness in self._plainness.items():
+                words[word] = [0.0, 0.0, round(strength * min(plainness, _MOST_PENALTY), 2)]
         return words
 
     def stand_in(self, sentence: str, chance: random.Random) -> tuple[str, list[str]]:
