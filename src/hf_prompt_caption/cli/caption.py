@@ -23,7 +23,10 @@ from ..results.processes import SharedCaptioner
 from ..results.run import caption_all
 from ..results.sidecars import sidecar_suffix
 from ..runtime.devices import best_device
-from .common import DONE, SOME_FAILED, UNUSABLE, device_argument, launched_processes, report
+from ..writers.choice import writer_identity
+from ..writers.connection import is_address
+from ..writers.server import CONCURRENCY
+from .common import DONE, SOME_FAILED, UNUSABLE, device_argument, launched_processes, report, writer_keywords
 
 _SAMPLING = {"do_sample": True, "temperature": 0.7, "top_p": 0.9}
 _MOST_SAMPLES = 100
@@ -35,11 +38,12 @@ def run(args: argparse.Namespace) -> int:
     folder = open_named_checkpoint(args.model)
     config = read_config(folder)
     options, job = _options(args, config), _job(args)
-    model = AskedModel(folder, config, options, {"samples": args.samples, "max_new_tokens": args.max_new_tokens})
+    more = {"samples": args.samples, "max_new_tokens": args.max_new_tokens, "writer_model": args.writer_model}
+    model = AskedModel(folder, config, options, more | {"writer": args.writer and writer_identity(args.writer)})
     model.check_row({})
     processes = launched_processes(args)
     device = processes.device if processes and processes.device.type != "cpu" else device_argument(args)
-    batch_size = args.batch_size or (_GPU_BATCH if best_device(device).type == "cuda" else _BATCH)
+    batch_size = args.batch_size or _usual_batch_size(args, device)
     captioner = Captioner(partial(load_pipeline, args, folder, device, options), batch_size, args.samples, args.timeout)
     shared = SharedCaptioner(captioner, processes) if processes else None
     if shared and not processes.is_main_process:
@@ -58,6 +62,12 @@ def run(args: argparse.Namespace) -> int:
     return SOME_FAILED if totals.captioned or totals.done else UNUSABLE
 
 
+def _usual_batch_size(args: argparse.Namespace, device: Any) -> int:
+    if args.writer and is_address(args.writer):
+        return int(args.writer_concurrency or CONCURRENCY)
+    return _GPU_BATCH if best_device(device).type == "cuda" else _BATCH
+
+
 def _job(args: argparse.Namespace) -> Job:
     sidecar = ".txt" if args.sidecar else None
     if args.sidecar_extension is not None:
@@ -72,7 +82,7 @@ def _job(args: argparse.Namespace) -> Job:
 
 
 def _options(args: argparse.Namespace, config: PromptCaptionConfig) -> dict[str, Any]:
-    for name in ("batch_size", "limit", "samples", "max_new_tokens"):
+    for name in ("batch_size", "limit", "samples", "max_new_tokens", "writer_concurrency"):
         check_count(f"--{name.replace('_', '-')}", 1 if getattr(args, name) is None else getattr(args, name), 1)
     if (args.samples or 1) > _MOST_SAMPLES:
         raise ValueError(f"--samples takes up to {_MOST_SAMPLES}.")
@@ -94,8 +104,9 @@ def load_pipeline(
     args: argparse.Namespace, folder: Path, device: Any, options: dict[str, Any]
 ) -> PromptCaptionPipeline:
     paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
-    model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, **paths)
+    model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, lazy=True, **paths)
     sampling = _SAMPLING | {"num_return_sequences": args.samples} if args.samples else None
+    options = options | writer_keywords(args)
     captioner = PromptCaptionPipeline(model, max_new_tokens=args.max_new_tokens, generate_kwargs=sampling, **options)
-    report(f"using {captioner.device} ({model.runtime.description})")
+    report(f"using {args.writer}" if args.writer else f"using {captioner.device} ({model.runtime.description})")
     return captioner

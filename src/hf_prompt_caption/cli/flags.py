@@ -103,6 +103,7 @@ def caption(parser: argparse.ArgumentParser) -> None:
     add_device_arguments(model, batch_size=None)
     model.add_argument("--batch-size", type=int, metavar="N", help="default: 4, or 16 on a GPU")
     add_frozen_path_arguments(model)
+    add_writer_arguments(parser)
 
 
 def edit(parser: argparse.ArgumentParser) -> None:

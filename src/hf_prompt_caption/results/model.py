@@ -11,6 +11,7 @@ from ..captioning.styles import INSTRUCTED, split_style
 from ..hub.checkpoint import bundled, bundled_names
 from ..modeling.config import PromptCaptionConfig
 from ..modeling.loading import read_style
+from ..writers.captioner import check_writer_options
 from .migrations import released_model_digest
 from .settings import Settings
 
@@ -34,7 +35,9 @@ class AskedModel:
     def check_row(self, own: Mapping[str, Any]) -> None:
         """Refuse a photo's own keywords, if they are wrong or do not go with the command's."""
         options = check_request(self._config, self._options, check_options(self._config, own))
-        if "language" in own and not self._more.get("writer"):
+        if self._more.get("writer"):
+            check_writer_options(options, {})
+        elif "language" in own:
             raise ValueError("It takes a --writer to write another language.")
         if "draft" in options and ("instruction" in options or self._voices.isdisjoint(self._own_names(options))):
             raise ValueError("A draft is for a voice that rewords a caption, which this style does not.")

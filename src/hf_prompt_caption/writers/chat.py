@@ -18,7 +18,7 @@ from .instructions import MAX_NEW_TOKENS
 from .messages import message_for
 
 _LEAST_SIDE = 32  # Qwen-VL's processors refuse a picture that is narrower than a patch.
-_BLANK_SIDE = 256
+_BLANK_SIDE = 128  # All that `blank_colour` looks at.
 
 
 @dataclass(frozen=True)

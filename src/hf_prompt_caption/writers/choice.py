@@ -7,11 +7,18 @@ import torch
 
 from ..modeling.frozen_models import LoadOptions
 from .chat import ChatModel
-from .connection import is_address
+from .connection import base_address, is_address
 from .server import Server
 from .transformers_model import TransformersModel
 
 WRITER_KEYWORDS = ("writer", "writer_model", "writer_concurrency", "writer_timeout")
+
+
+def writer_identity(writer: str) -> str:
+    """One spelling of a writer, for a run's settings. It never holds a key."""
+    if is_address(writer):
+        return base_address(writer)
+    return os.path.realpath(os.path.expanduser(writer)) if os.path.isdir(os.path.expanduser(writer)) else writer
 
 
 def open_chat_model(
