@@ -44,7 +44,7 @@ def _checksum(tensors: Mapping[str, torch.Tensor]) -> torch.Tensor:
 
 def _flat(features: Mapping[str, Any]) -> dict[str, torch.Tensor]:
     """An entry that is a dict of tensors has their names after a slash."""
-    flat = {}
+    flat: dict[str, torch.Tensor] = {}
     for name, entry in features.items():
         if isinstance(entry, Mapping):
             flat |= {f"{name}/{key}": tensor for key, tensor in entry.items()}
@@ -76,7 +76,7 @@ class FeatureCache:
             parts, settings = frozen[-1:], ""
         else:
             tensors, settings = model.backbone.encoding_state()
-            parts = [*frozen, tensors]
+            parts = [*frozen, dict(tensors)]
         name = digest((weight for weights in parts for weight in weights.values()), f"{model.runtime.dtype}{settings}")
         base = Path(root).expanduser() if root else Path(HF_HOME, "prompt_caption", "features")
         self.folder = base / name

@@ -24,7 +24,7 @@ from .rewriting import rewriting_styles, start_rewriting
 from .sampler import CaptionBatchSampler
 from .samples import check_row_options, hold_out, read_sources, samples_of
 from .sentence_vectors import check_sentences, fit_backbone
-from .tuning import Tuning
+from .tuning import Tuning, backbone_rate
 from .validation import Losses, sample_captions, validation_losses
 from .voice_trial import complaint, trial_captions
 
@@ -241,6 +241,8 @@ class PromptCaptionTrainer(Trainer):
         for group in list(optimizer.param_groups):
             weights = group["params"]
             group["params"] = [one for one in weights if one not in rates]
+            if self.args.freeze_prompts:  # The first group, now empty, has the rate that is logged.
+                group["lr"] = backbone_rate(self.args)
             for rate in dict.fromkeys(rates.values()):
                 own_rate = {"params": [one for one in weights if rates.get(one) == rate], "lr": rate}
                 optimizer.add_param_group(group | own_rate)
