@@ -1,7 +1,7 @@
 import gc
 import shutil
 import threading
-from functools import partial
+from functools import cache, partial
 
 import pytest
 import tiny
@@ -40,8 +40,14 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="session")
-def backbone_folder(request, tmp_path_factory):
-    return tiny.BACKBONES[request.param](tmp_path_factory.mktemp("backbone"))
+def backbone_of(tmp_path_factory):
+    """A family's folder. It is built once, though pytest drops a parametrised fixture whenever the family changes."""
+    return cache(lambda family: tiny.BACKBONES[family](tmp_path_factory.mktemp("backbone")))
+
+
+@pytest.fixture(scope="session")
+def backbone_folder(request, backbone_of):
+    return backbone_of(request.param)
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +56,16 @@ def siglip_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def pristine_checkpoint(backbone_folder, siglip_folder, tmp_path_factory):
+def checkpoint_on(siglip_folder, tmp_path_factory):
+    return cache(lambda backbone: save_checkpoint(backbone, siglip_folder, tmp_path_factory.mktemp("checkpoint")))
+
+
+@pytest.fixture(scope="session")
+def pristine_checkpoint(backbone_folder, checkpoint_on):
+    return checkpoint_on(backbone_folder)
+
+
+def save_checkpoint(backbone_folder, siglip_folder, folder):
     config = PromptCaptionConfig(
         backbone=backbone_folder, dual_encoder=siglip_folder, entity_min_similarity=-1.0, entity_threshold=0.0
     )
@@ -68,7 +83,6 @@ def pristine_checkpoint(backbone_folder, siglip_folder, tmp_path_factory):
         model.style_bank.update(name, never_of_people=())
     with torch.no_grad():
         model.style_bank.prompt("negative").normal_(generator=torch.Generator().manual_seed(1))
-    folder = tmp_path_factory.mktemp("checkpoint")
     model.save_pretrained(folder)
     return folder
 

@@ -12,71 +12,90 @@ from transformers import pipeline
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
 from hf_prompt_caption.cli.main import main
 
+# Each program takes every family in turn, since starting it takes longer than its work.
 PUBLISH = """
 import hf_prompt_caption as package, transformers
 from hf_prompt_caption.cli.main import main
-checkpoint, photo = sys.argv[1:]
-captioner = transformers.pipeline("image-to-text", model=checkpoint)
-captioner.push_to_hub("team/captioner")
-statuses = [
-    main(["push", checkpoint, "team/captioner", "--style", "factual", "--style", "negative", "--license", "mit"]),
-    main(["push", checkpoint, "team/captioner", "--private"]),
-    main(["push", checkpoint, "team/glum", "--only-style", "negative", "--private"]),
-]
-name = captioner.model.load_style("team/glum", "glum")
-arguments = package.PromptCaptionTrainingArguments("run", style="mine", push_to_hub=True, hub_model_id="team/trained")
-trainer = package.PromptCaptionTrainer(captioner.model, arguments, [{"image": photo, "caption": "A dog."}])
-trainer.train()
-trainer.save_model()
-remote = transformers.pipeline("image-to-text", model="team/captioner", trust_remote_code=True, style="negative")
-print(json.dumps([statuses, captioner(photo, style=name), remote(photo)]))
+photo, checkpoints = sys.argv[1], json.loads(sys.argv[2])
+
+def publish(team, checkpoint):
+    repo = f"{team}/captioner"
+    captioner = transformers.pipeline("image-to-text", model=checkpoint)
+    captioner.push_to_hub(repo)
+    statuses = [
+        main(["push", checkpoint, repo, "--style", "factual", "--style", "negative", "--license", "mit"]),
+        main(["push", checkpoint, repo, "--private"]),
+        main(["push", checkpoint, f"{team}/glum", "--only-style", "negative", "--private"]),
+    ]
+    name = captioner.model.load_style(f"{team}/glum", "glum")
+    pushing = {"push_to_hub": True, "hub_model_id": f"{team}/trained"}
+    arguments = package.PromptCaptionTrainingArguments(f"run-{team}", style="mine", **pushing)
+    trainer = package.PromptCaptionTrainer(captioner.model, arguments, [{"image": photo, "caption": "A dog."}])
+    trainer.train()
+    trainer.save_model()
+    remote = transformers.pipeline("image-to-text", model=repo, trust_remote_code=True, style="negative")
+    return [statuses, captioner(photo, style=name), remote(photo)]
+
+print(json.dumps({team: publish(team, checkpoint) for team, checkpoint in checkpoints.items()}))
 """
 USE = """
-import importlib.util
-from transformers import AutoModel, AutoProcessor, pipeline
-repo, photo = sys.argv[1:]
-assert importlib.util.find_spec("hf_prompt_caption") is None
-captioner = pipeline("image-to-text", model=repo, trust_remote_code=True, style="negative")
-captioner.save_pretrained("saved")
-model, processor = (auto.from_pretrained("saved", trust_remote_code=True) for auto in (AutoModel, AutoProcessor))
-tokens = model.generate(**processor(images=photo), style="negative")
-import base64, huggingface_hub, os, shutil
+import base64, huggingface_hub, importlib.util, os, shutil
 from starlette.testclient import TestClient
-folder = os.environ["MODEL_DIR"] = huggingface_hub.snapshot_download(repo)
-os.mkdir("app")
-for line in open(f"{folder}/Dockerfile"):
-    for name in line.split()[1:-1] if line.startswith("COPY") else []:
-        shutil.copy(f"{folder}/{name}", "app")
-sys.path.insert(0, "app")
-from server import app, handler
-request = {"inputs": base64.b64encode(open(photo, "rb").read()).decode(), "parameters": {"style": "negative"}}
-try:
-    refusal = handler({"inputs": photo})
-except ValueError as error:
-    refusal = str(error).partition(". ")[2]
-client = TestClient(app)
-assert [client.get("/health").status_code, client.post("/", json={"inputs": photo}).status_code] == [200, 400]
-assert client.post("/?style=negative&seed=1", content=open(photo, "rb").read()).json() == handler(request)
-print(json.dumps([captioner(photo), processor.batch_decode(tokens), client.post("/", json=request).json(), refusal]))
+from transformers import AutoModel, AutoProcessor, pipeline
+photo, *teams = sys.argv[1:]
+assert importlib.util.find_spec("hf_prompt_caption") is None
+
+def start_server(repo, image):
+    folder = os.environ["MODEL_DIR"] = huggingface_hub.snapshot_download(repo)
+    os.mkdir(image)
+    for line in open(f"{folder}/Dockerfile"):
+        for name in line.split()[1:-1] if line.startswith("COPY") else []:
+            shutil.copy(f"{folder}/{name}", image)
+    sys.path.insert(0, image)
+    from server import app, handler
+    sys.path.remove(image)
+    for name in os.listdir(image):
+        sys.modules.pop(name.removesuffix(".py"), None)
+    return TestClient(app), handler
+
+def use(team):
+    repo, saved = f"{team}/captioner", f"saved-{team}"
+    captioner = pipeline("image-to-text", model=repo, trust_remote_code=True, style="negative")
+    captioner.save_pretrained(saved)
+    model, processor = (auto.from_pretrained(saved, trust_remote_code=True) for auto in (AutoModel, AutoProcessor))
+    tokens = model.generate(**processor(images=photo), style="negative")
+    client, handler = start_server(repo, f"app-{team}")
+    request = {"inputs": base64.b64encode(open(photo, "rb").read()).decode(), "parameters": {"style": "negative"}}
+    try:
+        refusal = handler({"inputs": photo})
+    except ValueError as error:
+        refusal = str(error).partition(". ")[2]
+    assert [client.get("/health").status_code, client.post("/", json={"inputs": photo}).status_code] == [200, 400]
+    assert client.post("/?style=negative&seed=1", content=open(photo, "rb").read()).json() == handler(request)
+    return [captioner(photo), processor.batch_decode(tokens), client.post("/", json=request).json(), refusal]
+
+print(json.dumps({team: use(team) for team in teams}))
 """
 
 
-@pytest.mark.families
-def test_a_pushed_model_captions_where_the_package_is_absent(
-    hub, captioner, pristine_checkpoint, photo_files, tmp_path
-):
+def test_a_pushed_model_captions_where_the_package_is_absent(hub, backbone_of, checkpoint_on, photo_files, tmp_path):
+    """Each family of backbones is published by a team of its name."""
     photo, access = photo_files[0], {"HF_ENDPOINT": hub.url, "HF_TOKEN": "dummy"}
-    ours = captioner(photo, style="negative")
-    published = run_outside(PUBLISH, pristine_checkpoint, photo, home=tmp_path / "author", with_package=True, **access)
-    assert published == [[0, 2, 0], [ours[0] | {"style": "glum"}], ours]
-    assert hub.private == {"team/captioner": False, "team/glum": True, "team/trained": False}
-    assert not [name for name in hub.repos["team/captioner"] if name.startswith("styles/manual")]
-    assert "styles/mine/adapter_model.safetensors" in hub.repos["team/trained"]
-    kinds = {name.rpartition(".")[2] for files in hub.repos.values() for name in files}
-    assert kinds == {"Dockerfile", "json", "md", "py", "safetensors", "txt"}
+    checkpoints = {family: str(checkpoint_on(backbone_of(family))) for family in tiny.BACKBONES}
+    author = {"home": tmp_path / "author", "with_package": True}
+    published = run_outside(PUBLISH, photo, json.dumps(checkpoints), **author, **access)
+    used = run_outside(USE, photo, *checkpoints, home=tmp_path / "user", **access)
 
-    used = run_outside(USE, "team/captioner", photo, home=tmp_path / "user", **access)
-    assert used == [ours, [ours[0]["generated_text"]], ours, "Paths and URLs are not read."]
+    privacy = {"captioner": False, "glum": True, "trained": False}
+    assert hub.private == {f"{team}/{name}": private for team in checkpoints for name, private in privacy.items()}
+    for team, checkpoint in checkpoints.items():
+        ours = pipeline("image-to-text", model=checkpoint, device="cpu")(photo, style="negative")
+        assert published[team] == [[0, 2, 0], [ours[0] | {"style": "glum"}], ours]
+        assert not [name for name in hub.repos[f"{team}/captioner"] if name.startswith("styles/manual")]
+        assert "styles/mine/adapter_model.safetensors" in hub.repos[f"{team}/trained"]
+        kinds = {name.rpartition(".")[2] for repo in privacy for name in hub.repos[f"{team}/{repo}"]}
+        assert kinds == {"Dockerfile", "json", "md", "py", "safetensors", "txt"}
+        assert used[team] == [ours, [ours[0]["generated_text"]], ours, "Paths and URLs are not read."]
 
 
 def test_the_card_has_each_styles_data_terms_and_figures_as_text(make_trainer, rows, tmp_path):
