@@ -32,7 +32,7 @@ class Table(Format):
             for twin in ("file_name", "caption"):
                 if [*map(tables.column_name, header.names)].count(twin) > 1:
                     raise ValueError(f"it has two columns named {twin}")
-            for record in tables.read_records(chain(first, file), header, "it", exact=True):
+            for record in tables.read_records(chain(first, file), header, "the table", exact=True):
                 while len(record.cells) > len(self._names):
                     self._add_column("")
                 cells = map(tables.unescape_formula, record.cells)
