@@ -6,7 +6,6 @@ python benchmarks/folders.py --output results/folders.json
 import argparse
 import io
 import json
-import os
 import re
 import subprocess
 import sys
@@ -84,7 +83,7 @@ def measure(kind: str, count: int) -> dict[str, float]:
         folder.mkdir()
         make_input(folder, kind, count)
         command = [sys.executable, __file__, "--caption", str(folder)]
-        run = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=os.environ | {"TQDM_DISABLE": "1"})
+        run = subprocess.run(command, stdout=subprocess.PIPE, check=True)
         with folder.with_suffix(".csv").open() as results:
             return json.loads(run.stdout) | {"rows": sum(1 for _ in results) - 1}
 

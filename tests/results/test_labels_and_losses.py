@@ -4,12 +4,29 @@ import csv
 import json
 import ntpath
 import os
+import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from PIL import Image, PngImagePlugin
-from result_files import KINDS, correct, edit, everything, jsonl, picture, read, stop_at, table, to, visible, word_in
+from result_files import (
+    KINDS,
+    TellingPipeline,
+    correct,
+    edit,
+    everything,
+    jsonl,
+    picture,
+    read,
+    stop_at,
+    table,
+    to,
+    visible,
+    word_in,
+)
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.results import photos
@@ -154,7 +171,7 @@ def test_another_program_can_commit_during_a_run(caption, album, tmp_path, befor
                 (old,) = file.captions(photo)
                 new = Caption(old.row | {"caption": "Mine."}, old.origin._replace(author=Author.PERSON))
                 file.commit(photo, [Change(old, new)])
-                file.push()
+                file.finish()
             assert read("out.csv", tmp_path)[0] == ("a.jpg", "Mine.")
             (tmp_path / "out.csv").write_bytes(stale)
 
@@ -260,6 +277,34 @@ def test_a_typed_comma_is_named(album, capsys, row):
     (album / "out.csv").write_text(f"file_name,style,caption,entities,missing_entities\n{row}\n")
     assert (edit(album / "out.csv", "--sidecar"), [*album.glob("*.txt")]) == (2, [])
     assert "Line 2" in capsys.readouterr().err
+
+
+def test_a_header_that_was_sorted_among_the_rows_is_named(caption, album, tmp_path):
+    (tmp_path / "out.csv").write_text("a.jpg,Mine.\nfile_name,caption\nz.jpg,Mine too.\n")
+    status, _, told = caption(album, "--output", tmp_path / "out.csv")
+    assert (status, "'a.jpg,Mine.' stands above the header" in told) == (2, True)
+
+
+def test_a_damaged_or_newer_state_is_named(caption, album, tmp_path):
+    caption(*(command := [album, "--output", tmp_path / "out.csv"]))
+    with closing(sqlite3.connect(tmp_path / ".out.csv.state")) as state:
+        state.execute("PRAGMA user_version = 2")
+    assert "Upgrade hf_prompt_caption" in caption(*command)[2]
+    (tmp_path / ".out.csv.state").write_text("Not a database, but long enough to be read as one.")
+    assert "If it is damaged, delete it" in caption(*command)[2]
+    assert read("out.csv", tmp_path) == PLAIN
+
+
+def test_a_picture_that_the_pipeline_gives_up_on_fails_alone(caption, album, tmp_path, monkeypatch):
+    def results(self, given):
+        chance = {"picture-a": 0.2, "picture-c": None}.get(word_in(given["image"]), "")
+        text = "" if chance == "" else "A caption."
+        return [{"generated_text": text, "style": "factual", "confidence": chance, "problem": "The server refused."}]
+
+    monkeypatch.setattr(TellingPipeline, "postprocess", results)
+    status, _, told = caption(album, "--confidence", "--output", tmp_path / "out.html")
+    assert (status, "b.jpg: The server refused." in told) == (1, True)
+    assert re.findall("<h2>(.*?)</h2>", (tmp_path / "out.html").read_text()) == ["c.jpg", "a.jpg", "Not captioned"]
 
 
 def test_copied_columns_never_replace_each_other(caption, album, tmp_path):

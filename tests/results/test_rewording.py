@@ -21,6 +21,8 @@ from hf_prompt_caption.text.tags import edit_tags
         ("sks,dog,grass\n", ["--remove-prefix", "sks, ", "--prefix", "ohwx, "], "ohwx,dog,grass\n"),
         ("dog, hot dog\n", ["--replace", "dog=ohwx dog"], "ohwx dog, hot dog\n"),
         ("dog, grass\n", ["--prefix", "photo of "], "photo of dog, grass\n"),
+        ("dog, straw hat, hat.\n", ["--replace", "hat="], "dog, straw hat.\n"),
+        ("a dog on grass, hot dog, sun\n", ["--replace", "dog=ohwx dog"], "an ohwx dog on grass, hot dog, sun\n"),
         ("A dog, wet, in a hat.\n", ["--replace", "hat=cap"], "A dog, wet, in a cap.\n"),
         ("A dog.\n\nIt is warm.\n", ["--prefix", "zq7, "], "zq7, A dog.\n\nIt is warm.\n"),
         ("A dog lies\non a rug.\n", ["--prefix", "zq7, "], "zq7, A dog lies\non a rug.\n"),

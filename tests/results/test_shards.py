@@ -44,6 +44,14 @@ def test_a_shard_that_loses_rows_or_is_renamed_has_each_row_once(words, tmp_path
     ]
 
 
+def test_many_rows_of_one_picture_all_follow_their_shard(words):
+    write_tar("a.tar", {f"{row}.png": picture("x") for row in range(70)})
+    words("a.tar")
+    Path("a.tar").rename("b.tar")
+    assert "0 captioned, 70 already done" in words("b.tar")[2]
+    assert [row["file_name"] for row in jsonl(Path("out.jsonl"))] == [f"b.tar#{row}" for row in range(70)]
+
+
 DAMAGE = {
     "cut in a picture": (lambda whole: whole[:1560], "abcfg"),
     "cut between pictures": (lambda whole: whole[:2048], "abcdfg"),

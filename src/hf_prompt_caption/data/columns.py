@@ -14,7 +14,8 @@ CAPTION_COLUMNS = ("captions", "caption", "references", "sentences", "text")
 def identify(record: Mapping[str, Any]) -> tuple[str | None, str | None]:
     """A record's image id and file name, each in one spelling."""
     image_id = next((str(record[column]).strip() for column in ID_COLUMNS if column in record), None)
-    if image_id and (number := re.fullmatch(r"0*(\d+)(\.0)?", image_id)):
+    number = re.fullmatch(r"0*(\d+)(\.0)?", image_id or "")
+    if number:
         image_id = number[1]
     names = [record[column] for column in FILE_COLUMNS if isinstance(record.get(column), str | os.PathLike)]
     return image_id, tidy_path(names[0]) if names else None
@@ -31,7 +32,8 @@ def caption_columns(columns: Iterable[str], label: str) -> list[str]:
     numbered = [column for column in columns if re.fullmatch(r"(caption|reference)_?\d+", column)]
     named = [column for column in CAPTION_COLUMNS if column in columns]
     # `text` is the usual name for a caption in an image folder, but beside a clearer name it is something else.
-    named = named[:-1] if named[-1:] == ["text"] and (named[:-1] or numbered) else named
+    if "text" in named and (len(named) > 1 or numbered):
+        named.remove("text")
     if len(named) + bool(numbered) > 1:
         raise ValueError(f"{label} has captions under {' and '.join(named + numbered)}. Keep one of them.")
     return named + numbered

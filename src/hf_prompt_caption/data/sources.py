@@ -62,7 +62,8 @@ def _within_folder(folder: Path, split: str | None) -> tuple[Path, str | None]:
     def within(place: Path) -> list[Path]:
         return sorted(path for path in place.iterdir() if path.name.lower() in _METADATA)
 
-    splits = {path.name: found for path in sorted(folder.iterdir()) if path.is_dir() and (found := within(path))}
+    splits = {path.name: within(path) for path in sorted(folder.iterdir()) if path.is_dir()}
+    splits = {name: files for name, files in splits.items() if files}
     named = split is not None and split_name(split.removesuffix("?")) in map(split_name, splits)
     found = within(folder)
     if splits and (named or not found):
@@ -82,8 +83,10 @@ def _read(path: Path, headers: Collection[str]) -> Any:
             return datasets.Dataset.from_parquet(str(path))
         except Exception as error:  # Arrow's and datasets' errors share no base class.
             raise ValueError(f"Cannot read {path} as Parquet: {error.__cause__ or error}") from error
-    if path.suffix.lower() == ".txt" and path.is_file() and (rows := flickr_rows(read_text(path).splitlines())):
-        return rows
+    if path.suffix.lower() == ".txt" and path.is_file():
+        rows = flickr_rows(read_text(path).splitlines())
+        if rows:
+            return rows
     return _unwrap(read_document(path, (*FILE_COLUMNS, *ID_COLUMNS, *headers), headers), str(path))
 
 

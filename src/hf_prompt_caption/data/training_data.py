@@ -88,7 +88,8 @@ def read_training_data(
         )
     source = open_source(data, images, split or "train?", headers)
     source.label = source.label if isinstance(data, str | os.PathLike) else label
-    if not (records := _records(source, first=int(named))):
+    records = _records(source, first=1 if named else 0)
+    if not records:
         raise ValueError(f"{source.label} is empty.")
     rows, tally = _rows(of_split(records, source) if named or split else records, source, column, named)
     tally.check()
@@ -111,7 +112,8 @@ def _text_file(path: Path, headers: Collection[str]) -> list[Any]:
         return list(values[0]) if len(values) == 1 and isinstance(values[0], list) else values
     lines = [line for line in text.splitlines() if line.strip()]
     if sum("\t" in line.strip() for line in lines) > len(lines) / 2:
-        if rows := flickr_rows(lines):
+        rows = flickr_rows(lines)
+        if rows:
             return rows
         if any(column_name(cell.strip('"')) in headers for line in lines[:3] for cell in line.split("\t")):
             return read_table(text, path, headers, headers)
@@ -161,7 +163,8 @@ def _records(source: Source, first: int) -> list[dict[str, Any]]:
                 row[key] = features[key].names[cell]
             elif (key == "image" or isinstance(features.get(key), datasets.Image)) and cell is not None:
                 row[key] = cell if isinstance(cell, str | os.PathLike) else _Cell(rows, index, key)
-        if record := tidy_record(row, label):
+        record = tidy_record(row, label)
+        if record:
             records.append(record | {"#": index + first})
     return records
 
@@ -174,8 +177,11 @@ def _image_column(records: Sequence[dict[str, Any]], label: str) -> str | None:
 
     columns = dict.fromkeys(column for record in records for column in record)
     held = [column for column in columns if any(isinstance(record.get(column), _Cell) for record in records[:100])]
-    if "image" in columns or (known := [column for column in FILE_COLUMNS if column in columns and not held]):
-        return "image" if "image" in columns else known[0]
+    if "image" in columns:
+        return "image"
+    known = [column for column in FILE_COLUMNS if column in columns]
+    if known and not held:
+        return known[0]
     found = held or [column for column in columns if any(is_photo(record.get(column)) for record in records[:100])]
     if len(found) > 1:
         raise ValueError(f"{label} has photos under {' and '.join(found)}. Rename the right one to `image`.")
@@ -240,7 +246,8 @@ def _rows(records: list[dict[str, Any]], source: Source, chosen: str | None, nam
             own = rows[(photo, style, options) if named and not isinstance(photo, _Cell) else record["#"]]
             so_far = own[0] if own else Row(name, photo, (), style, records=0, options=options)
             captions, worse = (*so_far.captions, *texts), (*so_far.rejected, *rejected)
-            if both := set(captions) & set(worse):
+            both = set(captions) & set(worse)
+            if both:
                 raise ValueError(f"{where}: {both.pop()!r:.80} is both a caption of this photo and `{_REJECTED}`.")
             own[:] = [replace(so_far, captions=captions, rejected=worse, records=so_far.records + 1)]
     return [row for own in rows.values() for row in own], tally

@@ -40,7 +40,8 @@ def read_predictions(
         raise ValueError(f"Expected a list of records in {label}, not {predictions!r:.80}.")
     by_style = defaultdict(list)
     for number, row in enumerate(predictions, start=1):
-        if not (record := tidy_record(row, f"Row {number} of {label}")):
+        record = tidy_record(row, f"Row {number} of {label}")
+        if not record:
             continue
         # A captioner may have said nothing, which is a bad caption and not a missing one.
         record |= {
@@ -51,7 +52,8 @@ def read_predictions(
         by_style[str(record.get("style", styles[0] if len(styles) == 1 else UNNAMED_STYLE)).strip()].append(record)
     if not by_style:
         raise ValueError(f"There are no rows in {label}.")
-    if absent := [style for style in styles if style not in by_style]:
+    absent = [style for style in styles if style not in by_style]
+    if absent:
         raise ValueError(f"There is no style {absent[0]!r} in {label}, only: {', '.join(by_style)}.")
     index = _Index(examples)
     return {

@@ -50,7 +50,8 @@ def writing(folder: str | os.PathLike[str]) -> Iterator[Path]:
         for stale in filter(Path.is_dir, target.glob(f"{_SCRATCH}*")):  # Left by a save that was killed.
             shutil.rmtree(stale)
         with tempfile.TemporaryDirectory(dir=target, prefix=_SCRATCH) as scratch, write_errors(target):
-            (new := Path(scratch, "new")).mkdir()
+            new = Path(scratch, "new")
+            new.mkdir()
             yield new
             # A style that was left out must not stay behind in a folder that is about to be shared.
             outdated = _parts(target) - _parts(new) if (new / CONFIG_FILE).exists() else set()

@@ -53,8 +53,8 @@ class Destination(ABC):
         """Those that have captions here, whether or not they still exist."""
 
     @abstractmethod
-    def photos_with(self, picture: str, near: Photo) -> Iterator[Photo]:
-        """Those that have had captions for this picture."""
+    def photos_with(self, picture: str, near: Photo, most: int) -> Iterator[Photo]:
+        """Some that have captions for this picture."""
 
     @abstractmethod
     def captions(self, photo: Photo) -> list[Caption]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..notices import Findings
 from ..text.replacing import replace_words
@@ -32,6 +33,13 @@ class Rewording:
     def is_empty(self) -> bool:
         return self == Rewording(Wording())
 
+    @cached_property
+    def _replacements(self) -> dict[str, str]:
+        """What a replacement has put in stays: "dog=ohwx dog" leaves "ohwx dog" alone."""
+        pairs = self.wording.replace
+        done = {new: new for word, new in pairs.items() if word.lower() != new.lower() and _is_within(word, new)}
+        return done | dict(pairs)
+
     def __call__(self, caption: str, is_tags: bool = False) -> str:
         """A caption that would be left empty stays as it is."""
         if self.is_empty or not caption.strip():
@@ -44,11 +52,8 @@ class Rewording:
             return self._tags(text.lstrip(", ") if unwanted else text) or caption
         start = _start(text, prefix)
         end = _start(text[len(start) :][::-1], suffix[::-1])[::-1]
-        # What a replacement has put in stays: "dog=ohwx dog" leaves "ohwx dog" alone.
-        pairs = self.wording.replace
-        done = {new: new for word, new in pairs.items() if word.lower() != new.lower() and _is_within(word, new)}
         middle = text[len(start) : len(text) - len(end)]
-        return Wording(start or prefix, end or suffix, done | dict(pairs)).edit(middle) or caption
+        return Wording(start or prefix, end or suffix, self._replacements).edit(middle) or caption
 
     def _tags(self, text: str) -> str:
         """A prefix or a suffix is tags too, unless only a space parts it from the caption."""
@@ -56,7 +61,7 @@ class Rewording:
         joined_prefix = prefix if prefix.endswith(" ") and not prefix.rstrip().endswith(",") else ""
         joined_suffix = suffix if re.match(r" +[^ ,]|[.!]", suffix) else ""
         text = text.removeprefix(joined_prefix).removesuffix(joined_suffix)
-        text = edit_tags(text, self.wording.replace, "" if joined_prefix else prefix, "" if joined_suffix else suffix)
+        text = edit_tags(text, self._replacements, "" if joined_prefix else prefix, "" if joined_suffix else suffix)
         return text and joined_prefix + text + joined_suffix
 
 

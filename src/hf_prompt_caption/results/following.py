@@ -68,9 +68,9 @@ class Follower:
         picture = destination.picture(photo, decode=photo.is_file or has_captions)
         if picture is None or (has_captions and self._has_own(photo, picture)):
             return
-        others = islice(destination.photos_with(picture, photo), _SAMPLE)
+        others = (other for other in destination.photos_with(picture, photo, _SAMPLE) if other.place != photo.place)
         source = next(
-            (other for other in others if other.place != photo.place and self._has_left(other, picture)), None
+            (other for other in others if self._has_left(other, picture) and self._is_for(other, picture)), None
         )
         # A file keeps its name when its picture is retouched, but a row's number says nothing about its picture.
         if has_captions and (source is not None or photo.shard is not None):
@@ -78,16 +78,18 @@ class Follower:
         if source is not None:
             destination.move(source, photo)
 
+    def _is_for(self, other: Photo, picture: str) -> bool:
+        return any(one.origin.picture == picture for one in self._destination.captions(other))
+
     def _has_left(self, other: Photo, picture: str) -> bool:
-        """Whether it has captions for the picture, and no longer the picture."""
-        if not any(one.origin.picture == picture for one in self._destination.captions(other)):
-            return False
+        """Whether it no longer has the picture."""
         if other.shard is None or is_set_aside(other):
             return self._destination.picture(other) != picture
         if other.shard not in self._shards:
             return "://" not in other.shard and not os.path.lexists(other.shard)
+        if self._has_come(other):
+            return False
         # Its turn may be still to come. If it then has the same picture too, it is captioned again.
         state, name = self._destination.locate(other)
         stamp = file_stamp(other.shard)
-        is_unchanged = stamp is not None and state.last_seen(name)[0].startswith(stamp)
-        return not self._has_come(other) and not is_unchanged
+        return stamp is None or not state.last_seen(name)[0].startswith(stamp)

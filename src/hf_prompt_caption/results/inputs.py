@@ -154,7 +154,7 @@ class Inputs:
     def _add_shard(self, path: Path) -> None:
         self._in_use.add(absolute(path))
         # img2dataset puts a table of metadata beside each shard.
-        twins = [twin for suffix in TAR_SUFFIXES if (twin := path.with_suffix(suffix)).is_file()]
+        twins = [twin for twin in map(path.with_suffix, TAR_SUFFIXES) if twin.is_file()]
         if path.suffix.lower() == ".parquet" and twins and not self._reader.has_pictures(path):
             path = twins[0]
         self.shards[absolute(path)] = None

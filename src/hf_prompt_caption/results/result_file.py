@@ -101,7 +101,7 @@ class ResultFile(Destination):
         if error is not None and self._has_committed:
             with suppress(OSError, ValueError, sqlite3.Error):
                 self.state.rollback()
-                self._pulled = None
+                self._pulled = ()
                 self.push()
 
     def _stamp(self) -> tuple[int, ...]:
@@ -200,8 +200,8 @@ class ResultFile(Destination):
     def photos(self) -> Iterator[Photo]:
         return map(self.photo, self.names())
 
-    def photos_with(self, picture: str, near: Photo) -> Iterator[Photo]:
-        return map(self.photo, self.state.names_with(picture))
+    def photos_with(self, picture: str, near: Photo, most: int) -> Iterator[Photo]:
+        return map(self.photo, self._rows.names_with(picture, most))
 
     def captions(self, photo: Photo) -> list[Caption]:
         return self.captions_named(self.name(photo))
@@ -272,7 +272,7 @@ class ResultFile(Destination):
                 self._push()
             except (OSError, Unreadable) as error:  # A spreadsheet may have it open, or a person be halfway through.
                 self.state.rollback()
-                self._pulled = None
+                self._pulled = ()
                 if not self._has_told:
                     notify(f"going on, and trying again later. {error}")
                 self._has_told = True

@@ -97,15 +97,20 @@ class ShardReader:
             import fsspec
 
             paths = [f"hf://{path}" for path in sorted(fsspec.filesystem("hf").glob(source))]
-        for path in paths:
-            yield from self._file_samples(path, problems)
+        yield from self._files_samples(paths, problems)
 
-    def _file_samples(self, path: str, problems: list[str]) -> Iterator[_Sample]:
-        with _open(path) as file:
-            if path.lower().endswith(".parquet"):
-                yield from self._parquet_samples(file, os.path.dirname(path), problems)
-            else:
-                yield from self._tar_samples(file, problems)
+    def _files_samples(self, paths: Sequence[str], problems: list[str]) -> Iterator[_Sample]:
+        for path in paths:
+            own: list[str] = []
+            try:
+                with _open(path) as file:
+                    if path.lower().endswith(".parquet"):
+                        yield from self._parquet_samples(file, os.path.dirname(path), own)
+                    else:
+                        yield from self._tar_samples(file, own)
+            except (OSError, ValueError) as error:
+                own.append(str(error))
+            problems += own if len(paths) == 1 else [f"{path}: {problem}" for problem in own]
 
     def _hub_samples(self, source: str, problems: list[str]) -> Iterator[_Sample]:
         import datasets  # Slow to import.
@@ -119,8 +124,7 @@ class ShardReader:
         self._names[source] = f"{source.rstrip('/')}:{split}"
         # `datasets` takes a WebDataset's fields from its first rows, and so misses a PNG among JPEGs.
         if all(path.lower().endswith(SHARD_SUFFIXES) for path in files[split]) and builder.name != "imagefolder":
-            for path in files[split]:
-                yield from self._file_samples(path, problems)
+            yield from self._files_samples(files[split], problems)
             return
         for table in builder.as_streaming_dataset(split).with_format("arrow").iter(_ROWS_AT_ONCE):
             yield from self._table_samples(table, str(builder.base_path))

@@ -210,9 +210,11 @@ class Sidecars(Destination):
             place = self._owners.get(str(self.path(Photo(place))).casefold()) or next(namesakes(place), place)
         return Photo(place)
 
-    def photos_with(self, picture: str, near: Photo) -> Iterator[Photo]:
+    def photos_with(self, picture: str, near: Photo, most: int) -> Iterator[Photo]:
         folder = self.path(near).parent
-        return filter(None, (self._photo(folder, name) for name in self._state(folder).names_with(picture)))
+        query = "SELECT name FROM captions WHERE picture = ? ORDER BY is_shown DESC LIMIT ?"
+        found = self._state(folder).execute(query, [picture, most]).fetchall()
+        return filter(None, (self._photo(folder, name) for (name,) in found))
 
     def captions(self, photo: Photo) -> list[Caption]:
         text = _read(self.path(photo))
@@ -248,6 +250,8 @@ class Sidecars(Destination):
             state.commit()
             with write_errors(self.path(target)):
                 self.path(source).replace(self.path(target))
+                _mark_shown(state, name, caption)
+                state.execute("UPDATE captions SET is_shown = 0 WHERE name = ?", [self.locate(source)[1]])
                 if _chances_path(self.path(source)).is_file():
                     _chances_path(self.path(source)).replace(_chances_path(self.path(target)))
 

@@ -200,13 +200,6 @@ class State:
     def name_after(self, name: str) -> str:
         return self.value("SELECT min(name) FROM captions WHERE name > ?", name) or ""
 
-    def names_with(self, picture: str) -> Iterator[str]:
-        last = 0
-        query = "SELECT rowid, name FROM captions WHERE picture = ? AND rowid > ? ORDER BY rowid"
-        while found := self.execute(query, [picture, last]).fetchone():
-            last, name = found
-            yield name
-
     def last_seen(self, name: str) -> tuple[str, str]:
         """The stamp and the pixels' digest that a photo had, or two empty strings."""
         return self.execute("SELECT stamp, pixels FROM pictures WHERE name = ?", [name]).fetchone() or ("", "")

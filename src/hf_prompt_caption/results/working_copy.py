@@ -71,6 +71,10 @@ class WorkingCopy:
             position, name = found
             yield name
 
+    def names_with(self, picture: str, most: int) -> list[str]:
+        query = "SELECT DISTINCT name FROM captions CROSS JOIN rows USING (name, slot, text) WHERE picture = ? LIMIT ?"
+        return [name for (name,) in self._state.execute(query, [picture, most])]
+
     def entries(self, least_sure_first: bool) -> Iterator[Entry]:
         query = "SELECT entry FROM rows ORDER BY position"
         if least_sure_first:

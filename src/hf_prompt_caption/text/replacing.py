@@ -28,8 +28,10 @@ def replace_words(caption: str, replacements: Mapping[str, str]) -> str:
     text = pattern.sub(replacement, caption.replace(_GAP, ""))
     removed = rf"(?:{_GAP}{{2}},? *)+"
     text = re.sub(rf",? *{removed}(?=[.!?;:]|$)", "", text)
-    if (start := re.match(removed, text)) and caption[:1].isupper():
-        text = text[start.end() :][:1].upper() + text[start.end() + 1 :]
+    start = re.match(removed, text)
+    if start and caption[:1].isupper():
+        rest = text[start.end() :]
+        text = rest[:1].upper() + rest[1:]
     text = re.sub(removed, _GAP, text)
 
     # A capital in mid-sentence is a letter, as in "vitamin A".

@@ -1,5 +1,6 @@
 """CSV and TSV, as we write them and as a spreadsheet or a person saves them again."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from ... import tables
 from .base import Entry, Format, open_text
 from .rows import LISTS, Row, cell_text, known_names
 
+_PHOTO = re.compile(r"(?i)\.(jpe?g|png|webp|heic|tiff?|gif|avif|bmp)$|\.(tar|parquet)#[0-9]+$")
 _LEFT_OUT = ("entity_scores", "cues", "writing")
 
 
@@ -29,6 +31,9 @@ class Table(Format):
                 header = header._replace(separator="\t" if path.suffix.lower() == ".tsv" else ",")
             self._header, self._names, self._keys = header, [*header.names], known_names(header.names)
             self._line_end = header.text[len(header.text.rstrip("\r\n")) :] or self._line_end
+            for line in header.above:
+                if any(_PHOTO.search(cell) for cell in tables.split_line(line, header.separator)):
+                    raise ValueError(f"the row {line.strip()!r:.80} stands above the header, which must come first")
             for twin in ("file_name", "caption"):
                 if [*map(tables.column_name, header.names)].count(twin) > 1:
                     raise ValueError(f"it has two columns named {twin}")
