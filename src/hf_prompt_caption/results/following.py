@@ -64,19 +64,29 @@ class Follower:
     def follow(self, photo: Photo) -> None:
         """Give a photo the captions that its picture had under another name."""
         destination = self._destination
-        has_captions = bool(destination.captions(photo))
-        picture = destination.picture(photo, decode=photo.is_file or has_captions)
-        if picture is None or (has_captions and self._has_own(photo, picture)):
+        captions = destination.captions(photo)
+        picture = destination.picture(photo, decode=photo.is_file or bool(captions))
+        if picture is None:
             return
-        others = (other for other in destination.photos_with(picture, photo, _SAMPLE) if other.place != photo.place)
+        others = [other for other in destination.photos_with(picture, photo, _SAMPLE) if other.place != photo.place]
+        has_own = self._has_own(photo, picture)
+        if has_own:
+            if not all(caption.is_untouched for caption in captions):
+                return
+            # After a kill, a person may have corrected a caption that was about to move.
+            others = [other for other in others if self._is_lost_edit(other)]
         source = next(
             (other for other in others if self._has_left(other, picture) and self._is_for(other, picture)), None
         )
         # A file keeps its name when its picture is retouched, but a row's number says nothing about its picture.
-        if has_captions and (source is not None or photo.shard is not None):
+        if captions and (source is not None or (photo.shard is not None and not has_own)):
             destination.set_aside(photo)
         if source is not None:
             destination.move(source, photo)
+
+    def _is_lost_edit(self, other: Photo) -> bool:
+        is_lost = is_set_aside(other) or (other.is_file and not os.path.lexists(other.place))
+        return is_lost and any(caption.is_edited for caption in self._destination.captions(other))
 
     def _is_for(self, other: Photo, picture: str) -> bool:
         return any(one.origin.picture == picture for one in self._destination.captions(other))

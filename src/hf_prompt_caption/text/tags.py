@@ -13,7 +13,7 @@ def looks_like_tags(caption: str) -> bool:
     """Short parts between commas, of which few are phrases. With a final stop, none may look like a sentence's."""
     tags = _split(caption)
     if _STOP.search(caption):
-        return len(tags) > 2 and not any(tag[0].isupper() or _is_phrase(tag) for tag in tags)
+        return len(tags) > 1 and not any(tag[0].isupper() or _is_phrase(tag) for tag in tags)
     return len(tags) > 1 and sum(map(_is_phrase, tags)) * 3 <= len(tags)
 
 
