@@ -70,7 +70,8 @@ class PromptCaptionModel(SavableWeights):
         models loaded alongside end up with uninitialised buffers.
         """
         # Only the pipeline knows its device, and whether another writer takes the backbone's place.
-        lazy = kwargs.pop("lazy", "_from_pipeline" in kwargs)
+        # It opens an export through `AutoModel`, which does not pass on `_from_pipeline`.
+        lazy = kwargs.pop("lazy", "_from_pipeline" in kwargs or bool(kwargs.get("trust_remote_code")))
         folder, download = open_checkpoint(pretrained_model_name_or_path, kwargs)
         checkpoint = read_checkpoint(folder)  # First, so that damage is reported before gigabytes are downloaded.
         config = take_config(checkpoint.config, kwargs)

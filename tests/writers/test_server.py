@@ -1,14 +1,18 @@
 """What goes to a server, and what happens when it is busy, broken or gone."""
 
 import pickle
+import shutil
 import threading
 import time
 
 import pytest
 import tiny
 from chat_server import CAPTION, HANG_UP, ChatServer, Raw, completion, error
+from outside import run_outside
 from PIL import Image
 
+from hf_prompt_caption import bundled
+from hf_prompt_caption.hub.remote_code import add_code
 from hf_prompt_caption.writers.server import BACK_OFF
 
 PHOTO = tiny.photo(0)
@@ -236,3 +240,14 @@ def test_it_leaves_out_what_a_server_says_it_does_not_support(with_writer, chat_
     chat_server.say(answer)
     assert text_of(with_writer()(PHOTO, max_new_tokens=50)) == CAPTION
     assert chat_server.asked[-1].body["max_completion_tokens"] == 50
+
+
+def test_an_export_takes_a_writer_without_the_package_or_any_download(chat_server, tmp_path):
+    add_code(shutil.copytree(bundled(), tmp_path / "export"))
+    PHOTO.save(tmp_path / "photo.png")
+    program = """
+from transformers import pipeline
+captioner = pipeline("image-to-text", model="export", trust_remote_code=True, writer=sys.argv[1])
+print(json.dumps(captioner("photo.png", style="negative+short")))
+"""
+    assert text_of(run_outside(program, chat_server.url, home=tmp_path / "home", HF_HUB_OFFLINE="1")) == CAPTION
