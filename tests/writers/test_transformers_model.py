@@ -7,15 +7,16 @@ import torch
 from transformers import pipeline
 
 from hf_prompt_caption.modeling.frozen_models import LoadOptions
+from hf_prompt_caption.writers import transformers_model
 from hf_prompt_caption.writers.chat import Question, picture_of
 from hf_prompt_caption.writers.transformers_model import TransformersModel
 
 CPU = torch.device("cpu")
 
 
-@pytest.mark.parametrize("family", [tiny_chat.llava, tiny_chat.qwen3_vl, tiny_chat.gemma3, tiny_chat.internvl])
-def test_a_reply_does_not_depend_on_its_batch(family, tmp_path):
-    chat_model = TransformersModel(str(tiny_chat.save(family, tmp_path)), LoadOptions(), CPU)
+@pytest.mark.parametrize("family", sorted({*transformers_model.ENCODED_ONCE} - {"idefics3"}))
+def test_a_reply_depends_neither_on_its_batch_nor_on_kept_features(family, tmp_path, monkeypatch):
+    chat_model = TransformersModel(str(tiny_chat.save(getattr(tiny_chat, family), tmp_path)), LoadOptions(), CPU)
     first, second = picture_of(tiny.photo(0)), picture_of(tiny.photo(1, (40, 90)))
     questions = [
         Question("Name it.", first, max_new_tokens=4),
@@ -24,6 +25,8 @@ def test_a_reply_does_not_depend_on_its_batch(family, tmp_path):
         Question("Name it.", first, max_new_tokens=4, temperature=2.0, seed=1),
     ]
     replies = chat_model.reply(questions)
+    assert "writer_features" in first.encodings
+    monkeypatch.setattr(transformers_model, "ENCODED_ONCE", ())
     assert replies == [chat_model.reply([one])[0] for one in questions]
     assert len({reply.text for reply in replies}) > 1
 
@@ -31,7 +34,7 @@ def test_a_reply_does_not_depend_on_its_batch(family, tmp_path):
 def test_the_pipeline_gives_a_reply_that_ended_and_never_one_that_was_cut_off(tmp_path):
     captioner = pipeline("image-to-text", writer=tiny_chat.save(tiny_chat.qwen3_vl, tmp_path), device="cpu")
     model, words = captioner.chat_model.model, tiny_chat.tokenizer(tiny_chat.QWEN_TOKENS)
-    tokens = words.encode('Caption: "A dog."<|im_end|>')
+    tokens = words.encode('Hm.</think><pad>Caption: "A dog."<|im_end|>')
     generate = model.generate
 
     def scripted(input_ids, **kwargs):

@@ -1,21 +1,27 @@
 """A chat vision-language model in transformers."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
-from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModelForImageTextToText
+from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModelForImageTextToText, BatchFeature
 
+from ..captioning.records import Picture
 from ..hub.frozen import FrozenSource
+from ..modeling.backbones.encoder_outputs import joined_output, named_tensors
 from ..modeling.frozen_models import LoadOptions
 from ..modeling.style_lora import grouped
 from ..processing.chat_format import ChatFormat
 from ..runtime.devices import safe_dtype
+from ..text.replies import without_reasoning
 from .chat import Question, Reply
 from .instructions import MAX_NEW_TOKENS
 
 _MOST_ROWS = 8  # In one call of `generate`, however many styles a batch of pictures is asked for in.
+# Those for which a picture's features are known to stand in for its pixels. Any other encodes it for every request.
+ENCODED_ONCE = ("gemma3", "idefics3", "internvl", "llava", "llava_next", "qwen2_5_vl", "qwen3_5", "qwen3_vl")
 
 
 class TransformersModel:
@@ -72,9 +78,13 @@ class TransformersModel:
     @torch.no_grad()
     def _generate(self, questions: Sequence[Question]) -> list[Reply]:
         first = questions[0]
-        images = [[one.picture.image] for one in questions if one.picture is not None]
-        inputs = self._format.batch(images or None, [one.text for one in questions], padding=True)
-        inputs = inputs.to(self.model.device, self.model.dtype)
+        pictures = [one.picture for one in questions if one.picture is not None]
+        inputs = dict(self._inputs(pictures, [one.text for one in questions]))
+        if pictures and self.model.config.model_type in ENCODED_ONCE:
+            # Qwen-VL's positions still need each picture's grid.
+            for name in self._for_encoder(inputs).keys() - {"image_grid_thw"}:
+                del inputs[name]
+            inputs["mm_encoder_outputs"] = {"image": joined_output([self._features(one) for one in pictures])}
         settings: dict[str, Any] = {"max_new_tokens": first.max_new_tokens or MAX_NEW_TOKENS, "do_sample": False}
         if first.temperature:
             settings |= {"do_sample": True, "temperature": first.temperature, "top_p": first.top_p or 1.0}
@@ -87,6 +97,27 @@ class TransformersModel:
         start = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
         return [self._reply(tokens) for tokens in output[:, start:].tolist()]
 
+    def _inputs(self, pictures: Sequence[Picture], texts: Sequence[str]) -> BatchFeature:
+        inputs = self._format.batch([[one.image] for one in pictures] or None, texts, padding=True)
+        return inputs.to(self.model.device, self.model.dtype)
+
+    def _for_encoder(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        taken = inspect.signature(self.model.base_model.get_image_features).parameters
+        return {name: value for name, value in inputs.items() if name in taken}
+
+    def _features(self, picture: Picture) -> dict[str, torch.Tensor]:
+        """Kept with the picture, for its other styles and for retries."""
+        if "writer_features" not in picture.encodings:
+            pixels = self._for_encoder(self._inputs([picture], [""]))
+            output = self.model.base_model.get_image_features(**pixels, return_dict=True)
+            picture.encodings["writer_features"] = named_tensors(output)
+        return dict(picture.encodings["writer_features"])
+
     def _reply(self, tokens: list[int]) -> Reply:
         end = next((place for place, token in enumerate(tokens) if token in self._ends), None)
-        return Reply(self._tokenizer.decode(tokens[:end], skip_special_tokens=True), cut_off=end is None)
+        # The marks around any reasoning may be special tokens, so they are skipped only once it is gone.
+        text = without_reasoning(self._tokenizer.decode(tokens[:end]))
+        for token in self._tokenizer.added_tokens_decoder.values():
+            if token.special:
+                text = text.replace(token.content, "")
+        return Reply(text, cut_off=end is None)
