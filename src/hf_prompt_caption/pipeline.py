@@ -269,7 +269,7 @@ def _tell_problems(captions: Captions) -> None:
     """One picture does not stop the rest, but a program that reads only `generated_text` must not miss it."""
     for caption in captions:
         if "problem" in caption:
-            notify(f"A picture has no {caption['style']} caption. {caption['problem']}")
+            notify(f"A caption is empty. {caption['problem']}")
 
 
 def _checked_settings(generate_kwargs: Any, max_new_tokens: int | None) -> dict[str, Any]:

@@ -66,7 +66,6 @@ def test_an_export_has_the_instructions():
         ({}, "plain sentence", completion(None), "empty", CAPTION),
         ({}, "plain sentence", completion("A dog sleeps. It is", "length"), "cut off", CAPTION),
         ({}, "plain sentence", "A dog sleeps on the", "mid-sentence", CAPTION),
-        ({}, "plain sentence", CLOSING, "repeated the instruction", CAPTION),
     ],
 )
 def test_a_flaw_is_named_and_asked_for_again(with_writer, chat_server, keywords, told, flawed, named, sound):
@@ -84,6 +83,7 @@ def test_a_flaw_is_named_and_asked_for_again(with_writer, chat_server, keywords,
     [
         ({}, "I cannot describe this image.", "refusal"),
         ({}, "", "empty"),
+        ({}, CLOSING, "repeated the instruction"),
         ({}, completion("A dog sleeps. It is", "length"), "cut off"),
         ({"style": "long"}, CAPTION, "at least 16"),
         ({"banned_words": ["rug"]}, CAPTION, "banned"),
@@ -115,6 +115,24 @@ def test_a_flaw_that_stays_gives_no_caption_and_says_why(with_writer, chat_serve
 def test_what_stays_too_long_is_shortened(with_writer, chat_server, keywords, replies, expected):
     chat_server.say(*replies)
     assert with_writer()(PHOTO, **keywords)[0]["generated_text"] == expected
+
+
+@pytest.mark.parametrize(
+    "style, echo",  # As SmolVLM-256M gave them, on llama-server.
+    [
+        ("factual", " The main subject, what it is doing or what sets it apart, and where."),
+        ("short", " The main subject, and the one detail that best sets it apart."),
+        ("alt", " A person who cannot see it needs first."),
+        ("short", " 9 words."),
+    ],
+)
+def test_a_model_that_repeats_its_instruction_is_given_a_brief_one(with_writer, chat_server, style, echo):
+    chat_server.say(echo, " A cat sleeps.", CAPTION)
+    assert with_writer()(PHOTO, style=style, banned_words=["cat"])[0]["generated_text"] == CAPTION
+    _, second, third = chat_server.asked
+    assert second.text == f'{SHIPPED[style]["brief"]}\n\nNever use these words, or their plurals: "cat".'
+    assert SHIPPED[style]["instruction"] not in third.text
+    assert 'banned word "cat"' in third.text
 
 
 def test_an_entity_that_stays_missing_is_listed(with_writer):

@@ -39,6 +39,11 @@ def shipped_style(name: str) -> Style:
     )
 
 
+def brief_instruction(instruction: str) -> str | None:
+    """One line that asks for the same, if the instruction is a shipped style's."""
+    return next((entry["brief"] for entry in SHIPPED.values() if entry["instruction"] == instruction), None)
+
+
 def described_style(name: str | None, description: str) -> Style:
     instruction = _FILE["described"].replace("{}", description.rstrip(". ") + ".")
     return replace(_WRITTEN_FROM_WORDS, name=name, instruction=instruction)

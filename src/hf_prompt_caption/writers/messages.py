@@ -1,14 +1,16 @@
 """The words of the one message that a chat model is sent. Many chat templates have no system turn."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..captioning.records import Fact, Prompt
 from ..text.constraints import BannedWords, Guard, Length, find
 from ..text.languages import is_english, language_name
-from .instructions import LOOKING, REWORDING
+from ..text.sentences import without_quotations
+from .instructions import LOOKING, REWORDING, brief_instruction
 
 CLOSING = "Reply with the caption alone, as plain text, with no introduction or comment."
+ECHO = "It repeated the instruction."
 _KIND = "Say nothing unkind about any person."
 _KNOWN = {"subject": "The subject", "place": "The place", "date": "The date"}
 _QUOTED_CHARS = 1000
@@ -27,6 +29,10 @@ class Rejected:
 
 
 def message_for(prompt: Prompt) -> str:
+    rejected = [one for one in prompt.constraints if isinstance(one, Rejected)]
+    brief = brief_instruction(prompt.instruction)
+    if brief and prompt.draft is None and any(one.problem == ECHO for one in rejected):
+        return _brief_message(prompt, brief, rejected[-1])
     is_free = prompt.style.text is not None
     task = [] if is_free else [LOOKING if prompt.draft is None else REWORDING]
     parts = [
@@ -34,10 +40,28 @@ def message_for(prompt: Prompt) -> str:
         "" if prompt.draft is None else f"The caption: {prompt.draft.text}",
         "\n".join(_known(prompt.facts)),
         "\n".join(_requirements(prompt)),
-        "\n".join(_corrections(prompt)),
+        "\n".join(_corrections(rejected)),
         "Reply with the answer alone, as plain text." if is_free else CLOSING,
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def _brief_message(prompt: Prompt, brief: str, last: Rejected) -> str:
+    """With as few words as can be, since the model copies them. Its reply is checked as any other is."""
+    # A reply that is too long can be shortened, and a small model answers a limit with its number.
+    lines = [brief, *_known(prompt.facts)]
+    lines += [line for line in _requirements(prompt) if not line.startswith((_KIND, "Length: at most"))]
+    if last.problem != ECHO:
+        lines.append(f"An earlier reply was rejected. {last.problem}")
+    return "\n\n".join(lines)
+
+
+def instruction_words(prompt: Prompt) -> str:
+    """All that the model was told but must not say, which leaves out a draft, facts, earlier replies and quotations."""
+    own = [LOOKING, REWORDING, prompt.instruction, brief_instruction(prompt.instruction) or "", CLOSING]
+    told = _requirements(replace(prompt, facts=(), opening=""))
+    rejected = [replace(one, is_caption=False) for one in prompt.constraints if isinstance(one, Rejected)]
+    return " ".join(map(without_quotations, [*own, *told, *_corrections(rejected)]))
 
 
 def _known(facts: Sequence[Fact]) -> Iterator[str]:
@@ -78,8 +102,7 @@ def _requirements(prompt: Prompt) -> Iterator[str]:
         yield f"Write in {language_name(prompt.language)}.{quotations}"
 
 
-def _corrections(prompt: Prompt) -> Iterator[str]:
-    rejected = [one for one in prompt.constraints if isinstance(one, Rejected)]
+def _corrections(rejected: Sequence[Rejected]) -> Iterator[str]:
     for one in rejected:
         shown = f": {one.text[:_QUOTED_CHARS]}\n" if one.is_caption else ". "
         yield f"An earlier reply was rejected{shown}{one.problem}"

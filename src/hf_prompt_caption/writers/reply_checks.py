@@ -13,11 +13,12 @@ from ..text.names import is_said
 from ..text.replies import is_refusal
 from ..text.sentences import ends_in_mid_phrase, split_words, whole_sentences, without_quotations
 from ..text.shortening import keyword_lists, shorter_captions
-from .instructions import LOOKING, REWORDING
-from .messages import CLOSING, Rejected
+from .messages import ECHO, Rejected, instruction_words
 
 MAX_TRIES = 3
-_ECHOED_WORDS = 7
+_RUN = 3  # Words. A reply repeats its instruction if most of its runs are there.
+_ECHOED_SHARE = 0.6
+_ONLY_A_LENGTH = re.compile(r"(length: )?(at most |about )?\d+( to \d+)?( words?| characters?)?\.?", re.IGNORECASE)
 _MOST_WORDS_IN_A_KEYWORD = 8
 
 
@@ -52,7 +53,7 @@ def settle(request: Request, candidates: Sequence[Candidate]) -> list[Candidate]
             return [Candidate(fitting, best.prompt)]
     if best.problem:
         return [best]
-    problem = f"The writer gave no caption in {MAX_TRIES} tries. {best.flaws[0].problem}"
+    problem = f"The writer gave no {request.style.name} caption in {MAX_TRIES} tries. {best.flaws[0].problem}"
     if best.text:
         problem += f" Its last reply was {best.text[:200]!r}."
     return [Candidate("", best.prompt, problem=problem)]
@@ -72,6 +73,8 @@ def _rejected(request: Request) -> list[Rejected]:
 
 def _why_no_caption(request: Request, candidate: Candidate) -> str | None:
     text, is_free = candidate.text, request.style.text is not None
+    if not is_free and candidate.prompt is not None and _is_echo(text, instruction_words(candidate.prompt)):
+        return ECHO
     if candidate.cut_off:
         return "It was cut off at the limit of tokens, and must be shorter."
     if not split_words(text):
@@ -80,8 +83,6 @@ def _why_no_caption(request: Request, candidate: Candidate) -> str | None:
         return "It was a refusal, and no caption."
     if is_free:
         return None
-    if _runs(text) & _runs(" ".join([LOOKING, REWORDING, CLOSING])):
-        return "It repeated the instruction."
     has_stop = text.endswith((".", "!", "?"))
     if (
         request.style.format == "sentence"
@@ -93,9 +94,16 @@ def _why_no_caption(request: Request, candidate: Candidate) -> str | None:
     return None
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
+def _is_echo(text: str, instruction: str) -> bool:
+    if _ONLY_A_LENGTH.fullmatch(text):
+        return True
+    runs, told = _runs(text), set(_runs(instruction))
+    return bool(runs) and sum(run in told for run in runs) >= _ECHOED_SHARE * len(runs)
+
+
+def _runs(text: str) -> list[tuple[str, ...]]:
     words = split_words(text)
-    return {tuple(words[start : start + _ECHOED_WORDS]) for start in range(len(words) - _ECHOED_WORDS + 1)}
+    return [tuple(words[start : start + _RUN]) for start in range(len(words) - _RUN + 1)]
 
 
 def _flaws(request: Request, text: str) -> Iterator[str]:
