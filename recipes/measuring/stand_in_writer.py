@@ -26,6 +26,7 @@ from recipes.photos import read_photos, write_jsonl
 PICTURES = {"coco": 12, "everyday": 4, "mixed": 9, "writing": 4, "charts": 4, "screens": 4, "detailed": 3}
 VOICE = "butler"
 DESCRIPTION = "a very formal English butler who reports the scene to his employer, with dry understatement"
+FASTER = ["--mixed-precision", "bf16", "--group-by-length"]  # The only flags beside the defaults.
 _VOICE_PHOTOS = 50
 _MODEL = "stand-in"
 
@@ -51,7 +52,7 @@ def voice(work: Path, data: Path, replay: Replay, address: str) -> list[dict]:
         )
     if replay.is_waiting:
         return []
-    teaching = ["--teacher", address, "--teacher-model", _MODEL, "--describe", f"{VOICE}={DESCRIPTION}"]
+    teaching = ["--teacher", address, "--teacher-model", _MODEL, "--describe", f"{VOICE}={DESCRIPTION}", *FASTER]
     if not (work / "model" / "config.json").exists() and main(["train", *teaching, "--output", str(work / "model")]):
         raise SystemExit("The training failed.")
     rows = random.Random(0).sample(read_photos(data / "coco" / "test"), _VOICE_PHOTOS)
@@ -60,7 +61,7 @@ def voice(work: Path, data: Path, replay: Replay, address: str) -> list[dict]:
     ]
     captioner = pipeline("image-to-text", model=work / "model", writer=address, writer_model=_MODEL)
     results = captioner(inputs, style=VOICE)
-    return [_row(one["image"], own[0]) | {"draft": one["draft"]} for one, own in zip(inputs, results, strict=True)]
+    return [_row(one["image"], own[0]) for one, own in zip(inputs, results, strict=True)]
 
 
 def _row(path: Path, result: dict) -> dict:
