@@ -83,6 +83,7 @@ def test_a_flaw_is_named_and_asked_for_again(with_writer, chat_server, keywords,
     [
         ({}, "I cannot describe this image.", "refusal"),
         ({}, "", "empty"),
+        ({"style": "short", "max_words": 4}, "The main subject is a brown dog on a rug.", "at most 3"),
         ({}, CLOSING, "repeated the instruction"),
         ({}, completion("A dog sleeps. It is", "length"), "cut off"),
         ({"style": "long"}, CAPTION, "at least 16"),
@@ -133,6 +134,13 @@ def test_a_model_that_repeats_its_instruction_is_given_a_brief_one(with_writer, 
     assert second.text == f'{SHIPPED[style]["brief"]}\n\nNever use these words, or their plurals: "cat".'
     assert SHIPPED[style]["instruction"] not in third.text
     assert 'banned word "cat"' in third.text
+
+
+def test_a_model_that_rambles_twice_is_given_the_brief_instruction(with_writer, chat_server):
+    ramble = completion("The image shows a dog. The dog", "length")
+    chat_server.say(ramble, ramble, CAPTION)
+    assert with_writer()(PHOTO, style="alt")[0]["generated_text"] == CAPTION
+    assert [asked.text.startswith(SHIPPED["alt"]["brief"]) for asked in chat_server.asked] == [False, False, True]
 
 
 def test_an_entity_that_stays_missing_is_listed(with_writer):

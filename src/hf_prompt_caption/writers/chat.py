@@ -1,5 +1,7 @@
 """A writer that follows instructions. The chat model behind it is in transformers, or on a server."""
 
+import base64
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -54,7 +56,15 @@ def picture_of(image: Image.Image) -> Picture:
         image = image.resize((max(image.width, _LEAST_SIDE), max(image.height, _LEAST_SIDE)))
     image = Image.frombytes(image.mode, image.size, image.tobytes())
     square = np.array(image.resize((_BLANK_SIDE, _BLANK_SIDE), Image.Resampling.BOX))
-    return Picture(image, blank_colour=blank_colour(torch.from_numpy(square).permute(2, 0, 1) / 255))
+    colour = blank_colour(torch.from_numpy(square).permute(2, 0, 1) / 255)
+    # Encoded here, since pictures are loaded while a server works on the batch before.
+    return Picture(image, blank_colour=colour, encodings={"data_url": _data_url(image)})
+
+
+def _data_url(image: Image.Image) -> str:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=90, subsampling=0)  # Colours at their full resolution keep small print legible.
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 @dataclass

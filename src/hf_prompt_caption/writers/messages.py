@@ -31,7 +31,8 @@ class Rejected:
 def message_for(prompt: Prompt) -> str:
     rejected = [one for one in prompt.constraints if isinstance(one, Rejected)]
     brief = brief_instruction(prompt.instruction)
-    if brief and prompt.draft is None and any(one.problem == ECHO for one in rejected):
+    unusable = [one.problem for one in rejected if not one.is_caption]
+    if brief and prompt.draft is None and (ECHO in unusable or len(unusable) > 1):
         return _brief_message(prompt, brief, rejected[-1])
     is_free = prompt.style.text is not None
     task = [] if is_free else [LOOKING if prompt.draft is None else REWORDING]

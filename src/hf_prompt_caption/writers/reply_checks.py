@@ -49,7 +49,8 @@ def settle(request: Request, candidates: Sequence[Candidate]) -> list[Candidate]
         texts.append(best.text)
     for text in reversed(texts):
         fitting = next((one for one in _beginnings(request, text) if not any(_too_long(request, one))), "")
-        if fitting and not any(_flaws(request, fitting)):
+        is_caption = _why_no_caption(request, Candidate(fitting, best.prompt)) is None
+        if is_caption and not any(_flaws(request, fitting)):
             return [Candidate(fitting, best.prompt)]
     if best.problem:
         return [best]

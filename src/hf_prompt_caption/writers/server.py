@@ -1,7 +1,5 @@
 """A chat model on an OpenAI-compatible server, such as Ollama, llama.cpp or vLLM."""
 
-import base64
-import io
 import json
 import random
 import ssl
@@ -13,11 +11,10 @@ from typing import Any
 
 from PIL import Image
 
-from ..captioning.records import Picture
 from ..checks import check_count
 from ..processing.downloads import seconds_to_wait
 from ..text.replies import has_reasoning
-from .chat import Question, Reply
+from .chat import Question, Reply, picture_of
 from .connection import KEY_VARIABLE, Connections, Response, api_key, base_address
 from .instructions import MAX_NEW_TOKENS
 
@@ -90,7 +87,7 @@ class Server:
         try:
             return self._ask(connections, question, BACK_OFF)
         except _RequestFailed as failure:
-            square = None if question.picture is None else Picture(Image.new("RGB", (64, 64), "grey"))
+            square = None if question.picture is None else picture_of(Image.new("RGB", (64, 64), "grey"))
             try:
                 self._ask(connections, replace(question, text=_TRIAL, picture=square), back_offs=())
             except WriterError:
@@ -136,7 +133,7 @@ class Server:
     def _body(self, question: Question) -> dict[str, Any]:
         content: Any = question.text
         if question.picture is not None:
-            picture = {"type": "image_url", "image_url": {"url": _data_url(question.picture)}}
+            picture = {"type": "image_url", "image_url": {"url": question.picture.encodings["data_url"]}}
             content = [picture, {"type": "text", "text": question.text}]
         body = {"model": self.model, "messages": [{"role": "user", "content": content}], "stream": False}
         # A model's reasoning counts towards the limit, and may take any number of tokens.
@@ -194,15 +191,6 @@ class Server:
         return (
             f"The writer at {self.address} answered {response.status}: {_printable(str(message))!r}. {advice}".strip()
         )
-
-
-def _data_url(picture: Picture) -> str:
-    if "data_url" not in picture.encodings and picture.image is not None:
-        file = io.BytesIO()
-        # A copy, since Pillow keeps a save's settings on the image, and another style's thread may be saving it too.
-        picture.image.copy().save(file, "JPEG", quality=90, subsampling=0)
-        picture.encodings["data_url"] = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return str(picture.encodings["data_url"])
 
 
 def _read_completion(body: str) -> tuple[Reply, bool]:
