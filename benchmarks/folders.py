@@ -1,6 +1,6 @@
 """Measure how a run's time and memory grow with a folder and with a data set. It loads no model, and needs Linux.
 
-python benchmarks/folders.py --output results/folders.json
+TMPDIR=/dev/shm python benchmarks/folders.py --output results/folders.json
 """
 
 import argparse

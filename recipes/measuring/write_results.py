@@ -144,11 +144,11 @@ def mixes_table() -> str:
 
 def folders_table() -> str:
     rows = (
-        [kind.capitalize(), f"{int(size):,}", own["seconds"], round(1000 * own["gigabytes"])]
+        [kind.capitalize(), f"{int(size):,}", own["processor_seconds"], own["megabytes"]]
         for kind, sizes in read("folders").items()
         for size, own in sizes.items()
     )
-    return table(["Input", "Images", "Seconds", "Peak MB"], rows)
+    return table(["Input", "Images", "Processor seconds", "Peak MB"], rows)
 
 
 def text_only_table() -> str:
