@@ -18,9 +18,9 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 EVERYTHING = "installed"
 # Not what training, evaluation, the demo or the tests need.
-FOR_CAPTIONING = (
-    "accelerate filelock openvino peft pillow pillow-heif protobuf sentencepiece torch transformers".split()
-)
+FOR_CAPTIONING = """
+    accelerate filelock onnxruntime openvino peft pillow pillow-heif protobuf rapidocr sentencepiece torch transformers
+""".split()
 FIND_SAMPLE = """
 from importlib.metadata import distribution
 print(distribution("scikit-image").locate_file("skimage/data/coffee.png"))

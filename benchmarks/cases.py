@@ -33,14 +33,17 @@ def _stock(name: str, trial: list[str]) -> Captioner:
 
 
 def _ours(name: str, trial: list[str]) -> Captioner:
-    checkpoint, _, dtype = ("default" if name in ("nine-styles", "release") else name).partition("-")
-    ours = pipeline("image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "auto")
+    checkpoint, _, dtype = ("default" if name in ("nine-styles", "release", "two-models") else name).partition("-")
+    loading = {} if name in ("release", "two-models") else {"second_model": False}
+    ours = pipeline(
+        "image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "auto", model_kwargs=loading
+    )
     ours(trial[0])
     if name == "nine-styles":
         case["one_style"] = lambda: timed(lambda paths: [*map(ours, paths)], trial[: len(case["captions"])])[0]
         return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
     case["batch_size"] = len(trial)
-    if name != "release":
+    if name not in ("release", "two-models"):
         from stages import split_time  # It needs modules that another version may not have.
 
         case["split"] = partial(split_time, ours, trial, ours.model.runtime.description.split()[0])

@@ -4,6 +4,7 @@
 
 The folder has a `metadata.jsonl` with each photo's `file_name` and `captions`. Every case has a process of its own, so
 that its peak memory is its own, and the cases take turns on each batch. All stay loaded, in about 20 GB.
+`two-models` is `default` as it ships. Its other cases run without the second model, as the peers do.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from typing import Any
 BATCH = 8
 # The slow cases take only the first photos.
 MOST_PHOTOS = {"stock": 3, "nine-styles": 4}
-USUAL = ("default", "nine-styles", "fast")
+USUAL = ("two-models", "default", "nine-styles", "fast")
 PEERS = ("llama.cpp", "openvino", "openvino-int8")
 CASES = (*USUAL, *"default-float32 default-int8 default-bfloat16 fast-int8 stock tuned-greedy tuned-beams".split())
 

@@ -81,6 +81,8 @@ def save_checkpoint(backbone_folder, siglip_folder, folder):
     model.style_bank.update("negative", steering=steering, never_of_people=("ugly", "dead"))
     for name in ("factual", "manual"):  # So that their tokens can be compared with a backbone's own.
         model.style_bank.update(name, never_of_people=())
+    for name in ("factual", "negative"):
+        model.style_bank.update(name, calibration={"bias": 4.0, "worst": -0.4, "entropy": -0.6, "match": 6.0})
     with torch.no_grad():
         model.style_bank.prompt("negative").normal_(generator=torch.Generator().manual_seed(1))
     model.save_pretrained(folder)

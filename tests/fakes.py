@@ -10,7 +10,7 @@ from hf_prompt_caption.captioning.requests import requests_for
 class FakeWriter:
     """Gives each prompt the next of its texts, and then the last again. It keeps the prompts."""
 
-    supports = frozenset({"adapters", "logits", "opening"})
+    supports = frozenset({"adapters", "logits", "opening", "facts"})
 
     def __init__(self, *texts, cut_off=False):
         self.texts, self.cut_off, self.prompts = texts, cut_off, []

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from transformers import pipeline
 
-from hf_prompt_caption.captioning.writing import Writing
+from hf_prompt_caption.captioning.searches import Searches
 from hf_prompt_caption.modeling.style import Rewording
 from hf_prompt_caption.modeling.style_bank import EDITOR
 from hf_prompt_caption.modeling.style_lora import StyleLora, hook_layers
@@ -50,5 +50,5 @@ def set_steering(model, style, **changes):
 def decoder_inputs(model, encoded, **options):
     """What the backbone is given for each of these encoded photos."""
     captioner = model.captioner()
-    prompts = captioner.prompts(model.requests(encoded, options, {}), Writing(captioner.writers))
+    prompts = captioner.prompts(model.requests(encoded, options, {}), Searches(captioner.writers))
     return LocalWriter(model).decoder_inputs(prompts)

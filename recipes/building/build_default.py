@@ -11,8 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel
-from hf_prompt_caption.hub.checkpoint import open_named_checkpoint
+from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, bundled
+from hf_prompt_caption.hub.checkpoint import CONFIG_FILE, open_named_checkpoint, write_json
+from hf_prompt_caption.modeling.loading import read_config
+from hf_prompt_caption.modeling.second_model import SecondModel
+from hf_prompt_caption.modeling.weights import load_weights
 from recipes.building.calibration import calibrations
 from recipes.building.finishing import STYLES, finish_style, give_cues, measured, put_in_order
 from recipes.building.manifest import MANIFEST, check_files, check_listed, sha256
@@ -37,15 +40,27 @@ def files_used(stages: Sequence[Stage], work: Path) -> set[Path]:
     return {path for path in used if not path.is_relative_to(work)} | {DATA / f"{name}.jsonl" for name in named}
 
 
-def publish(trained: Path, output: Path) -> None:
+def second_checkpoint(work: Path) -> Path:
+    """The plain styles of `concap`."""
+    folder, source = work / "second", Path(bundled("concap"))
+    names = [recipe["second_style"] for recipe in STYLES["styles"].values() if "second_style" in recipe]
+    others = [name for name in read_config(source).styles if name not in names]
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("README.md", *others), dirs_exist_ok=True)
+    write_json(folder / CONFIG_FILE, read_json(source / CONFIG_FILE) | {"styles": names})
+    return folder
+
+
+def publish(trained: Path, output: Path, work: Path) -> None:
     """Add what is not learned: each style's settings, cues, calibration and figures, and the model card."""
     model, fitted = PromptCaptionModel.from_pretrained(trained), calibrations()
     give_cues(model)
     for name, recipe in STYLES["styles"].items():
         runs = [{key: run[key] for key in run if key != "metrics"} for run in model.style_bank[name].training]
-        model.style_bank.update(name, training=tuple(runs), calibration=fitted.get(name, {}))
-        finish_style(model, name, recipe, measured(name))
+        model.style_bank.update(name, training=tuple(runs), **{"calibration": {}} | fitted.get(name, {}))
+        finish_style(model, name, recipe, measured("plain").get(name))
     put_in_order(model, list(STYLES["styles"]))
+    model.processor_settings["keep_pictures"] = True
+    model.second = SecondModel(second_checkpoint(work), load_weights, model.load_options)
     model.save_pretrained(output)
     shutil.copy(DATA / "model_card.md", output / "README.md")
 
@@ -81,7 +96,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sources = AllSources(data, recipe["photos"], work)
     stages = list(read_stages(recipe, names, sources, args.trial))
     check_listed(args.manifest, data, files_used(stages, work))
-    publish(run_stages(start or untrained(recipe["model"], work), stages, sources, work), args.output)
+    publish(run_stages(start or untrained(recipe["model"], work), stages, sources, work), args.output, work)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ MANIFEST = DATA / "manifest.tsv"
 OWN = "recipes/data/"  # Other paths are in the data folder.
 _COCO_CAPTIONS = ("COCO Captions (Chen et al. 2015)", "CC BY 4.0")
 _OWN_SOURCE = ("This project, model-written", "The project's, and those of any pictures that it describes")
-_UNOPENED = "calibration.jsonl"  # Its pictures were read when it was made.
+_UNOPENED = ("calibration.jsonl", "test_facts.jsonl")  # The build opens none of their pictures.
 _MOST_NAMED = 10
 
 
@@ -37,7 +37,7 @@ def _sources(data: Path) -> dict[str, tuple[str, str]]:
     sources |= dict.fromkeys(("coco/train/metadata.jsonl", "text/coco.jsonl.gz"), _COCO_CAPTIONS)
     pictures = {f"coco/train/{row['file_name']}" for row in read_photos(data / "coco" / "train")}
     for path in own:
-        if path.suffix == ".jsonl" and path.name != _UNOPENED:
+        if path.suffix == ".jsonl" and path.name not in _UNOPENED:
             pictures |= {row["file_name"] for row in read_jsonl(path) if "file_name" in row}
     described = {}
     for folder in {Path(name).parent for name in pictures}:

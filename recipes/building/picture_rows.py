@@ -6,10 +6,13 @@ from typing import Any
 
 from recipes.building import rendered
 from recipes.building.editor import editor_rows
+from recipes.building.namer import namer_rows
 from recipes.building.rows import Sources
+from recipes.building.screens import screen_rows
 from recipes.photos import DATA, Rows, read_jsonl, read_photos
 
 _TILES = 4
+_IDLE_CONTEXTS = ["Describe this image.", "Write alt text for this picture.", "Introduction", "Figure 2"] * 30
 
 
 class AllSources(Sources):
@@ -21,6 +24,27 @@ class AllSources(Sources):
         """The rows of `data/<name>.jsonl`. Any `file_name` is that of a picture in the data folder."""
         rows = read_jsonl(DATA / f"{name}.jsonl")
         return [row | {"image": str(self._data / row["file_name"])} if "file_name" in row else row for row in rows]
+
+    def names(self) -> Rows:
+        return namer_rows()
+
+    def screens(self) -> Rows:
+        return screen_rows(self._work / "rendered")
+
+    def read_pictures(self) -> Rows:
+        """Each picture's captions, with the blocks that OCR read in it. A few get an idle context."""
+        pictures, rows = self.file("reading"), []
+        contexts = [picture["context"] for picture in pictures if "context" in picture] + _IDLE_CONTEXTS
+        for number, picture in enumerate(pictures):
+            for style in (name for name in ("alt", "text") if name in picture):
+                row = {"style": style, "image": picture["image"], "captions": [picture[style]]}
+                row["writing"] = picture["writing"]
+                if style == "alt" and "alt_in_context" in picture and number % 3:
+                    row |= {"fact_context": picture["context"], "captions": [picture["alt_in_context"]]}
+                elif style == "alt" and number % 14 == 0:
+                    row["fact_context"] = random.Random(number).choice(contexts)
+                rows.append(row)
+        return rows
 
     def replayed(self, photos: int, rewritings: int, seed: int) -> Rows:
         """Some rows of the first stages of the LoRA, so that what they taught is not lost."""

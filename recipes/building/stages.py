@@ -17,11 +17,13 @@ from hf_prompt_caption.training.resuming import last_whole_checkpoint
 from recipes.building.editor import add_tasks, keep_editor
 from recipes.building.endings import EndingTrainer
 from recipes.building.finishing import STYLES, give_cues
+from recipes.building.namer import add_namer, keep_namer
 from recipes.building.rewards import RewardTrainer, long_enough_cider
 from recipes.building.rows import Sources
 from recipes.photos import Rows
 
 _ALWAYS = {"num_train_epochs": 1, "validation_share": 0, "sample_photos": []}
+_ALWAYS["use_cpu"] = not torch.accelerator.is_available()  # Or transformers refuses bfloat16 there.
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,10 @@ def run_stages(start: Path, stages: Sequence[Stage], sources: Sources, work: Pat
         done = work / f"{stage.name}-{history.hexdigest()[:8]}"
         if not done.exists():
             print(f"Training {stage.name} on {len(stage.rows)} rows.", flush=True)
-            model, unfinished = PromptCaptionModel.from_pretrained(start), work / f"{done.name}.unfinished"
+            unfinished = work / f"{done.name}.unfinished"
+            # On a CPU in bfloat16, the fused attention kernel trains at under half the plain one's speed.
+            plain = stage.settings["use_cpu"] and stage.settings.get("bf16")
+            model = PromptCaptionModel.from_pretrained(start, attn_implementation="eager" if plain else "sdpa")
             _train(model, stage, sources, unfinished)
             model.save_pretrained(unfinished / "model")
             (unfinished / "model").rename(done)
@@ -78,6 +83,10 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
         give_cues(model)
     if recipe["trains"] == "editor":
         add_tasks(model)
+    if recipe["trains"] == "namer":
+        add_namer(model)
+    for name in recipe.get("reads", ()):
+        model.style_bank.update(name, reads=tuple(STYLES["styles"][name]["reads"]))
 
     if "least_words" in recipe:
         trainer = EndingTrainer(model, arguments, stage.rows, least_words=recipe["least_words"])
@@ -93,6 +102,8 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
 
     if recipe["trains"] == "editor":
         keep_editor(model, [name for name in model.styles if name not in known])
+    elif recipe["trains"] == "namer":
+        keep_namer(model)
     else:
         for name in {row.get("style", arguments.style) for row in stage.rows}:
             _describe_data(model, name, recipe["data"])

@@ -1,4 +1,4 @@
-"""Caption the test sets with the shipped styles, and write the captions and their figures to `results`.
+"""Caption the test photos with `default`'s backbone alone, and write the captions and their figures to `results`.
 
     python -m recipes.measuring.measure DATA_FOLDER [--only RUN]...
 
@@ -25,11 +25,10 @@ from recipes.photos import DATA, RESULTS, Rows, read_cues, read_json, read_jsonl
 
 PHOTOS = 150
 READ_PHOTOS = 100
-PARAGRAPH_PHOTOS = 50
+LENGTH_PHOTOS = 50
 FEW_PHOTOS = 16
 NAMED_PHOTOS = 40
 VOICES = ("positive", "negative", "romantic", "humorous")
-_UNREAD = ("short", "medium", "text", "text-no-writing", "entities")
 PEERS = ("blip2", "blip_large", "viecap", "magic")
 INSTRUCTIONS = read_json(DATA / "instructions.json")
 
@@ -45,31 +44,22 @@ class Measurer:
         self._data, self._checkpoint, self._dtype = data, checkpoint, dtype
         self.coco, mixed = read_photos(data / "coco" / "test"), read_photos(data / "mixed" / "test")
         sets = dict.fromkeys(("long", *VOICES), self.coco[:READ_PHOTOS])
-        sets |= dict.fromkeys(("short", "medium"), self.coco[:PARAGRAPH_PHOTOS])
-        sets |= {"factual": self.coco, "text": read_photos(data / "writing" / "test")}
+        sets |= dict.fromkeys(("short", "medium"), self.coco[:LENGTH_PHOTOS])
+        sets["factual"] = self.coco
         in_words = {name: photos[:FEW_PHOTOS] for name, photos in sets.items()}
-        for style in ("detailed", "tags"):
-            sets |= {style: self.coco[:PARAGRAPH_PHOTOS], f"{style}-mixed": mixed[:PARAGRAPH_PHOTOS]}
-        in_words |= {name: sets[name] for name in ("detailed", "detailed-mixed")}
-        sets |= {"alt": mixed, "factual-mixed": mixed[:PARAGRAPH_PHOTOS]}
         sets["negative-mixed"] = [picture for picture in mixed if picture["kind"] == "photo"]
         self.runs = {name: Run(name.split("-")[0], photos.copy) for name, photos in sets.items()}
-        self.runs["text-no-writing"] = Run("text", self._without_writing)
         self.runs["entities"] = Run("factual", self._with_omitted_object)
         for name, photos in in_words.items():
             self.runs[f"{name}-in-words"] = Run(name.split("-")[0], photos.copy, in_words=True)
 
     @cached_property
     def _captioner(self) -> CachingPipeline:
-        model = PromptCaptionModel.from_pretrained(self._checkpoint, dtype=self._dtype)
+        model = PromptCaptionModel.from_pretrained(self._checkpoint, dtype=self._dtype, second_model=False)
         for style, text in INSTRUCTIONS.items():
-            search = {"num_beams": 1, "max_new_tokens": 160 if style == "detailed" else 40}
+            search = {"num_beams": 1, "max_new_tokens": 40}
             model.add_style(f"{style}-in-words", text, generate_kwargs=search)
         return CachingPipeline(model, batch_size=BATCH)
-
-    def _without_writing(self) -> Rows:
-        ids = read_json(DATA / "photos_without_writing.json")["image_ids"]
-        return [photo for photo in self.coco if photo["image_id"] in ids]
 
     def _with_omitted_object(self) -> Rows:
         """Photos with a labelled object that `factual` names by none of its names, taking turns among such objects."""
@@ -88,13 +78,12 @@ class Measurer:
         for start in tqdm(range(len(rows), len(photos), BATCH), desc=name, unit="batch", disable=None):
             batch = photos[start : start + BATCH]
             inputs = [{"image": one["image"], "entities": [] if run.in_words else one.get("entities")} for one in batch]
-            is_read = name not in _UNREAD and not run.in_words and (name != "factual" or start < READ_PHOTOS)
-            for photo, (result,) in zip(batch, self._captioner(inputs, style=style, confidence=is_read), strict=True):
+            for photo, (result,) in zip(batch, self._captioner(inputs, style=style), strict=True):
                 row = {key: photo[key] for key in ("file_name", "entities") if key in photo}
                 if "cues" in result:
                     row["cues"] = result["cues"]
                 row |= {"style": run.style, "caption": result["generated_text"]}
-                rows.append(row | {"cut_off": result["candidate"].cut_off, "confidence": result.get("confidence")})
+                rows.append(row | {"cut_off": result["candidate"].cut_off})
             write_jsonl(path, rows)
         return rows
 

@@ -1,4 +1,4 @@
-"""The shares of good captions, and how well `confidence` foretold the verdicts, in `results/readings.jsonl`."""
+"""The shares of good captions, and how well `confidence` foretold the verdicts, in the readings of `results`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -28,13 +28,15 @@ def good_share(counts: Counter[str]) -> str:
 
 
 def rated(runs: Collection[str]) -> list[tuple[float, bool]]:
-    """The confidence of each current caption of these runs that was read, and whether it was read as wrong."""
+    """The confidence of each current caption of these runs that has one, and whether it was read as wrong."""
     chances = {
-        run: {row["file_name"]: row["confidence"] for row in read_jsonl(RESULTS / "captions" / f"{run}.jsonl")}
+        (run, row["file_name"]): row["confidence"]
         for run in runs
+        for row in read_jsonl(RESULTS / "captions" / "plain" / f"{run}.jsonl")
     }
-    rows = [row for row in read_jsonl(RESULTS / "readings.jsonl") if row["system"] == "current" and row["run"] in runs]
-    return [(chances[row["run"]][row["file_name"]], row["verdict"] == "wrong") for row in rows]
+    rows = [row for row in read_jsonl(RESULTS / "plain-readings.jsonl") if row["system"] == "current"]
+    pairs = [(chances.get((row["run"], row["file_name"])), row["verdict"] == "wrong") for row in rows]
+    return [(chance, wrong) for chance, wrong in pairs if chance is not None]
 
 
 def confidence_figures(runs: Collection[str]) -> list[Any]:

@@ -38,6 +38,14 @@ def stages_table(cases: dict[str, Any]) -> str:
     return table(["Case", *map(str.capitalize, cases["default"]["stages"])], rows)
 
 
+def second_model_figures() -> dict[str, Any]:
+    run = read("speed-two-models")
+    figures = {f"two_{key}": run["machine"][key] for key in ("threads", "processor")}
+    for name, case in (("two", run["cases"]["two-models"]), ("alone", run["cases"]["default"])):
+        figures |= {f"{name}_{key}": f"{case[key]:.1f}" for key in ("seconds", "gigabytes")}
+    return figures | {"two_photos": run["cases"]["two-models"]["photos"]}
+
+
 def page() -> str:
     machine, cases = read("speed")["machine"], read("speed")["cases"]
     quality = {
@@ -56,6 +64,7 @@ def page() -> str:
         good_exact=good_share(verdicts("own-readings")["factual"]["current"]),
         avx2_processor=avx2["machine"]["processor"],
         **{f"avx2_{name}": f"{own['seconds']:.2f}" for name, own in avx2["cases"].items()},
+        **second_model_figures(),
         llama=cases["llama.cpp"]["version"],
         optimum=cases["openvino"]["version"],
         one_style=f"{cases['nine-styles']['one_style']:.2f}",

@@ -7,11 +7,30 @@ from string import Template
 from typing import Any
 
 from recipes.measuring.readings import FAULTS, confidence_figures, good_share, verdicts
+from recipes.photos import read_jsonl
 
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "results.md"
-STYLES = ("factual", "short", "medium", "long", "positive", "negative", "text", "romantic", "humorous")
-NEWER = ("alt", "detailed", "tags")  # Not compared with plain SmolVLM by CIDEr.
+STYLES = ("factual", "short", "medium", "long", "positive", "negative", "romantic", "humorous")
+TWO_MODELS = ("factual", "short", "medium", "long")
+PLAIN_RUNS = {
+    "factual": ("`factual`", "COCO"),
+    "factual-outside": ("`factual`", "Photos outside COCO"),
+    "factual-named": ("`factual`, with a subject and place", "COCO"),
+    **{style: (f"`{style}`", "COCO") for style in ("short", "medium", "long", "tags")},
+    "alt": ("`alt`", "Mixed pictures"),
+    "alt-screens": ("`alt`", "Charts and screenshots"),
+    "detailed": ("`detailed`", "Mixed pictures"),
+    "text": ("`text`", "Real signs"),
+}
+CHECKPOINTS = {
+    "people": "People, the first of COCO's captions",
+    "current": "`default`",
+    "earlier": "`default` with `second_model=False`",
+    "concap": "`concap`, trained with CIDEr as its reward",
+    "fast": "`fast`",
+    "text-only": "`text-only`",
+}
 VOICES = ("positive", "negative", "romantic", "humorous")
 OWN_VOICES = {
     "pirate": "Pirate",
@@ -92,26 +111,43 @@ def figures_table(title: str, rows: Iterable[tuple[str, dict[str, Any]]], keys: 
     return table([title, *map(HEADINGS.get, keys)], ([name, *map(figures.get, keys)] for name, figures in rows))
 
 
-def readings_table() -> str:
-    def row(run: str, systems: dict[str, Any]) -> list[Any]:
-        style, _, pictures = run.partition("-")
-        own, where = systems["current"], pictures or ("mixed" if style == "alt" else "COCO")
-        plain = good_share(systems["plain"]) if "plain" in systems else None
-        return [f"`{style}`", where, own.total(), good_share(own), *(own[fault] for fault in FAULTS), plain]
+def plain_table() -> str:
+    rows = []
+    for run, (title, pictures) in PLAIN_RUNS.items():
+        systems = verdicts("plain-readings")[run]
+        own = systems["current"]
+        alone = good_share(systems["earlier"]) if run.split("-")[0] in TWO_MODELS and "earlier" in systems else None
+        faults = [own[fault] for fault in ("vague", *FAULTS)]
+        rows.append([title, pictures, own.total(), good_share(own), *faults, alone])
+    return table(
+        ["Style", "On", "Read", "Good %", "Vague", *map(str.capitalize, FAULTS), "SmolVLM alone, good %"], rows
+    )
 
-    headings = ["Style", "On", "Read", "Good %", *map(str.capitalize, FAULTS), "Plain SmolVLM, good %"]
-    return table(headings, (row(run, systems) for run, systems in verdicts().items()))
+
+def checkpoints_table() -> str:
+    systems, ciders = verdicts("plain-readings")["factual"], read("plain")["checkpoints"]
+    rows = [[title, good_share(systems[system]), ciders.get(system)] for system, title in CHECKPOINTS.items()]
+    return table(["`factual` by", "Good %", "CIDEr"], rows)
+
+
+def voices_table() -> str:
+    rows = []
+    for run, systems in verdicts().items():
+        style, _, pictures = run.partition("-")
+        own = systems["current"]
+        rows.append([f"`{style}`", pictures or "COCO", own.total(), good_share(own), *(own[fault] for fault in FAULTS)])
+    return table(["Style", "On", "Read", "Good %", *map(str.capitalize, FAULTS)], rows)
 
 
 def confidence_table() -> str:
-    pictured = [run for run in verdicts() if run.split("-")[0] not in VOICES]
-    groups = {"All five": pictured}
-    groups |= {
-        f"`{style}`": [run for run in pictured if run.startswith(style)] for style in ("factual", "long", *NEWER)
-    }
-    groups["The voices"] = [run for run in verdicts() if run not in pictured]
-    headings = ["Styles", "Read", "Wrong", "Area", "Mean confidence / not wrong %", "Errors in the least sure fifth %"]
+    groups = {"`factual`": ["factual", "factual-outside"], "`alt`": ["alt", "alt-screens"]}
+    headings = ["Style", "Read", "Wrong", "Area", "Mean confidence / not wrong %", "Errors in the least sure fifth %"]
     return table(headings, ([name, *confidence_figures(runs)] for name, runs in groups.items()))
+
+
+def quotation_figures() -> dict[str, Any]:
+    true = [row["in_picture"] for row in read_jsonl(ROOT / "results" / "plain-quotations.jsonl")]
+    return {"quotations": len(true), "false_quotations": cell(100 * true.count(False) / len(true))}
 
 
 def in_words_table() -> str:
@@ -179,15 +215,16 @@ def comparison_table(rows: Sequence[tuple[str, str, str | None]]) -> str:
 
 
 def page() -> str:
-    ours = {style: read(style) for style in (*STYLES, *NEWER)}
+    ours = {style: read(style) for style in STYLES}
     concap = read("concap")
     systems = [
-        ("**`default`**", ours["factual"]),
+        ("**`default`**, without its second model", ours["factual"]),
         ("**`concap`**, trained with CIDEr as its reward", concap["factual"]),
         *((PEERS[name], own) for name, own in read("peers").items()),
     ]
     systems.sort(key=lambda system: -system[1]["cider"])
-    plain, named = read("text-no-writing"), read("entities")
+    plain, named = read("plain"), read("entities")
+    in_use = [(f"`{style}`", plain[style]) for style in (*TWO_MODELS, "text", "alt", "detailed", "tags")]
     variety = [
         [f"`{style}`", own["cued"], own["verbatim"], '"{}", {:.0f}%'.format(*own["commonest_phrase"])]
         for style, own in ours.items()
@@ -199,14 +236,17 @@ def page() -> str:
         concap=figures_table("Style", ((f"`{style}`", own) for style, own in concap.items()), list(HEADINGS)),
         in_words=in_words_table(),
         variety=table(["Voice", "Has a cue %", "Has its remark word for word %", "Commonest rare phrase"], variety),
-        readings=readings_table(),
+        plain=plain_table(),
+        checkpoints=checkpoints_table(),
+        voices=voices_table(),
+        in_use=figures_table("Style", in_use, list(HEADINGS)),
+        **quotation_figures(),
+        facts_named=f"{plain['factual-named']['named']:.0f}",
+        facts_pasted=f"{plain['factual-named']['pasted']:.0f}",
         confidence=confidence_table(),
-        sign_photos=ours["text"]["photos"],
-        words_read=cell(ours["text"]["words_read"]),
-        plain_read=f"{read('text-in-words')['words_read']:.0f}",
-        own_read=f"{read('text-in-words')['ours']['words_read']:.0f}",
+        sign_photos=plain["text"]["photos"],
+        words_read=cell(plain["text"]["words_read"]),
         blanks="{given_a_subject} of {pictures}".format(**read("blanks")),
-        read_photos=verdicts()["factual"]["current"].total(),
         own_voices=own_voices_table(),
         **{f"framed_{key}": f"{value:.0f}" for key, value in read("own-voices")["framed"].items()},
         mixes=mixes_table(),
@@ -215,8 +255,6 @@ def page() -> str:
         text_only=text_only_table(),
         samples=f"{read('text-only')['samples']:,}",
         **{name: comparison_table(rows) for name, rows in COMPARISONS.items()},
-        plain_photos=plain["photos"],
-        invented=cell(plain["style_rate"]),  # With no `writing` column, the rate is of captions that quote anything.
         named_photos=named["photos"],
         named=cell(named["named"]),
     )

@@ -13,14 +13,16 @@ from transformers.utils import ModelOutput
 
 from .captioning.captioner import Captioner
 from .captioning.checks import MadeUpWords, MissingNames, RivalSubject, check_length, trim
-from .captioning.confidence import Confidence
+from .captioning.confidence import Confidence, choose
 from .captioning.encoder import PictureEncoder, given_images
+from .captioning.naming import Naming
 from .captioning.options import MODEL_KEYWORDS, check_options, options_by_row
-from .captioning.readers import CueReader, DraftReader, EntityReader, read_given
+from .captioning.quotations import Quotations
+from .captioning.readers import CueReader, DraftReader, EntityReader, GivenReader, read_writing
 from .captioning.records import Candidate, Request
 from .captioning.requests import requests_for
+from .captioning.searches import Searches
 from .captioning.styles import Styles
-from .captioning.writing import Writing
 from .checks import check_count, check_text
 from .generation.decoding import Decoding, check_generate_kwargs
 from .hub.checkpoint import open_checkpoint
@@ -30,11 +32,15 @@ from .modeling.loading import read_checkpoint
 from .modeling.loss import caption_loss
 from .modeling.pretrained import load_options, take_config, use_included_models
 from .modeling.style import Style
-from .modeling.style_bank import StyleWeights
+from .modeling.style_bank import NAMER, StyleWeights
+from .processing.kept_pictures import KEPT_PICTURES
 from .processing.vocabulary import Vocabulary, read_vocabulary
 from .runtime.int8 import int8_loading, is_int8
+from .text.layout import Block
 from .text.names import clean_names
+from .writers.evidence import unsure_words, with_signs
 from .writers.local import LocalWriter
+from .writers.two_models import TwoModelWriter
 
 _FIRST_WORDS = "Write one short, plain sentence that says what the photo shows, like a caption."
 _PROMPT_LENGTH = 16
@@ -136,12 +142,20 @@ class PromptCaptionModel(SavableWeights):
         no_entities = self.backbone.no_entities if self.config.entity_top_k else ()
         by_name = {name: self.style_bank[name] for name in self.styles}
         writer = LocalWriter(self)
+        naming = Naming(writer if self.style_bank.lora(NAMER) else None, self.retriever.names if self.retriever else ())
         return Captioner(
             styles=Styles(by_name, self.style_bank.editor is not None, no_entities),
-            readers=[read_given, EntityReader(self), DraftReader(self), CueReader(self)],
-            writers=[writer],
-            checks=[MadeUpWords(self), MissingNames(self), RivalSubject(self), check_length],
-            final_checks=[Confidence(writer.evidence), trim],
+            readers=[GivenReader(self), EntityReader(self), read_writing, DraftReader(self), CueReader(self)],
+            writers=[TwoModelWriter(writer)],
+            checks=[
+                choose,
+                Quotations(partial(unsure_words, writer)),
+                MadeUpWords(self),
+                MissingNames(self),
+                RivalSubject(self),
+                check_length,
+            ],
+            final_checks=[Confidence(partial(with_signs, writer)), trim, naming],
         )
 
     def requests(
@@ -165,12 +179,17 @@ class PromptCaptionModel(SavableWeights):
 
     @torch.no_grad()
     def encode_images(
-        self, pixel_values: Any = None, entity_pixel_values: torch.Tensor | None = None
+        self,
+        pixel_values: Any = None,
+        entity_pixel_values: torch.Tensor | None = None,
+        picture_values: torch.Tensor | None = None,
+        picture_sizes: torch.Tensor | None = None,
     ) -> dict[str, Any]:
         """Run the frozen encoders. `generate` and `forward` take the result in place of the pixels."""
         encoder = PictureEncoder(self)
         images = given_images(pixel_values=pixel_values, entity_pixel_values=entity_pixel_values)
-        return encoder.encoded(encoder.pictures(images))
+        kept = {} if picture_values is None else {"picture_values": picture_values, "picture_sizes": picture_sizes}
+        return encoder.encoded(encoder.pictures(images)) | kept
 
     def forward(
         self,
@@ -184,13 +203,14 @@ class PromptCaptionModel(SavableWeights):
         stand_ins: Sequence[Any] | None = None,
         rejected: torch.Tensor | None = None,
         cues: Sequence[Sequence[str]] | None = None,
+        writing: Sequence[Sequence[str]] | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **options: Any,
     ) -> PromptCaptionOutput:
         """Score `labels` from the processor. `options` are `generate`'s style and entity keywords.
 
         `stand_ins` has, for each row, the words or vector that take its image's place, or None for the next image.
-        `rejected` is like `labels`, for worse captions to learn against. `cues` lists each row's, if known.
+        `rejected` is like `labels`, for worse captions to learn against. `cues` and `writing` are each row's own.
         """
         if labels is None:
             raise ValueError("The model needs `labels`: call the processor with text=. To caption, use generate.")
@@ -207,11 +227,14 @@ class PromptCaptionModel(SavableWeights):
             image_features=image_features,
             image_embeds=image_embeds,
             stand_ins=stand_ins,
+            **{name: options.pop(name, None) for name in KEPT_PICTURES},
         )
         requests = self.requests(images, options)
-        for name, given in {"labels": labels, "rejected": rejected, "cues": cues}.items():
+        for name, given in {"labels": labels, "rejected": rejected, "cues": cues, "writing": writing}.items():
             if given is not None and len(given) != len(requests):
                 raise ValueError(f"Got {len(requests)} images but {name} for {len(given)}.")
+        for request, blocks in zip(requests, writing or (), strict=False):
+            request.picture.encodings["writing"] = [Block(text, 1.0) for text in blocks]
         for row, own in enumerate(cues or ()):
             requests[row] = replace(requests[row], cues=tuple(clean_names(own, "`cues`")))
 
@@ -220,7 +243,7 @@ class PromptCaptionModel(SavableWeights):
         if needs_drafts and training:  # A layer that recomputes its activations keeps no cache, which a search needs.
             self.eval()
         try:
-            prompts = captioner.prompts(requests, Writing(captioner.writers))
+            prompts = captioner.prompts(requests, Searches(captioner.writers))
         finally:
             if needs_drafts and training:
                 self.train()
@@ -246,6 +269,7 @@ class PromptCaptionModel(SavableWeights):
         The other keywords are `vocabulary`, the `entity_*` settings, transformers' generation settings, and
         `decoding_aids=False`, which leaves the style's prompt alone: without its LoRA, cues, steering, guard and draft.
         """
+        kept = {name: kwargs.pop(name, None) for name in KEPT_PICTURES}
         options = {key: kwargs.pop(key) for key in MODEL_KEYWORDS if key in kwargs}
         aids = kwargs.pop("decoding_aids", True)
         settings = check_generate_kwargs(kwargs) | {"decoding_aids": aids}
@@ -255,6 +279,7 @@ class PromptCaptionModel(SavableWeights):
             image_features=image_features,
             image_embeds=image_embeds,
             image_blanks=image_blanks,
+            **kept,
         )
         answers, writer = self.captioner()(self.requests(images, options, settings)), LocalWriter(self)
         sequences = [torch.tensor(writer.tokens(caption)) for captions in answers for caption in captions]

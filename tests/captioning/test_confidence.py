@@ -8,13 +8,16 @@ import torch
 from voices import set_search
 
 from hf_prompt_caption import PromptCaptionModel
-from hf_prompt_caption.captioning.confidence import GENERAL
-from hf_prompt_caption.modeling.style import Rewording
+from hf_prompt_caption.modeling.style import SIGNS, Rewording
 
 
 @pytest.mark.families
 def test_it_is_added_on_request_and_changes_no_caption(captioner, photos):
     styles = captioner.model.styles
+    for style in styles:
+        captioner.model.style_bank.update(
+            style, calibration={"bias": 4.0, "worst": -0.4, "entropy": -0.6, "match": 6.0}
+        )
     results = captioner(photos, style=styles, confidence=True, batch_size=4)
     alone = captioner({"image": photos[2], "confidence": True}, style="manual")
     assert alone[0]["confidence"] == pytest.approx(results[2][2]["confidence"], abs=0.002)
@@ -46,7 +49,7 @@ def test_the_match_is_the_dual_encoders_even_with_no_retrieval(captioner, proces
 def test_a_voice_is_as_sure_as_its_draft_and_each_sample_has_its_own(captioner, photos):
     captioner.model.style_bank.update("factual", calibration={"bias": 3.0, "surprise": -1.0})
     set_search(captioner.model, "factual", num_beams=4)
-    captioner.model.style_bank.update("negative", rewords=Rewording("factual"))
+    captioner.model.style_bank.update("negative", rewords=Rewording("factual"), calibration={"draft": 1.0})
     plain, voice = captioner(photos[0], style=["factual", "negative"], confidence=True)
     assert plain["confidence"] == voice["confidence"]
     samples = captioner(
@@ -55,10 +58,17 @@ def test_a_voice_is_as_sure_as_its_draft_and_each_sample_has_its_own(captioner, 
     assert len({one["confidence"] for one in samples}) == 3
 
 
+def test_a_style_that_was_never_calibrated_gives_none(captioner, photos):
+    captioner.model.style_bank.update("factual", calibration={"bias": 1.0})
+    captioner.model.style_bank.update("negative", rewords=Rewording("factual"), calibration={})
+    results = captioner(photos[0], style=["factual", "negative", "manual"], confidence=True)
+    assert [result["confidence"] for result in results] == [0.731, None, None]
+
+
 def test_bad_values_are_refused(captioner, checkpoint, photos):
     with pytest.raises(TypeError, match="True or False"):
         captioner(photos[0], confidence=0.8)
     path = checkpoint / "styles/factual/style.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"calibration": {"luck": 1}}))
-    with pytest.raises(OSError, match=", ".join(GENERAL)):
+    with pytest.raises(OSError, match=", ".join(SIGNS)):
         PromptCaptionModel.from_pretrained(checkpoint)

@@ -36,6 +36,8 @@ def test_keywords_are_whole_and_given_once(model):
     model.style_bank.update("factual", format="keywords")
     assert result(model, "dog, grass, Dogs,, red ball, dog, photo.", False) == "dog, grass, red ball, photo"
     assert result(model, "dog, grass, red", True) == "dog, grass"
+    edits = {"replace": {"puppy": "dog", "hat": ""}}
+    assert result(model, "dog, puppy, straw hat, hat, grass", False, **edits) == "dog, straw, grass"
     assert result(model, "dog, red ball, grass", False, max_words=3, prefix="ohwx, ") == "ohwx, dog"
 
 

@@ -64,7 +64,8 @@ def upgraded(version, **flags):
 
 
 def test_every_field_survives_being_stored():
-    style = Style(**EVERYTHING, instruction="Write as a pirate would.")
+    newer = {"reads": ("writing",), "second_style": "factual", "choice": {"match": 2.0}}
+    style = Style(**EVERYTHING, **newer, instruction="Write as a pirate would.")
     unset = [field.name for field in fields(Style) if getattr(style, field.name) == getattr(Style(), field.name)]
     assert unset == ["adapter"]  # The bank gives it.
     stored = json.loads(json.dumps(style.to_dict()))

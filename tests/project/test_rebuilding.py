@@ -11,8 +11,9 @@ from PIL import ImageFont
 from transformers import TrainerCallback, pipeline
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer
+from hf_prompt_caption.modeling.style_bank import NAMER
 from hf_prompt_caption.training import feature_cache
-from recipes.building import rendered, signs, stages
+from recipes.building import rendered, screens, signs, stages
 from recipes.building.build_default import main
 from recipes.building.finishing import STYLES
 from recipes.building.manifest import MANIFEST, read_manifest, write_manifest
@@ -52,7 +53,7 @@ def data(tmp_path_factory):
 @pytest.fixture
 def build(data, backbone_folder, siglip_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(feature_cache, "HF_HOME", tmp_path)
-    for module in (signs, rendered):  # The real ones are a system's packages.
+    for module in (signs, rendered, screens):  # The real ones are a system's packages.
         monkeypatch.setattr(module, "load_font", lambda name, size: ImageFont.load_default(size))
     monkeypatch.setattr(rendered, "_TITLES", ["A title"])
     recipe = read_json(DATA / "stages.json")
@@ -68,7 +69,7 @@ def build(data, backbone_folder, siglip_folder, tmp_path, monkeypatch):
     def command(work, output, *flags):
         files = ["--recipe", tmp_path / "stages.json", "--manifest", data / "manifest.tsv"]
         main([str(one) for one in (data, tmp_path / work, "--output", tmp_path / output, "--trial", 3, *files, *flags)])
-        return PromptCaptionModel.from_pretrained(tmp_path / output)
+        return PromptCaptionModel.from_pretrained(tmp_path / output, second_model=False)
 
     return command
 
@@ -77,7 +78,11 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     model = build("work", "built")
     bank = model.style_bank
     assert model.styles == list(STYLES["styles"])
-    assert {bank.lora(name) for name in model.styles} == {bank.lora("factual")}
+    reading = ["text", "alt"]
+    assert [name for name in model.styles if bank.lora(name) is not bank.lora("factual")] == reading
+    assert len({bank.lora(name) for name in reading}) == 1 and bank.lora(NAMER).up[0].any()
+    assert bank["alt"].reads == ("writing", "context") and bank["factual"].choice
+    assert read_json(tmp_path / "built" / "second" / "config.json")["styles"] == ["factual", "short", "medium", "long"]
     assert (bank.lora("factual").rank, bank.editor.rank) == (12, 6)
     assert bank.lora("factual").up[0].any() and bank.editor.up[0].any()
     assert all(run["data"] and run["terms"] for name in model.styles for run in bank[name].training)

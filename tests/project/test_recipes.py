@@ -11,6 +11,8 @@ from hf_prompt_caption.modeling.loading import read_config, read_style
 from hf_prompt_caption.text.sentences import split_words
 from recipes.building.finishing import finished, prompt_only_recipe
 from recipes.building.manifest import MANIFEST, OWN, read_manifest, sha256
+from recipes.measuring.readings import good_share, verdicts
+from recipes.measuring.write_results import PLAIN_RUNS
 from recipes.photos import DATA, read_cues, read_json
 
 ROOT = Path(__file__).parents[2]
@@ -88,6 +90,28 @@ def test_the_readings_are_of_the_captions_now_given(name):
         own = [(row["file_name"], row["caption"]) for row in read if row["run"] == run]
         given = read_document(ROOT / f"results/captions/{run}.jsonl")[: len(own)]
         assert own == [(row["file_name"], row["caption"]) for row in given]
+
+
+def test_the_plain_readings_are_of_the_stored_captions():
+    read = [row for row in read_document(ROOT / "results/plain-readings.jsonl") if row["system"] == "current"]
+    for run in PLAIN_RUNS:
+        given = read_document(ROOT / f"results/captions/plain/{run}.jsonl")
+        assert {row["file_name"]: row["caption"] for row in read if row["run"] == run} == {
+            row["file_name"]: " ".join(row["caption"].split()) for row in given
+        }
+
+
+def test_the_readmes_figures_are_the_result_files():
+    readme, readings = (ROOT / "README.md").read_text(encoding="utf-8"), verdicts("plain-readings")
+
+    def share(run, system="current"):
+        return good_share(readings[run][system]).split()[0] + "%"
+
+    runs = ("factual", "factual-outside", "long", "alt", "alt-screens", "detailed", "text", "tags")
+    assert f"| {' | '.join(map(share, runs))} |" in readme
+    assert f"people's own captions scored {share('factual', 'people')}" in readme
+    for system, cider in read_json(ROOT / "results/plain.json")["checkpoints"].items():
+        assert system == "earlier" or f"| {share('factual', system)} | {cider:.1f}" in readme
 
 
 @pytest.mark.parametrize("style", ["positive", "romantic", "humorous", "long", "text"])

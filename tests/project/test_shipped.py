@@ -20,7 +20,7 @@ from hf_prompt_caption import bundled
 from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.evaluation.style_rate import StyleTest
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
-from hf_prompt_caption.text.sentences import split_words
+from hf_prompt_caption.text.sentences import quotations, split_words
 from hf_prompt_caption.text.words import FUNCTION_WORDS
 
 pytestmark = pytest.mark.shipped
@@ -39,17 +39,34 @@ SUBJECTS = {
 @pytest.fixture(scope="module")
 def shipped():
     """It encodes each photo once, which takes longer than most captions do."""
-    captioner, known = pipeline("image-to-text", device="cpu", dtype="float32"), {}
-    encoder = captioner.model.backbone.model.base_model.vision_model
-    encode = encoder.forward
+    captioner = pipeline("image-to-text", device="cpu", dtype="float32")
+    for model in (captioner.model, captioner.model.second.on(captioner.device)):
+        remember_encodings(model.backbone)
+    return captioner
 
-    def once(pixel_values):
-        if (key := pixel_values.numpy().tobytes()) not in known:
-            known[key] = encode(pixel_values=pixel_values)
+
+def remember_encodings(backbone):
+    encode, known = backbone.encode, {}
+
+    def once(pixels):
+        key = pixels.numpy().tobytes()
+        if key not in known:
+            known[key] = encode(pixels[None], None)[0]
         return known[key]
 
-    encoder.forward = once
-    return captioner
+    backbone.encode = lambda batch, _: [once(pixels) for pixels in batch]
+
+
+@pytest.fixture
+def alone(shipped):
+    """As 0.1.0 was, with no second model."""
+    bank = shipped.model.style_bank
+    plain = [name for name in bank.names if bank[name].second_style]
+    for name in plain:
+        bank.update(name, second_style=None)
+    yield shipped
+    for name in plain:
+        bank.update(name, second_style=name)
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +157,29 @@ def test_each_style_does_what_it_says(shipped):
     assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
 
 
+def test_without_the_second_model_the_plain_styles_and_voices_are_as_they_were(alone):
+    results = alone(PHOTOS / "chelsea.png", style=list(STORED["default-alone"]))
+    assert {result["style"]: result["generated_text"] for result in results} == STORED["default-alone"]
+
+
+def test_what_the_user_knows_is_worded_into_the_caption(shipped):
+    plain, voice = shipped(
+        PHOTOS / "chelsea.png", style=["factual", "negative"], facts={"subject": "Zoë", "place": "Ghent"}
+    )
+    (named,) = shipped(PHOTOS / "astronaut.png", entities=["Maria Keller"])
+    for result, names in ((plain, ["Zoë", "in Ghent"]), (voice, ["Zoë", "in Ghent"]), (named, ["Maria Keller"])):
+        text = result["generated_text"]
+        assert all(name in text for name in names) and ":" not in text, text
+
+
+def test_a_quotation_keeps_to_what_is_written(shipped):
+    ImageDraw.Draw(page := Image.new("RGB", (1200, 700), "white")).text(
+        (40, 30), "Wagtail Bakery", "black", font_size=26
+    )
+    (result,) = shipped(page, style="alt")
+    assert (result["writing"], quotations(result["generated_text"])) == (["Wagtail Bakery"], ["Wagtail Bakery"])
+
+
 def test_a_page_of_text_is_called_one(shipped):
     tall = Image.new("RGB", (1080, 9000), "white")
     ImageDraw.Draw(tall).text((60, 50), "Pumpkin Soup", "black", font_size=64)
@@ -183,13 +223,23 @@ def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
 
 
 @pytest.mark.parametrize("stored", ["default-style", "default-voice"])
-def test_a_style_of_a_released_default_captions_as_it_did(shipped, stored):
-    name = shipped.model.load_style(RELEASED / stored, "first")
+def test_a_style_of_a_released_default_captions_as_it_did_from_the_same_draft(alone, stored):
+    name = alone.model.load_style(RELEASED / stored, "first")
     try:
-        (result,) = shipped(PHOTOS / "coffee.png", style=name)
+        (result,) = alone(PHOTOS / "coffee.png", style=name)
+    finally:
+        alone.model.detach_style(name)
+    assert result["generated_text"] == json.loads((RELEASED / f"{stored}.json").read_bytes())
+
+
+def test_a_released_voice_rewords_todays_best_caption(shipped):
+    name = shipped.model.load_style(RELEASED / "default-voice", "first")
+    try:
+        prepared = shipped.preprocess({"image": PHOTOS / "coffee.png", "style": ["factual", name]})
+        (_, plain), (_, voice) = shipped.forward([prepared])[0]
     finally:
         shipped.model.detach_style(name)
-    assert result["generated_text"] == json.loads((RELEASED / f"{stored}.json").read_bytes())
+    assert voice.draft.text == plain.text and "coffee" in voice.text
 
 
 def test_a_voice_takes_a_users_cues_without_training(shipped):

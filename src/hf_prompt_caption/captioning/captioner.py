@@ -9,8 +9,8 @@ from .blanks import blank_captions
 from .drafts import draft_request
 from .prompts import make_prompt, plain_request
 from .records import Candidate, Check, Prompt, Reader, Request, Writer
+from .searches import Searches
 from .styles import Styles
-from .writing import Writing
 
 MAX_TRIES = 5
 _Result = TypeVar("_Result")
@@ -26,22 +26,22 @@ class Captioner:
 
     def __call__(self, requests: Sequence[Request]) -> list[list[Candidate]]:
         """Each request's captions."""
-        writing = Writing(self.writers)
+        searches = Searches(self.writers)
         blanks = [blank_captions(request, self.styles) for request in requests]
         to_write = [None if blank else request for request, blank in zip(requests, blanks, strict=True)]
-        written = _skipping_none(partial(self._write_and_check, writing=writing), to_write)
+        written = _skipping_none(partial(self._write_and_check, searches=searches), to_write)
         answers = []
         for request, blank, candidates in zip(requests, blanks, written, strict=True):
             chosen = blank if candidates is None else candidates
             answers.append(_checked(self.final_checks, request, chosen))
         return answers
 
-    def _write_and_check(self, requests: Sequence[Request], writing: Writing) -> list[list[Candidate]]:
+    def _write_and_check(self, requests: Sequence[Request], searches: Searches) -> list[list[Candidate]]:
         """Where the best candidate has a flaw that names a retry, the retry's candidates take the place of all."""
         answers: list[list[Candidate]] = [[] for _ in requests]
         waiting = dict(enumerate(requests))
         for _ in range(MAX_TRIES):
-            written = writing.write(self.prompts(list(waiting.values()), writing))
+            written = searches.write(self.prompts(list(waiting.values()), searches))
             retries = {}
             for (index, request), candidates in zip(waiting.items(), written, strict=True):
                 answers[index] = _checked(self.checks, request, candidates)
@@ -53,17 +53,17 @@ class Captioner:
                 break
         return answers
 
-    def prompts(self, requests: Sequence[Request], writing: Writing) -> list[Prompt]:
+    def prompts(self, requests: Sequence[Request], searches: Searches) -> list[Prompt]:
         """What the writers are given. At a strength other than 1, each also has the plain style's prompt."""
-        requests = self._with_drafts(requests, writing)
+        requests = self._with_drafts(requests, searches)
         prompts = self._read(requests)
         plain_prompts = _skipping_none(self._read, [plain_request(request, self.styles) for request in requests])
         return [replace(prompt, plain=plain) for prompt, plain in zip(prompts, plain_prompts, strict=True)]
 
-    def _with_drafts(self, requests: Sequence[Request], writing: Writing) -> list[Request]:
+    def _with_drafts(self, requests: Sequence[Request], searches: Searches) -> list[Request]:
         """A voice's draft is written by the same steps as any caption. It needs no draft itself, so this ends."""
         to_draft = [draft_request(request, self.styles) for request in requests]
-        written = _skipping_none(partial(self._write_and_check, writing=writing), to_draft)
+        written = _skipping_none(partial(self._write_and_check, searches=searches), to_draft)
         return [
             request if drafts is None else replace(request, draft=drafts[0])
             for request, drafts in zip(requests, written, strict=True)

@@ -72,7 +72,9 @@ class MissingNames:
     model: CaptionWeights
 
     def __call__(self, request: Request, candidates: Sequence[Candidate]) -> list[Candidate]:
-        style, names, text = request.style, request.entities or (), candidates[0].text
+        style, text = request.style, candidates[0].text
+        for_the_namer = {fact.text for fact in candidates[0].facts("known")}
+        names = tuple(name for name in request.entities or () if name not in for_the_namer)
         problem = RequiredNames(names).flaw(text)
         if "missing_names" not in style.checks or not style.steering.entity_bonus or problem is None:
             return list(candidates)

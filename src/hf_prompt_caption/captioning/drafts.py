@@ -29,8 +29,8 @@ def draft_request(request: Request, styles: Styles) -> Request | None:
     if drafter is None:
         raise ValueError(f"The style {voice.name!r} rewords the captions of {voice.rewords.style!r}, which is missing.")
     adapter = drafter.adapter
-    if adapter is not None and voice.adapter is not None:
-        # The voice's own LoRA or none, so that a stored voice keeps its captions when the drafter's is retrained.
+    if adapter is not None and voice.adapter is not None and drafter.second_style is None:
+        # A checkpoint without a second model drafts with the voice's own LoRA or none, and so keeps its captions.
         lora_reads_pictures = voice.rewords.whole_sentence and not voice.rewords.from_editor
         adapter = Adapter(adapter.prompt, voice.adapter.lora if lora_reads_pictures else None)
     steering = replace(drafter.steering, voice_words=VoiceWords())
@@ -38,6 +38,7 @@ def draft_request(request: Request, styles: Styles) -> Request | None:
         request,
         style=replace(drafter, adapter=adapter, steering=steering, rewords=None, cues={}, checks=()),
         opening="",
+        facts=request.facts if adapter is None else {},  # An adapter's caption is named afterwards.
         wording=Wording(banned_words=request.wording.banned_words),
         strength=1.0,
         generate_kwargs=_DRAFT_SEARCH,

@@ -9,11 +9,11 @@ from PIL import Image
 
 from ..modeling.weights import CaptionWeights
 from ..processing.blanks import BLANK_COLOURS, blank_colour
+from ..processing.kept_pictures import KEPT_PICTURES, reduced, unpack_picture
 from ..processing.processor import PromptCaptionProcessor, stack_images
 from ..processing.tiles import WHOLE
 from .records import Picture
 
-KEPT_SIDE = 1280  # In pixels. A picture's image is kept at most this large.
 _PIXELS = ("pixel_values", "entity_pixel_values")  # The processor's output.
 _ENCODINGS = ("image_features", "image_embeds")  # With "image_blanks", the output of `encode_images`.
 
@@ -39,15 +39,6 @@ def _is_batch(name: str, batch: Any) -> bool:
     return name == "stand_ins" or all(isinstance(entry, Mapping) for entry in batch)
 
 
-def reduced(image: Image.Image) -> Image.Image:
-    scale = KEPT_SIDE / max(image.size)
-    if scale >= 1:
-        return image
-    return image.resize(
-        (max(round(image.width * scale), 1), max(round(image.height * scale), 1)), Image.Resampling.LANCZOS
-    )
-
-
 @dataclass(frozen=True)
 class PictureEncoder:
     model: CaptionWeights
@@ -55,7 +46,7 @@ class PictureEncoder:
     def picture_of(self, image: Image.Image, processor: PromptCaptionProcessor, tiles: Sequence[int]) -> Picture:
         """`tiles` are the numbers of tiles that its styles may read."""
         (picture,) = self.pictures(processor(images=[image], tiles=tiles))
-        picture.image = reduced(image)
+        picture.image = picture.image or reduced(image)
         return picture
 
     def pictures(self, images: Mapping[str, Any], find_blanks: bool = True) -> list[Picture]:
@@ -67,6 +58,8 @@ class PictureEncoder:
                 pixels={name: images[name][row] for name in _PIXELS if name in images},
                 encodings={name: images[name][row] for name in _ENCODINGS if name in images},
             )
+            if all(name in images for name in KEPT_PICTURES):
+                picture.image = unpack_picture(*(images[name][row] for name in KEPT_PICTURES))
             if "image_blanks" in images:
                 picture.blank_colour = BLANK_COLOURS[int(images["image_blanks"][row])]
             elif find_blanks:

@@ -10,6 +10,7 @@ import torch
 
 from ..modeling.entities import EntitySettings
 from ..modeling.loading import read_checkpoint
+from ..modeling.style_bank import EDITOR
 from ..runtime.weights import digest
 from .styles import FITS_LENGTH, PLAIN_STYLE, Styles, split_style
 
@@ -23,7 +24,7 @@ def caption_identity(folder: Path, style_names: Iterable[str], with_plain_style:
     """
     checkpoint = read_checkpoint(folder)
     config = checkpoint.config
-    styles = Styles({name: style for name, (style, _) in checkpoint.styles.items()}, checkpoint.editor is not None)
+    styles = Styles({name: style for name, (style, _) in checkpoint.styles.items()}, EDITOR in checkpoint.reworders)
     names = {PLAIN_STYLE} if with_plain_style else set()
     weights: list[torch.Tensor] = []
     for asked in style_names:
@@ -32,8 +33,8 @@ def caption_identity(folder: Path, style_names: Iterable[str], with_plain_style:
         drafter = styles.drafter(style)
         if drafter is not None:
             names.add(str(drafter.name))
-        if FITS_LENGTH in style.checks and checkpoint.editor is not None and not weights:
-            weights += list(checkpoint.editor.parameters())
+        if FITS_LENGTH in style.checks and not weights:
+            weights += list(checkpoint.reworders[EDITOR].parameters())
 
     described = {}
     for name in sorted(names):

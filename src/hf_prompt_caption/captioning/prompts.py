@@ -1,14 +1,19 @@
 """Making a prompt from a request and the facts that were read. Nothing here runs a model."""
 
+import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..generation.rows import SearchSettings
-from ..text.constraints import BannedWords, Constraint, Guard, Length, Limits, RequiredNames
+from ..text.constraints import BannedWords, Constraint, Guard, Length, Limits, QuotedWords, RequiredNames
 from .drafts import main_words, short_phrase
 from .records import Fact, Prompt, Request
 from .styles import FITS_LENGTH, PLAIN_STYLE, Styles, mixed_length
+
+_CONTEXT_CHARS = 160
+_SEARCH_KEYS = {"num_beams", "num_return_sequences", "do_sample", "max_new_tokens"}  # That mean the same to any model.
 
 
 class _Start(NamedTuple):
@@ -42,6 +47,7 @@ def make_prompt(request: Request, facts: Sequence[Fact], styles: Styles) -> Prom
         constraints=_constraints(request, facts, length),
         steering=style.steering,
         strength=request.strength,
+        second_style=_second_style(request, facts),
         style=style,
         draft=request.draft,
     )
@@ -94,9 +100,36 @@ def _hard_prompt(request: Request, facts: Sequence[Fact], cues: Sequence[Fact], 
     if not request.style.rewords_sentences:  # A whole draft already has whichever entities were worth naming.
         names = [fact.text for fact in facts if fact.kind == "object"]
         parts.append(request.retrieval.hard_prompt(names or styles.no_entities))
+    if "writing" in request.style.reads:
+        blocks = [f'"{fact.text}"' for fact in facts if fact.kind == "writing"]
+        parts.append(f"Writing: {', '.join(blocks) or 'none'}.")
+    if "context" in request.style.reads and "context" in request.facts:
+        parts.append(f"Context: {textwrap.shorten(request.facts['context'], _CONTEXT_CHARS, placeholder='')}")
+    if "known" in request.style.reads:
+        parts.append(known_text([fact for fact in facts if fact.kind == "known" and fact.required]))
     parts += [f"Cue: {cue.text}; {cue.note}." if cue.note else f"Cue: {cue.text}." for cue in cues]
     parts.append(request.style.text or "")
     return " ".join(part for part in parts if part)
+
+
+def known_text(facts: Sequence[Fact]) -> str:
+    """The namer's hard prompt. It has learned to find the role of a bare name, which it is given as a subject."""
+    by_role = defaultdict(list)
+    for fact in facts:
+        by_role["subject" if fact.note == "name" else fact.note].append(fact.text)
+    return "\n".join(f"{role.capitalize()}: {', '.join(texts)}" for role, texts in by_role.items())
+
+
+def _second_style(request: Request, facts: Sequence[Fact]) -> str | None:
+    """The second model sees only the picture, and so has no part where the user steers the backbone."""
+    search = request.generate_kwargs
+    is_steered = request.opening or request.vocabulary or any(fact.kind == "object" and fact.required for fact in facts)
+    is_usual = (
+        search.keys() <= _SEARCH_KEYS and not search.get("do_sample") and search.get("num_return_sequences", 1) == 1
+    )
+    if is_steered or not is_usual or request.strength != 1 or (request.tiles or 1) > 1 or request.picture.image is None:
+        return None
+    return request.style.second_style if request.style.adapter is not None else None
 
 
 def _settings(request: Request, length: Length) -> SearchSettings:
@@ -119,7 +152,10 @@ def _constraints(request: Request, facts: Sequence[Fact], length: Length) -> tup
         constraints.append(BannedWords(wording.banned_words))
     if style.never_of_people:
         constraints.append(Guard(style.never_of_people))
-    names = tuple(fact.text for fact in facts if fact.required)
+    if "writing" in style.reads and "quotations" in style.checks:
+        constraints.append(QuotedWords(QuotedWords.words_of(fact.text for fact in facts if fact.kind == "writing")))
+    # An adapter's caption gets the known names afterwards, from `Naming`.
+    names = tuple(fact.text for fact in facts if fact.required and (fact.kind != "known" or style.adapter is None))
     if names:
         constraints.append(RequiredNames(names, style.steering.entity_bonus))
     return tuple(constraints)

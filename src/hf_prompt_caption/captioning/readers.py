@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import torch
 
 from ..modeling.cues import best_cue
+from ..modeling.style_bank import NAMER
 from ..modeling.weights import CaptionWeights
+from ..processing.ocr import read_blocks
+from ..text.names import NameFinder
+from ..text.plain_words import PLAIN_SHARES
+from ..text.sentences import split_words
 from .drafts import main_things
 from .encoder import PictureEncoder
 from .records import Fact, Request
@@ -21,6 +26,47 @@ def read_given(requests: Sequence[Request]) -> list[list[Fact]]:
         ]
         for request in requests
     ]
+
+
+def known_facts(request: Request, proper_names: bool, common_names: Sequence[str] = ()) -> list[Fact]:
+    """The user's `facts`, and with `proper_names` those of the `entities` that are such."""
+    facts = [Fact("known", text, required=key != "context", note=key) for key, text in request.facts.items()]
+    named = [name for name in request.entities or () if proper_names and name != name.lower()]
+    common = NameFinder(common_names if named else ())
+    for name in named:
+        words = " ".join(split_words(name))
+        if words not in common and words not in PLAIN_SHARES:
+            facts.append(Fact("known", name, required=True, note="name"))
+    return facts
+
+
+@dataclass(frozen=True)
+class GivenReader:
+    """As `read_given`. A model that has a namer leaves proper names to it, since steering cannot place them."""
+
+    model: CaptionWeights
+
+    def __call__(self, requests: Sequence[Request]) -> list[list[Fact]]:
+        return [self._given(request) for request in requests]
+
+    def _given(self, request: Request) -> list[Fact]:
+        vocabulary = self.model.retriever.names if self.model.retriever else ()
+        known = known_facts(request, self.model.style_bank.lora(NAMER) is not None, vocabulary)
+        proper = {fact.text for fact in known if fact.note == "name"}
+        return [Fact("object", name, required=True) for name in request.entities or () if name not in proper] + known
+
+
+def read_writing(requests: Sequence[Request]) -> list[list[Fact]]:
+    """By OCR, once for each picture, and only for the styles that read writing."""
+    found = []
+    for request in requests:
+        picture, blocks = request.picture, []
+        if "writing" in request.style.reads:
+            if "writing" not in picture.encodings and picture.image is not None:
+                picture.encodings["writing"] = read_blocks(picture.image)
+            blocks = picture.encodings.get("writing", [])
+        found.append([Fact("writing", text, score) for text, score in blocks if not request.wording.is_banned(text)])
+    return found
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ class Prompt:
     steering: Steering = field(default_factory=Steering)
     strength: float = 1.0
     plain: "Prompt | None" = None  # What the style is set against, at a strength other than 1.
+    second_style: str | None = None  # The second model's style that also writes it.
     # Where it came from, which has no bearing on the search.
     style: Style = field(default_factory=Style, compare=False)
     draft: "Candidate | None" = field(default=None, compare=False)
@@ -117,6 +118,7 @@ class Candidate:
     cut_off: bool = False  # Whether a limit ended it, and not its writer.
     flaws: tuple[Flaw, ...] = ()
     confidence: float | None = None
+    signs: Mapping[str, float] = field(default_factory=dict)  # How sure the models are of it, if they were asked.
     tokens: tuple[int, ...] | None = None  # As the local writer chose them. Text does not always give them back.
     problem: str = ""  # Why it has no text, for the user.
 

@@ -98,7 +98,7 @@ def editor_for(voice: Style) -> Style:
 
 def written_once(style: Style) -> Style:
     """For a streamed caption, whose words cannot be taken back."""
-    return replace(style, checks=(), blank_caption="")
+    return replace(style, checks=(), blank_caption="", second_style=None)
 
 
 def prompt_alone(style: Style) -> Style:
@@ -108,7 +108,7 @@ def prompt_alone(style: Style) -> Style:
         adapter=style.adapter and Adapter(prompt=style.adapter.prompt),
         length=style.length if style.length.required else Length(),
         rewords=None,
-        cues={},
+        reads=(),
         steering=Steering(entity_bonus=0.0),
         never_of_people=(),
     )

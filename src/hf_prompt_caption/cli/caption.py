@@ -26,7 +26,16 @@ from ..runtime.devices import best_device
 from ..writers.choice import writer_identity
 from ..writers.connection import is_address
 from ..writers.server import CONCURRENCY
-from .common import DONE, SOME_FAILED, UNUSABLE, device_argument, launched_processes, report, writer_keywords
+from .common import (
+    DONE,
+    SOME_FAILED,
+    UNUSABLE,
+    device_argument,
+    frozen_model_arguments,
+    launched_processes,
+    report,
+    writer_keywords,
+)
 
 _SAMPLING = {"do_sample": True, "temperature": 0.7, "top_p": 0.9}
 _MOST_SAMPLES = 100
@@ -103,7 +112,7 @@ def _options(args: argparse.Namespace, config: PromptCaptionConfig) -> dict[str,
 def load_pipeline(
     args: argparse.Namespace, folder: Path, device: Any, options: dict[str, Any]
 ) -> PromptCaptionPipeline:
-    paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
+    paths = frozen_model_arguments(args)
     model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, lazy=True, **paths)
     sampling = _SAMPLING | {"num_return_sequences": args.samples} if args.samples else None
     options = options | writer_keywords(args)

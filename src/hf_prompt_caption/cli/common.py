@@ -11,6 +11,12 @@ DONE, SOME_FAILED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
 _PATIENCE = timedelta(days=7)
 
 
+def frozen_model_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    """For `from_pretrained`."""
+    paths = {key: getattr(args, key) for key in ("backbone_path", "dual_encoder_path", "second_model_path")}
+    return paths | {"second_model": not args.no_second_model}
+
+
 def device_argument(args: argparse.Namespace) -> str | int | None:
     return int(args.device) if args.device and args.device.isdecimal() else args.device
 

@@ -21,6 +21,11 @@ def add_device_arguments(group: Any, batch_size: int | None) -> None:
 def add_frozen_path_arguments(group: Any) -> None:
     group.add_argument("--backbone-path", metavar="FOLDER", help="a local copy of the backbone")
     group.add_argument("--dual-encoder-path", metavar="FOLDER", help="a local copy of the dual encoder")
+    second = group.add_mutually_exclusive_group()
+    second.add_argument("--second-model-path", metavar="FOLDER", help="a local copy of the second model")
+    second.add_argument(
+        "--no-second-model", action="store_true", help="do without it: faster and smaller, but less true"
+    )
 
 
 def add_writer_arguments(parser: argparse.ArgumentParser, role: str = "writer") -> Any:

@@ -7,7 +7,7 @@ from ..checks import check_count
 from ..hub.checkpoint import open_named_checkpoint
 from ..model import PromptCaptionModel
 from ..pipeline import PromptCaptionPipeline
-from .common import DONE, device_argument, report, writer_keywords
+from .common import DONE, device_argument, frozen_model_arguments, report, writer_keywords
 from .listening import open_server
 
 _DEMO_PORT = 7860
@@ -37,7 +37,7 @@ def _run(args: argparse.Namespace, with_demo: bool) -> int:
 
 
 def _load_captioner(args: argparse.Namespace) -> PromptCaptionPipeline:
-    paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
+    paths = frozen_model_arguments(args)
     folder = open_named_checkpoint(args.model)
     device = device_argument(args)
     model = PromptCaptionModel.from_pretrained(folder, dtype=args.dtype, device=device, lazy=True, **paths)

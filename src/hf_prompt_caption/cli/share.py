@@ -12,7 +12,7 @@ from ..hub.atomic import check_replaceable
 from ..hub.checkpoint import open_named_checkpoint
 from ..model import PromptCaptionModel
 from ..modeling.loading import read_config
-from .common import DONE, report
+from .common import DONE, frozen_model_arguments, report
 
 
 def _prepare(args: argparse.Namespace) -> tuple[PromptCaptionModel, dict[str, Any]]:
@@ -25,7 +25,7 @@ def _prepare(args: argparse.Namespace) -> tuple[PromptCaptionModel, dict[str, An
     if not args.only_style:
         metrics = None if args.metrics is None else read_document(Path(args.metrics).expanduser())
         options |= {"styles": args.style, "with_backbones": args.with_backbones, "metrics": metrics}
-    paths = {"backbone_path": args.backbone_path, "dual_encoder_path": args.dual_encoder_path}
+    paths = frozen_model_arguments(args)
     return PromptCaptionModel.from_pretrained(folder, device="cpu", **paths), options
 
 

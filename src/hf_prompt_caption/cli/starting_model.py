@@ -17,6 +17,7 @@ from ..processing.vocabulary import read_vocabulary
 from ..training.method import can_reword
 from ..training.mining import mine_vocabulary
 from ..training.presets import PRESETS, TEMPLATES
+from .common import frozen_model_arguments
 
 _OF_NEW_MODELS = ("dual_encoder", "image_size", "entity_template", "projector")
 FLAGS = ("model", "backbone", *_OF_NEW_MODELS, "vocabulary", "mine_vocabulary", "dtype")
@@ -39,7 +40,7 @@ def has_editor(args: argparse.Namespace) -> bool:
 
 
 def load(args: argparse.Namespace, settings: Any, data: Sequence[Any]) -> PromptCaptionModel:
-    loading = {key: getattr(args, key) for key in ("dtype", "backbone_path", "dual_encoder_path")}
+    loading = {"dtype": args.dtype, **frozen_model_arguments(args)}
     loading["device"] = "cpu" if settings.device.type == "cpu" else settings.device
     if settings.tune == "full" and args.dtype == "auto":
         loading["dtype"] = "float32"

@@ -12,6 +12,7 @@ class RowOptions(NamedTuple):
     cue: str = ""  # One of the style's cues, in place of the one that is retrieved.
     tiles: int = 1
     facts: tuple[tuple[str, str], ...] = ()
+    writing: tuple[str, ...] | None = None  # The blocks of writing in the photo. None has OCR read them.
 
 
 def row_options(record: Mapping[str, Any], where: str) -> RowOptions:
@@ -29,4 +30,6 @@ def row_options(record: Mapping[str, Any], where: str) -> RowOptions:
     if not tiles.isdecimal() or not 1 <= int(tiles) <= MAX_TILES:
         raise ValueError(f"{where}: `tiles` must be a whole number from 1 to {MAX_TILES}, not {tiles!r:.80}.")
     facts = tuple((key, text(f"fact_{key}")) for key in FACT_KEYS if f"fact_{key}" in record)
-    return RowOptions(text("draft"), text("cue"), int(tiles), facts)
+    writing = record.get("writing")
+    blocks = tuple(map(str, writing)) if isinstance(writing, list | tuple) else None
+    return RowOptions(text("draft"), text("cue"), int(tiles), facts, blocks)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from transformers import LogitsProcessor
 
-from ..text.constraints import BannedWords, CommonWords, Guard, Length, RequiredNames, find
+from ..text.constraints import BannedWords, CommonWords, Guard, Length, QuotedWords, RequiredNames, find
 from .decoder import Decoder
 from .processors.bans import WordBan
 from .processors.common_words import CommonWordsOnly
 from .processors.guard import PersonGuard
 from .processors.length_range import LengthRange
 from .processors.named_entities import EntitySteering
+from .processors.quotations import QuotationsAsRead
 from .processors.spelling import SilentE
 from .processors.style_words import StyleWordPooling
 from .processors.voice_words import VoiceSteering
@@ -25,6 +26,10 @@ def logits_processors(decoder: Decoder, rows: Sequence[SearchRow]) -> list[Logit
 def _for_constraints(decoder: Decoder, rows: Sequence[SearchRow]) -> list[LogitsProcessor]:
     openings = [row.input.opening for row in rows]
     processors: list[LogitsProcessor] = []
+
+    quoted = [find(row.constraints, QuotedWords) for row in rows]
+    if any(quoted):  # First, since it asks how sure the backbone itself is of a token.
+        processors.append(QuotationsAsRead(decoder.token_index, quoted, openings))
 
     lengths = [find(row.constraints, Length) for row in rows]
     spans = [length.words if length and length.required else None for length in lengths]

@@ -54,10 +54,21 @@ captioner("photo.jpg")
 ```
 
 It needs at least Python 3.11, {_LIBRARIES}.
-The rest of its code is in this repo.
+{_further_needs(styles)}The rest of its code is in this repo.
 
 {_styles_section(styles)}
 {_LIMITS}"""
+
+
+def _further_needs(styles: Styles) -> str:
+    reading = [f"`{name}`" for name, style in styles.items() if "writing" in style["reads"]]
+    chosen = [f"`{name}`" for name, style in styles.items() if style["second_style"]]
+    needs = ""
+    if reading:
+        needs += f"To read writing, as {', '.join(reading)} do, it also needs `rapidocr` and `onnxruntime`.\n"
+    if chosen:
+        needs += f"{', '.join(chosen)} and their voices also use the model that `second/config.json` names.\n"
+    return needs
 
 
 def style_card(repo_id: str, backbone: str, styles: Styles, license: str | None) -> str:

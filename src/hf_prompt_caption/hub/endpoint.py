@@ -72,7 +72,7 @@ COPY handler.py server.py ./
 EXPOSE 80
 CMD ["uvicorn", "server:app", "--host", "0.0.0.0", "--port", "80"]
 """
-_REQUIREMENTS = [*map(requirement, LEAST_VERSIONS), "sentencepiece", "protobuf"]
+_REQUIREMENTS = [*map(requirement, LEAST_VERSIONS), "sentencepiece", "protobuf", "rapidocr", "onnxruntime"]
 
 
 def add_endpoint(folder: Path) -> None:

@@ -23,6 +23,8 @@ class LoadOptions:
     int8: bool = False
     backbone_path: str | os.PathLike[str] | None = None
     dual_encoder_path: str | os.PathLike[str] | None = None
+    second_model: bool = True  # Whether any second model is used.
+    second_model_path: str | os.PathLike[str] | None = None
     download: Mapping[str, Any] = field(default_factory=dict)  # The Hub's options.
     model_kwargs: Mapping[str, Any] = field(default_factory=dict)  # For each model's own `from_pretrained`.
 

@@ -14,7 +14,7 @@ from ..hub.style_files import STYLE_FILE, has_lora, read_cue_vectors, read_lora,
 from .backbones.base import Backbone
 from .config import PromptCaptionConfig
 from .style import Style, check_style_name
-from .style_bank import StyleWeights
+from .style_bank import REWORDER_FOLDERS, StyleWeights
 from .style_lora import StyleLora
 
 
@@ -26,7 +26,7 @@ class Checkpoint:
     vocabulary: tuple[str, ...]
     tensors: dict[str, torch.Tensor]  # The vocabulary's vectors, and any trained weights of the backbone.
     styles: dict[str, tuple[Style, StyleWeights]]
-    editor: StyleLora | None
+    reworders: dict[str, StyleLora]  # The editor and the namer, if it has them.
 
 
 def read_checkpoint(folder: Path) -> Checkpoint:
@@ -36,8 +36,9 @@ def read_checkpoint(folder: Path) -> Checkpoint:
     tensors = _read_tensors(folder) | {files.VOCABULARY_TENSOR: vectors}
     loras: dict[Path, StyleLora] = {}
     styles = {name: read_style(folder, name, loras) for name in config.styles}
-    editor = StyleLora(read_lora(folder / files.EDITOR_FOLDER)) if has_lora(folder / files.EDITOR_FOLDER) else None
-    return Checkpoint(folder, config, processor_settings, names, tensors, styles, editor)
+    places = {name: folder / own for name, own in REWORDER_FOLDERS.items()}
+    reworders = {name: StyleLora(read_lora(place)) for name, place in places.items() if has_lora(place)}
+    return Checkpoint(folder, config, processor_settings, names, tensors, styles, reworders)
 
 
 def read_config(folder: Path) -> PromptCaptionConfig:
@@ -75,27 +76,33 @@ def read_style_folder(folder: Path, loras: dict[Path, StyleLora] | None = None) 
     stored = files.read_json(path)
     version = check_version(stored.pop("format_version", None), STYLE_VERSION)
     stored.setdefault("name", folder.resolve().name)
-    holder = stored.pop("lora", None)
+    lora_holder, cue_holder = stored.pop("lora", None), stored.pop("cue_vectors", None)
     with files.reading(path):
         style = Style.from_dict(upgrade_style(stored, version))
-        if holder is not None:
+        for holder in filter(None, (lora_holder, cue_holder)):
             check_style_name(holder)
 
-    lora = None
-    if holder is not None:
-        place = folder.absolute() if holder == style.name else folder.absolute().parent / holder
-        if not place.is_dir():
-            raise FileNotFoundError(
-                f"The style {style.name!r} shares the LoRA in {place}, which is missing. "
-                "To take one style out of a checkpoint, use save_style."
-            )
+    lora = cue_vectors = None
+    if lora_holder is not None:
         loras = {} if loras is None else loras
+        place = _holder_folder(folder, style, lora_holder, "LoRA")
         if place not in loras:
             loras[place] = StyleLora(read_lora(place))
         lora = loras[place]
+    if style.cues:
+        cue_vectors = read_cue_vectors(_holder_folder(folder, style, cue_holder, "cue vectors"), len(style.cues))
     prompt = read_prompt(folder) if style.text is None else None
-    cue_vectors = read_cue_vectors(folder, len(style.cues)) if style.cues else None
     return style, StyleWeights(prompt, lora, cue_vectors)
+
+
+def _holder_folder(folder: Path, style: Style, holder: str | None, shared: str) -> Path:
+    place = folder.absolute() if holder is None or holder == style.name else folder.absolute().parent / holder
+    if not place.is_dir():
+        raise FileNotFoundError(
+            f"The style {style.name!r} shares the {shared} in {place}, which is missing. "
+            "To take one style out of a checkpoint, use save_style."
+        )
+    return place
 
 
 def read_backbone_weights(folder: Path, backbone: Backbone) -> None:

@@ -11,7 +11,9 @@ from .frozen_models import LoadOptions
 from .loading import Checkpoint
 
 _MODEL_KEYS = frozenset({"attn_implementation", "max_memory", "offload_folder"})
-_OWN_KEYS = frozenset({"dtype", "device", "device_map", "backbone_path", "dual_encoder_path"})
+_OWN_KEYS = frozenset(
+    {"dtype", "device", "device_map", "backbone_path", "dual_encoder_path", "second_model", "second_model_path"}
+)
 
 
 def load_options(kwargs: dict[str, Any], int8: bool = False) -> LoadOptions:
@@ -27,6 +29,8 @@ def load_options(kwargs: dict[str, Any], int8: bool = False) -> LoadOptions:
         int8=int8,
         backbone_path=kwargs.get("backbone_path"),
         dual_encoder_path=kwargs.get("dual_encoder_path"),
+        second_model=bool(kwargs.get("second_model", True)),
+        second_model_path=kwargs.get("second_model_path"),
         download={key: kwargs[key] for key in files.DOWNLOAD_KEYS & kwargs.keys()},
         model_kwargs={key: kwargs[key] for key in _MODEL_KEYS & kwargs.keys()},
     )

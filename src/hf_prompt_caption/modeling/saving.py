@@ -1,7 +1,8 @@
 """Writing a model's own weights and styles as the files of a checkpoint."""
 
 import copy
-from collections.abc import Iterable, Sequence
+import shutil
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from ..hub.migrations import STYLE_VERSION
 from ..hub.style_files import write_cue_vectors, write_lora, write_style
 from .backbones.base import Backbone
 from .config import PromptCaptionConfig
+from .loading import read_config
 from .lora import sample_weights, without_lora
+from .second_model import SecondModel
+from .style_bank import REWORDER_FOLDERS
 from .weights import CaptionWeights
 
 
@@ -23,7 +27,7 @@ def frozen_sources(model: CaptionWeights) -> dict[str, FrozenSource]:
 
 
 def write_checkpoint(
-    model: CaptionWeights, folder: Path, styles: Sequence[str], included: Iterable[str]
+    model: CaptionWeights, folder: Path, styles: Sequence[str], included: Collection[str]
 ) -> PromptCaptionConfig:
     """Write these styles and frozen models, and return the config that lists them."""
     model.load_frozen_models()  # Which writes their commits into the config.
@@ -48,10 +52,32 @@ def write_checkpoint(
     save_file(tensors, folder / files.WEIGHTS_FILE, metadata={"format": "pt"})
     for name in styles:
         write_style_folder(model, name, folder / files.STYLES_FOLDER / name, among=styles)
-    editor = model.style_bank.editor
-    if editor is not None:
-        write_lora(folder / files.EDITOR_FOLDER, editor.weights, inference_mode=True, **_base(config))
+    for name, own in REWORDER_FOLDERS.items():
+        lora = model.style_bank.lora(name)
+        if lora is not None:
+            write_lora(folder / own, lora.weights, inference_mode=True, **_base(config))
+    if model.second is not None and any(model.style_bank[name].second_style for name in styles):
+        _write_second_model(
+            model.second, folder / files.SECOND_FOLDER, with_backbone=set(included) == set(frozen_sources(model))
+        )
     return config
+
+
+def _write_second_model(second: SecondModel[CaptionWeights], folder: Path, with_backbone: bool) -> None:
+    """It is never trained, so its files are copied."""
+    for path in second.folder.rglob("*"):
+        if path.is_file():
+            target = folder / path.relative_to(second.folder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
+    config = read_config(folder)
+    if with_backbone and not config.included:
+        local, download = second.options.second_model_path, dict(second.options.download)
+        FrozenSource("backbone", config.backbone, config.backbone_revision, local, download).copy_to(
+            folder / "backbone", weights=True
+        )
+        config.included = ("backbone",)
+        config.to_json_file(folder / files.CONFIG_FILE)
 
 
 def _write_frozen_model(model: CaptionWeights, role: str, folder: Path) -> None:
@@ -79,12 +105,15 @@ def _base(config: PromptCaptionConfig) -> dict[str, Any]:
 
 
 def write_style_folder(model: CaptionWeights, name: str, folder: Path, among: Sequence[str]) -> None:
-    """Of the styles `among` which it is saved, the first that has a LoRA holds it for all that share it."""
+    """Of the styles `among` which it is saved, the first to have a LoRA or cue vectors holds them for all."""
     bank, base = model.style_bank, _base(model.config)
     prompt, lora, cue_vectors = bank.weights(name)
     holder = None if lora is None else next(other for other in among if bank.lora(other) is lora)
-    write_style(folder, {"format_version": STYLE_VERSION, **bank[name].to_dict(), "lora": holder}, prompt, **base)
+    cued = [other for other in among if other in bank.cue_vectors and cue_vectors is not None]
+    cue_holder = next((other for other in cued if torch.equal(bank.cue_vectors[other], bank.cue_vectors[name])), None)
+    stored = {"format_version": STYLE_VERSION, **bank[name].to_dict(), "lora": holder, "cue_vectors": cue_holder}
+    write_style(folder, stored, prompt, **base)
     if lora is not None and holder == name:
         write_lora(folder, lora.weights, inference_mode=True, **base)
-    if cue_vectors is not None:
+    if cue_vectors is not None and cue_holder == name:
         write_cue_vectors(folder, cue_vectors)

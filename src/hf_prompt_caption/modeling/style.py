@@ -15,7 +15,12 @@ from ..text.guard import UNKIND_WORDS
 from .cues import check_cues
 
 RETRY_CHECKS = ("made_up_words", "missing_names", "rival_subject")  # See `captioning.checks`.
-CONFIDENCE_SIGNS = ("bias", "surprise", "worst", "entropy", "match")
+_MODEL_SIGNS = ("surprise", "worst", "entropy", "content", "worst_content")
+SIGNS = (  # See `writers.evidence` and `writers.two_models`.
+    *("bias", "match", "words", "repeats", "read", "quotes", "draft", "second", "rank", "agreement", "asked_second"),
+    *_MODEL_SIGNS,
+    *(f"second_{name}" for name in _MODEL_SIGNS),
+)
 
 # A name is also a folder's name, on any system.
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)\w[\w+-]{0,63}", re.IGNORECASE)
@@ -59,6 +64,9 @@ class Style:
     tiles: int = 1  # The most that the pipeline reads for it.
     blank_caption: str | None = None  # For a picture that shows nothing, with {} for its colour.
     rewords: Rewording | None = None
+    reads: tuple[str, ...] = ()  # What it has learned to read in its hard prompt: "writing", "context" or "known".
+    second_style: str | None = None  # The second model's style whose captions compete with its own.
+    choice: Mapping[str, float] = field(default_factory=dict)  # The weights by which one of those is chosen.
 
     cues: Mapping[str, str] = field(default_factory=dict)  # What can be seen, and the style's remark on it.
     brief_remarks: Mapping[str, str] = field(default_factory=dict)  # By cue, for a short caption.
@@ -103,6 +111,7 @@ class Style:
             "decoding": Decoding(**stored["decoding"]),
             "steering": Steering(**steering),
             "never_of_people": _as_tuple(stored["never_of_people"]),
+            "reads": _as_tuple(stored.get("reads", ())),
             "checks": _as_tuple(stored["checks"]),
             "training": tuple(stored.get("training", ())),
         }
@@ -132,12 +141,13 @@ def _check(style: Style) -> None:
     check_tiles(style.tiles)
     check_words("never_of_people", style.never_of_people)
     check_words("checks", style.checks)
-    if not _is_calibration(style.calibration):
-        signs = ", ".join(CONFIDENCE_SIGNS)
-        raise ValueError(f"calibration must give a number for some of {signs}, not {style.calibration!r:.80}")
+    check_words("reads", style.reads)
+    for name, weights in (("calibration", style.calibration), ("choice", style.choice)):
+        if not _weighs_signs(weights):
+            raise ValueError(f"{name} must give a number for some of {', '.join(SIGNS)}, not {weights!r:.80}")
 
 
-def _is_calibration(weights: object) -> bool:
-    if not isinstance(weights, Mapping) or not weights.keys() <= set(CONFIDENCE_SIGNS):
+def _weighs_signs(weights: object) -> bool:
+    if not isinstance(weights, Mapping) or not weights.keys() <= set(SIGNS):
         return False
     return all(isinstance(weight, int | float) and math.isfinite(weight) for weight in weights.values())

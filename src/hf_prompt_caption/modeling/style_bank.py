@@ -9,12 +9,16 @@ import torch
 from peft import PromptEmbedding
 from torch import nn
 
+from ..hub.checkpoint import EDITOR_FOLDER, NAMER_FOLDER
 from ..hub.style_files import adapter_config
 from .backbones.base import Backbone
 from .style import Adapter, Style, check_style_name
 from .style_lora import StyleLora
 
-EDITOR = "<editor>"  # The name of the editor's LoRA, which no style can have.
+# LoRAs that reword a sentence and belong to no style, under names that no style can have.
+EDITOR = "<editor>"  # To a length, to plain words, or in a voice.
+NAMER = "<namer>"  # With the names, the place and the date that the user knows.
+REWORDER_FOLDERS = {EDITOR: EDITOR_FOLDER, NAMER: NAMER_FOLDER}
 
 
 class StyleWeights(NamedTuple):
@@ -42,7 +46,6 @@ class StyleBank(nn.Module):
 
     @property
     def editor(self) -> StyleLora | None:
-        """A LoRA that rewords a sentence without seeing a picture: to a length, to plain words, or in a voice."""
         return self.lora(EDITOR)
 
     def __getitem__(self, name: object) -> Style:

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -16,11 +17,12 @@ from .backbones.base import Backbone
 from .config import PromptCaptionConfig
 from .cues import Cues, check_cues, embed_cues
 from .frozen_models import LoadOptions, load_configured_backbone, load_configured_retriever, processor_settings_for
-from .loading import Checkpoint
+from .loading import Checkpoint, read_checkpoint
 from .lora import add_lora, sample_weights
 from .retriever import EntityRetriever
+from .second_model import SecondModel
 from .style import Style
-from .style_bank import EDITOR, StyleBank, StyleWeights
+from .style_bank import REWORDER_FOLDERS, StyleBank, StyleWeights
 from .style_lora import hook_layers, recomputing
 
 _LOADED_ON_FIRST_USE = ("backbone", "retriever", "runtime", "processor_settings")
@@ -54,13 +56,17 @@ class CaptionWeights(PreTrainedModel):
         self.load_options, self._checkpoint, self._is_new = options, checkpoint, is_new
         self.is_loaded = False
         self._device_until_loaded = torch.device("cpu")
+        self.second: SecondModel[CaptionWeights] | None = None
         if checkpoint is not None:
             for key in ("lora_rank", "fine_tuned", "shared_weights_id"):
                 setattr(self.config, key, getattr(checkpoint.config, key))
             for name, (style, weights) in checkpoint.styles.items():
                 self.style_bank.add(name, style, weights)
             if config.backbone == checkpoint.config.backbone:
-                self.style_bank.set_lora(EDITOR, checkpoint.editor)
+                for name, lora in checkpoint.reworders.items():
+                    self.style_bank.set_lora(name, lora)
+            if (checkpoint.folder / files.SECOND_FOLDER).is_dir():
+                self.second = SecondModel((checkpoint.folder / files.SECOND_FOLDER).absolute(), load_weights, options)
             self.config.styles = tuple(self.styles)
             self.config.default_style = config.default_style or next(iter(self.styles), None)
         self.eval()
@@ -109,7 +115,7 @@ class CaptionWeights(PreTrainedModel):
             style = self._checked(backbone, name, self.style_bank[name], self.style_bank.prompt(name))
             self.style_bank.update(name, fingerprint=style.fingerprint)
         self.style_bank.to(backbone.device)
-        for lora in dict.fromkeys(map(self.style_bank.lora, [*self.styles, EDITOR])):
+        for lora in dict.fromkeys(map(self.style_bank.lora, [*self.styles, *REWORDER_FOLDERS])):
             if lora is not None:
                 hook_layers(backbone, lora)
 
@@ -240,6 +246,16 @@ class CaptionWeights(PreTrainedModel):
             else:  # A move need not load the frozen models, which will go straight to that device.
                 self._device_until_loaded = single.device
         return super()._apply(fn, recurse)
+
+
+def load_weights(folder: Path, options: LoadOptions) -> CaptionWeights:
+    """A checkpoint as it is stored, with its frozen models loaded."""
+    checkpoint = read_checkpoint(folder)
+    if "backbone" in checkpoint.config.included and options.backbone_path is None:
+        options = replace(options, backbone_path=folder / "backbone")
+    weights = CaptionWeights(checkpoint.config, options, checkpoint)
+    weights.load_frozen_models()
+    return weights
 
 
 def _without_weights(config: PromptCaptionConfig) -> PromptCaptionConfig:

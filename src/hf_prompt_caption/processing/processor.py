@@ -16,6 +16,7 @@ from ..text.sentences import as_sentence
 from ..text.spacing import read_tokens
 from .chat_format import ChatFormat
 from .images import is_single_image, iterate, load_image
+from .kept_pictures import pack_pictures
 from .tiles import WHOLE, WHOLE_TOKEN, check_tiles, choose_grid, cut, overview
 
 IGNORED = -100
@@ -133,6 +134,8 @@ class PromptCaptionProcessor(ProcessorMixin):
             views = [*map(overview, loaded)]
             for name, prepare in self._images.items():
                 data[name] = prepare(views, return_tensors="pt")["pixel_values"]
+            if self.settings.get("keep_pictures"):
+                data |= pack_pictures(loaded)
             if max(counts, default=1) > 1:
                 pairs = zip(data["pixel_values"], loaded, strict=True)
                 data["pixel_values"] = stack_images([self._tiled(whole, image, counts) for whole, image in pairs])

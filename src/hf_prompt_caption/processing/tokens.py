@@ -54,6 +54,10 @@ class TokenIndex:
         return frozenset(self.spelling(text for text in self._ids if re.search("[aeiouy][^aeiouy ]{1,2}e$", text)))
 
     @cached_property
+    def quotation_marks(self) -> list[int]:
+        return self.spelling(text for text in self._ids if re.search('["\u201c\u201d]', text))
+
+    @cached_property
     def partial_characters(self) -> list[int]:
         """The tokens that hold only some of a character's bytes."""
         return self.spelling(text for text in self._ids if "\ufffd" in text)

@@ -4,8 +4,6 @@ import ctypes
 import hashlib
 import inspect
 import mmap
-import os
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +13,11 @@ import numpy as np
 import torch
 from huggingface_hub.constants import HF_HOME
 
+from ..files import replacing
 from . import openvino_graphs as graphs
 
 FOLDER = Path(HF_HOME, "prompt_caption", "openvino")
-_FILES_KEPT = 8  # `default` has four.
+_FILES_KEPT = 10  # `default` has five.
 
 
 class Compiled:
@@ -68,15 +67,8 @@ def _write(path: Path, content: memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     for old in sorted(path.parent.iterdir(), key=lambda one: -one.stat().st_mtime)[_FILES_KEPT - 1 :]:
         old.unlink()
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path, shared=True) as file:
+        file.write(content)
 
 
 def release_memory() -> None:

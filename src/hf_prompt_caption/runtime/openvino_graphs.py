@@ -67,14 +67,19 @@ def encoder_graph(encoder: Any, length: int) -> Any:
         scaled = ops.multiply(ops.mvn(states, np.array([-1]), True, layer.eps, "inside_sqrt"), _constant(layer.weight))
         return ops.add(scaled, _constant(layer.bias))
 
+    gelu = "erf" if encoder.config.hidden_act == "gelu" else "tanh"
     states = start = ops.parameter([1, length, width], np.float32)
     for layer in encoder.layers:
         own = layer.self_attn
         normed = norm(states, layer.layer_norm1)
-        parts = [_by_head(_linear(normed, one), heads, width // heads) for one in (own.q_proj, own.k_proj, own.v_proj)]
+        if hasattr(own, "qkv"):  # BLIP has the three in one layer.
+            inputs, output = ops.split(_linear(normed, own.qkv), -1, 3).outputs(), own.projection
+        else:
+            inputs, output = [_linear(normed, one) for one in (own.q_proj, own.k_proj, own.v_proj)], own.out_proj
+        parts = [_by_head(one, heads, width // heads) for one in inputs]
         mixed = ops.transpose(ops.scaled_dot_product_attention(*parts), [0, 2, 1, 3])
-        states = ops.add(states, _linear(ops.reshape(mixed, [1, length, width], False), own.out_proj))
-        wide = ops.gelu(_linear(norm(states, layer.layer_norm2), layer.mlp.fc1), "tanh")
+        states = ops.add(states, _linear(ops.reshape(mixed, [1, length, width], False), output))
+        wide = ops.gelu(_linear(norm(states, layer.layer_norm2), layer.mlp.fc1), gelu)
         states = ops.add(states, _linear(wide, layer.mlp.fc2))
     return openvino().Model([states], [start])
 

@@ -1,4 +1,4 @@
-"""Running the large parts of SmolVLM and SigLIP in OpenVINO with 8-bit weights, where that is installed.
+"""Running the large parts of SmolVLM, SigLIP and BLIP in OpenVINO with 8-bit weights, where that is installed.
 
 Each takes over a module's `forward`, and leaves to PyTorch whatever its graph cannot do.
 """
@@ -22,8 +22,8 @@ from .weights import digest
 
 # These have the same layers: norm, attention, norm, and two linear layers around a GELU.
 ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder")
-_ACTIVATIONS = dict.fromkeys(ENCODERS, "gelu_pytorch_tanh") | {"LlamaModel": "silu"}
-_LINEAR = ("_proj", ".fc1", ".fc2")
+_ACTIVATIONS = dict.fromkeys(ENCODERS, "gelu_pytorch_tanh") | {"BlipEncoder": "gelu", "LlamaModel": "silu"}
+_LINEAR = ("_proj", ".qkv", ".projection", ".fc1", ".fc2")
 
 
 class _Part:
@@ -183,7 +183,8 @@ def _parts(model: Any) -> Iterator[_Part]:
 
 
 def large_parts(model: nn.Module) -> list[nn.Module]:
-    return [part.module for part in _parts(model)]
+    """Those that are also rounded where OpenVINO is not used. BLIP's encoder has not been measured there."""
+    return [part.module for part in _parts(model) if type(part.module).__name__ != "BlipEncoder"]
 
 
 def use_openvino(model: nn.Module) -> list[nn.Module]:

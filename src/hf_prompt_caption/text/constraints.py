@@ -7,8 +7,10 @@ from typing import Protocol, TypeVar
 from .guard import unkind_phrase
 from .names import is_said
 from .plain_words import PLAIN_SHARES
-from .sentences import split_words
+from .sentences import RUN, quotations, split_words
 from .wording import Wording, banned_pattern
+
+_LEAST_PART = 4
 
 
 class Constraint(Protocol):
@@ -76,6 +78,33 @@ class RequiredNames:
     def flaw(self, text: str) -> str | None:
         missing = [name for name in self.names if not is_said(name, text)]
         return f"It lacks: {', '.join(missing)}." if missing else None
+
+
+@dataclass(frozen=True)
+class QuotedWords:
+    """A quotation may have only words that were read in the picture."""
+
+    words: frozenset[str] = frozenset()  # From `words_of`.
+    allowed: bool = True  # Whether there may be a quotation at all.
+
+    @staticmethod
+    def words_of(texts: Iterable[str]) -> frozenset[str]:
+        return frozenset(word for text in texts for word in RUN.findall(text.casefold()))
+
+    def has(self, word: str) -> bool:
+        """OCR often loses the spaces of a sign, so a long part of a word that was read counts too."""
+        word = word.casefold()
+        return word in self.words or (len(word) >= _LEAST_PART and any(word in read for read in self.words))
+
+    def starts_a_word(self, start: str) -> bool:
+        return any(start.casefold() in read for read in self.words)
+
+    def unread(self, text: str) -> list[str]:
+        return [word for word in sorted(self.words_of(quotations(text))) if not self.has(word)]
+
+    def flaw(self, text: str) -> str | None:
+        unread = self.unread(text)
+        return f"It quotes words that are not in the picture: {', '.join(unread)}." if unread else None
 
 
 @dataclass(frozen=True)

@@ -44,3 +44,8 @@ def clean_names(names: Iterable[str], label: str) -> list[str]:
 
 def is_said(name: str, text: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(name.lower())}(e?s)?(?!\w)", text.lower()) is not None
+
+
+def is_spelled(name: str, text: str) -> bool:
+    """Whether the text has the name letter for letter, and not inside a longer word."""
+    return re.search(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", text) is not None

@@ -30,6 +30,18 @@ def has_open_quotation(text: str) -> bool:
     return len(re.findall('["\u201c\u201d]', text)) % 2 == 1
 
 
+def open_quotation(text: str) -> str | None:
+    """What follows a quotation mark that has not been closed, or None if there is none."""
+    marks = [found.end() for found in re.finditer('["\u201c\u201d]', text)]
+    return text[marks[-1] :] if len(marks) % 2 else None
+
+
+def first_sentence(text: str) -> tuple[str, str]:
+    """And whatever follows it."""
+    ends = [found.end() for found in _SENTENCE_END.finditer(text) if open_quotation(text[: found.end()]) is None]
+    return (text[: ends[0]], text[ends[0] :]) if ends else (text, "")
+
+
 def ends_in_mid_phrase(text: str) -> bool:
     """Whether the last word is an article, a preposition or a conjunction. A quoted word may be any."""
     words = split_words(_QUOTED.sub("quotation", text))

@@ -43,6 +43,7 @@ class Wording:
         """From checked options. Refuses those that cannot all be met."""
         wording = cls(**{key: options[key] for key in WORDING_KEYWORDS if key in options})
         given = [wording.prefix, wording.suffix, *wording.replace.values(), options.get("prompt", "")]
+        given += [text for key, text in options.get("facts", {}).items() if key != "context"]
         for text in [*given, *options.get("entities", ())]:
             if wording.is_banned(text):
                 raise ValueError(f"{text!r:.80} is asked for, but has one of the banned_words.")

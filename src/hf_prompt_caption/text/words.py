@@ -34,6 +34,7 @@ PHRASE_STARTS = read_words("phrase_starts.txt")
 PHRASE_ENDS = CLAUSE_STARTS | read_words("phrase_ends.txt")
 NEVER_LAST = read_words("never_last.txt")
 NEEDS_MORE = LINKING_VERBS | read_words("needs_more.txt")
+PICTURE_KINDS = read_words("picture_kinds.txt")
 ING_NOUNS = read_words("ing_nouns.txt")
 FUNCTION_WORDS = (
     PHRASE_ENDS | PRONOUNS | INTENSIFIERS | NEVER_LAST | DETERMINERS | _words("be been being it there this")

@@ -8,6 +8,9 @@ from typing import Any
 import torch
 
 from ..model import PromptCaptionModel
+from ..processing.images import load_image
+from ..processing.kept_pictures import reduced
+from ..processing.ocr import read_blocks
 from ..processing.processor import PromptCaptionProcessor, caption_labels, pad_labels, stack_images
 from ..text.names import NameFinder
 from .arguments import PromptCaptionTrainingArguments
@@ -43,6 +46,7 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
     ) -> None:
         """Encode the photos, and drop the samples of those that cannot be read. `taught` is the training set."""
         self._encode_photos(model, cache, args)
+        self._read_writing(model)
         self._read_sentences(model, args, taught)
         marks = model.backbone.unlearned_marks if args.tune == "prompts" else ""
         self._unmarked = str.maketrans(dict.fromkeys(marks, " "))
@@ -65,6 +69,19 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         # By position, since a subject may be an object's address, which a spawned worker does not share.
         self._photos = [photos[_view(sample)] for sample in self.samples]
         self.cache = cache if all(one.key or one.problem for one in encoded) else None
+
+    def _read_writing(self, model: PromptCaptionModel) -> None:
+        """For the styles that read it, so that they learn from what OCR really finds, mistakes and all."""
+        found: dict[Hashable, tuple[str, ...]] = {}
+        self._writing = []
+        for sample in self.samples:
+            blocks = sample.row.options.writing
+            if blocks is None and sample.row.photo is not None and "writing" in model.style_bank[sample.style].reads:
+                if sample.subject not in found:
+                    image = reduced(load_image(sample.row.image))
+                    found[sample.subject] = tuple(block.text for block in read_blocks(image))
+                blocks = found[sample.subject]
+            self._writing.append(blocks or ())
 
     def _read_sentences(
         self, model: PromptCaptionModel, args: PromptCaptionTrainingArguments, taught: "CaptionDataset"
@@ -104,6 +121,7 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
             "rejected": [] if draw.blank else [self._labels(text) for text in sample.rejected],
             "cues": [options.cue] if options.cue else photo.cues.get(sample.style, ()),
             "facts": dict(options.facts),
+            "writing": self._writing[draw.sample],
         }
         entities: Sequence[str] = ()
         if options.draft and (sample.row.photo is None or sample.style in self._rewording):
@@ -149,8 +167,9 @@ def collate(items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
             batch[key] = stack_images(tensors)
     if any("stand_in" in item for item in items):
         batch["stand_ins"] = [item.get("stand_in") for item in items]
-    if any(item["facts"] for item in items):
-        batch["facts"] = [item["facts"] for item in items]
+    for key in ("facts", "writing"):
+        if any(item[key] for item in items):
+            batch[key] = [item[key] for item in items]
     if any(item["rejected"] for item in items):
         batch["rejected"] = pad_labels([item["rejected"] or [[]] for item in items])
     return batch | {"labels": pad_labels([item["labels"] or [[]] for item in items])}

@@ -4,7 +4,6 @@ The editor turns a user's sentences plain, so that the voice can learn the way b
 so the voice's LoRA starts as a copy of it.
 """
 
-import warnings
 from collections.abc import Sequence
 
 import torch
@@ -38,6 +37,4 @@ def plain_captions(model: CaptionWeights, sentences: Sequence[str]) -> list[str]
         Prompt(Picture(), settings, Adapter(lora=EDITOR), editing_text(PLAIN), reworded=sentence)
         for sentence in sentences
     ]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Passing `no_repeat_ngram_size`")  # It is meant for the new tokens alone.
-        return [candidates[0].text for candidates in LocalWriter(model).write(prompts)]
+    return [candidates[0].text for candidates in LocalWriter(model).write(prompts)]

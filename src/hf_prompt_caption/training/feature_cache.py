@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import uuid
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -20,10 +19,12 @@ from transformers.utils.logging import tqdm
 
 from ..captioning.readers import cue_likeness
 from ..data.training_data import Row
+from ..files import replacing
 from ..model import PromptCaptionModel
 from ..modeling.cues import best_cue
 from ..modeling.entities import EntitySettings
 from ..modeling.lora import without_lora
+from ..processing.kept_pictures import KEPT_PICTURES
 from ..processing.processor import PromptCaptionProcessor, pixel_bytes, stack_images
 from ..runtime.weights import digest
 from ..text.wording import Wording
@@ -56,7 +57,8 @@ def _flat(features: Mapping[str, Any]) -> dict[str, torch.Tensor]:
 def _encode(model: PromptCaptionModel, photos: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     if not photos:
         return []
-    encoded = model.encode_images(**{name: stack_images([own[name][0] for own in photos]) for name in photos[0]})
+    names = photos[0].keys() - KEPT_PICTURES
+    encoded = model.encode_images(**{name: stack_images([own[name][0] for own in photos]) for name in names})
     del encoded["image_blanks"]  # A blank is trained on like any picture.
     return [{name: batch[row] for name, batch in encoded.items()} for row in range(len(photos))]
 
@@ -85,7 +87,7 @@ class FeatureCache:
     @staticmethod
     def key(pixels: Mapping[str, Any]) -> str:
         hashed = hashlib.sha256()
-        for name in sorted(pixels):
+        for name in sorted(pixels.keys() - KEPT_PICTURES):
             hashed.update(pixel_bytes(pixels[name][0]))
         return hashed.hexdigest()[:32]
 
@@ -123,14 +125,9 @@ class FeatureCache:
         return features
 
     def write(self, key: str, features: Mapping[str, Any]) -> None:
-        # Renamed into place, so that another process never reads half a file.
-        partial = self.folder / f"{uuid.uuid4().hex}.partial"
-        try:
-            tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in _flat(features).items()}
-            partial.write_bytes(save(tensors | {_CHECKSUM: _checksum(tensors)}))
-            partial.replace(self.folder / f"{key}.safetensors")
-        finally:
-            partial.unlink(missing_ok=True)
+        tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in _flat(features).items()}
+        with replacing(self.folder / f"{key}.safetensors", shared=True) as file:
+            file.write(save(tensors | {_CHECKSUM: _checksum(tensors)}))
 
 
 class Encoded(NamedTuple):

@@ -12,7 +12,7 @@ from ..hub.frozen import FrozenSource
 from ..model import PromptCaptionModel
 from ..modeling.loading import read_backbone_weights, read_style
 from ..modeling.lora import add_lora, lora_weights
-from ..modeling.style_bank import EDITOR
+from ..modeling.style_bank import REWORDER_FOLDERS
 from ..modeling.style_lora import StyleLora, hook_layers
 from ..runtime.devices import cast_weights
 from ..runtime.weights import digest, set_weights
@@ -120,7 +120,8 @@ class Tuning:
         for name in self.outdated:
             model.detach_style(name)
         if self.shared:
-            model.style_bank.set_lora(EDITOR, None)
+            for name in REWORDER_FOLDERS:
+                model.style_bank.set_lora(name, None)
         model.config.default_style = model.config.default_style or self._styles[0]
         model.config.fine_tuned |= self._tune == "full"
         try:

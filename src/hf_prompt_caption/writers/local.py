@@ -15,16 +15,14 @@ from ..generation.strength import Plain
 from ..modeling.style import Adapter
 from ..modeling.style_lora import StyleLora, applied, grouped
 from ..modeling.weights import CaptionWeights
-from ..processing.processor import decode_caption, pad_labels
+from ..processing.processor import decode_caption
 from ..processing.tiles import tiles_to_read
-
-_USUAL_MATCH = 0.1  # SigLIP's cosine of a caption with its picture, for a model that has no SigLIP.
 
 
 @dataclass
 class LocalWriter:
     model: CaptionWeights
-    supports: frozenset[str] = frozenset({"adapters", "logits", "opening"})
+    supports: frozenset[str] = frozenset({"adapters", "logits", "opening", "facts"})
 
     @torch.no_grad()
     def write(self, prompts: Sequence[Prompt]) -> list[list[Candidate]]:
@@ -71,35 +69,6 @@ class LocalWriter:
             return list(candidate.tokens)
         backbone = self.model.backbone
         return [*backbone.tokenize(backbone.caption_start + candidate.text), backbone.end_token_id]
-
-    @torch.no_grad()
-    def evidence(self, candidate: Candidate) -> dict[str, float]:
-        """How sure the models are of it, without any steering. The sums are on a log scale, to suit any length."""
-        prompt = candidate.prompt
-        if prompt is None:
-            raise ValueError("Only a caption that was written from a prompt can be scored.")
-        written = self.tokens(candidate)[len(self.decoder_inputs([prompt])[0].opening) :]
-        scores = self.logits([prompt], pad_labels([[written]])).cpu().log_softmax(-1)
-        surprises = -scores[range(len(written)), written]
-        return {
-            "bias": 1.0,
-            "surprise": surprises.sum().log1p().item(),
-            "entropy": torch.special.entr(scores.exp()).sum().log1p().item(),
-            "worst": surprises.max().item(),
-            "match": self._match(prompt, candidate.text),
-        }
-
-    def _match(self, prompt: Prompt, text: str) -> float:
-        retriever, picture = self.model.retriever, prompt.picture
-        PictureEncoder(self.model).embed([picture])
-        if (
-            retriever is None
-            or retriever.model.config.model_type != "siglip"
-            or "image_embeds" not in picture.encodings
-        ):
-            return _USUAL_MATCH
-        (vector,) = retriever.embed_texts([text.lower()])
-        return float(vector @ picture.encodings["image_embeds"].float().cpu())
 
     def _lora(self, prompt: Prompt) -> StyleLora | None:
         return self.model.style_bank.lora(_adapter(prompt).lora)

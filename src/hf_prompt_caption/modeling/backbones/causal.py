@@ -1,5 +1,6 @@
 """Training and decoding for backbones whose decoder is a causal language model fed with a prefix."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -109,4 +110,7 @@ class CausalBackbone(Backbone):
         return opened
 
     def _generate(self, embeds: torch.Tensor, mask: torch.Tensor, context: torch.Tensor | None, **settings: Any) -> Any:
-        return self.continue_embeds(embeds, context, attention_mask=mask, **self.generation_settings(settings))
+        with warnings.catch_warnings():
+            # transformers warns that it will not count the prefix, which is what is meant.
+            warnings.filterwarnings("ignore", "Passing `no_repeat_ngram_size`")
+            return self.continue_embeds(embeds, context, attention_mask=mask, **self.generation_settings(settings))
