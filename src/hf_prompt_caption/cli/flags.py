@@ -129,6 +129,16 @@ def edit(parser: argparse.ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace even the output's edited captions")
 
 
+def review(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("path", metavar="PATH", help="a result file, or a folder of photos with sidecars")
+    add("--corrections", metavar="FILE", help="also add each correction to this .jsonl, .csv or .tsv, for `train`")
+    add("--sidecar-extension", metavar="EXT", help="of a folder's sidecars (default: txt)")
+    add("--images", metavar="FOLDER", help="where a result file's photos are, if they have moved")
+    add("--image-column", metavar="NAME", help="of a data set that has several columns of pictures")
+    add_server_arguments(parser, None, "default: the first free one from 7870")
+
+
 def _system(kind: str, name: str) -> tuple[str, str]:
     return kind, name
 

@@ -16,6 +16,7 @@ from .common import INTERRUPTED, UNUSABLE, report
 _COMMANDS: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str, str]] = {
     "caption": (flags.caption, "caption:run", "Caption photos, folders, manifests or data sets."),
     "edit": (flags.edit, "edit:run", "Change the words of existing captions, or convert them. No model is loaded."),
+    "review": (flags.review, "review:run", "Check and correct captions, in a browser. No model is loaded."),
     "train": (train_flags.train, "train:run", "Learn styles from captioned photos, or from sentences alone."),
     "evaluate": (flags.evaluate, "evaluate:run", "Score models, or files of predictions, against reference captions."),
     "export": (
@@ -54,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     LOG.addHandler(reporter := _Reporter())
     try:
-        if args.run != "edit:run":
+        if args.run not in ("edit:run", "review:run"):
             resolve_name("hf_prompt_caption.registration:register")()
         return int(resolve_name(f"{__package__}.{args.run}")(args))
     except (ValueError, TypeError, OSError) as error:

@@ -14,6 +14,7 @@ from .columns import tidy_path
 USUAL_SUFFIXES = tuple(".avif .bmp .gif .heic .heif .jfif .jpeg .jpg .png .tif .tiff .webp".split())
 _RARER_SUFFIXES = tuple(".apng .dib .hif .j2k .jp2 .jpe .jpf .jpx .mpo .pbm .pcx .pgm .pnm .ppm .psd .qoi .tga".split())
 IMAGE_SUFFIXES = USUAL_SUFFIXES + _RARER_SUFFIXES
+_UNREAD_PICTURES = tuple(".arw .cr2 .cr3 .dng .eps .exr .ico .jxl .nef .orf .raf .rw2 .svg .svgz .xcf".split())
 UNREADABLE = "passed over folders that cannot be read"
 WILDCARD = re.compile(r"[*?[]")
 _TEXTS = (".caption", ".confidence", ".csv", ".html", ".json", ".jsonl", ".md", ".tsv", ".txt")
@@ -61,6 +62,7 @@ class PhotoFinder:
     ) -> None:
         self.passed_over, self._entered, self._texts = passed_over, entered, (*_TEXTS, *own_suffixes)
         self._seen: set[str] = set()
+        self.unread_pictures: list[Path] = []  # Passed over for their format, and not there in another.
 
     def below(self, folder: Path) -> Iterator[Path]:
         for place in self._folders(folder, self._seen):
@@ -125,6 +127,8 @@ class PhotoFinder:
         suffix = path.suffix.lower()
         if suffix not in IMAGE_SUFFIXES:
             kind = "" if path.name.lower().endswith(self._texts) else f"{suffix or 'other'} files, which are not read"
+            if suffix in _UNREAD_PICTURES and not any(namesakes(path)):
+                self.unread_pictures.append(path)
         elif path.stem.lower().endswith("-masklabel"):
             kind = "masks"
         elif os.path.exists(path) and not os.path.isfile(path):

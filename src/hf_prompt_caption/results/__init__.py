@@ -7,5 +7,5 @@
 - commit: store a batch of changes in one transaction.
 - push: pull again, and replace the visible file in one step.
 
-`editing` takes the same steps with no model. Only `model` and `processes` import torch.
+`editing` and `review` take the same steps with no model. Only `model` and `processes` import torch.
 """

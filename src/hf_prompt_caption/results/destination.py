@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -37,12 +38,17 @@ class Destination(ABC):
 
     def __init__(self) -> None:
         self._exit_stack = ExitStack()
+        self._began = time.time()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: Any) -> None:
         self._exit_stack.__exit__(*error)
+
+    def close(self) -> None:
+        """What was not pushed is dropped."""
+        self._exit_stack.close()
 
     @abstractmethod
     def locate(self, photo: Photo) -> tuple[State, str]:
@@ -87,8 +93,8 @@ class Destination(ABC):
     def check_settings(self, photo: Photo) -> None:  # noqa: B027
         """Refuse a run that would take this photo's captions, made with other settings, for its own."""
 
-    def fail(self, problem: str) -> None:  # noqa: B027
-        """A photo could not be captioned."""
+    def fail(self, place: str, problem: str) -> None:  # noqa: B027
+        """A photo, or a whole data set, could not be captioned."""
 
     def slots(self, labels: Sequence[Row]) -> list[str]:
         """The slots that captions with these styles and samples fill."""

@@ -16,7 +16,7 @@ from .formats.contact_sheet import thumbnail_of
 from .formats.rows import ANY, THUMBNAIL, label_of
 from .photos import Photo, stamp_of
 from .settings import reworded
-from .sidecars import Sidecars, split_captions
+from .sidecars import Sidecars, split_captions, with_captions
 from .state import Author, Caption
 
 Show = Callable[[str, str | None, str], None]  # Takes a photo's name, its caption if it had one, and the new one.
@@ -122,16 +122,14 @@ class Editor:
             self.source.finish()
 
     def _edited(self, photo: Photo, caption: Caption) -> Caption:
-        """A sidecar may hold several captions. All that is between them stays."""
-        done, rest = "", caption.text
-        for part in split_captions(caption) if isinstance(self.source, Sidecars) else [caption]:
-            new = self._reworded(part).text
-            if new != part.text:
-                self.show(photo.location, part.text, new)
-            if part.text:
-                between, _, rest = rest.partition(part.text)
-                done += between + new
-        return _with_text(caption, done + rest)
+        """A sidecar may hold several captions."""
+        is_sidecar = isinstance(self.source, Sidecars)
+        texts = []
+        for part in split_captions(caption) if is_sidecar else [caption]:
+            texts.append(self._reworded(part).text)
+            if texts[-1] != part.text:
+                self.show(photo.location, part.text, texts[-1])
+        return _with_text(caption, with_captions(caption, texts) if is_sidecar else texts[0])
 
     def copy_to(self, target: Destination, overwrite: bool) -> bool:
         """A person's words in the target stay, unless `overwrite`. Returns whether the target could take all."""

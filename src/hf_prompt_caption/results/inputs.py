@@ -29,6 +29,7 @@ class Inputs:
         self._has_manifest = False
         self.confidence = job.confidence  # Whether any result is to have one.
         self.columns: dict[str, None] = {}  # Those that are copied, in order.
+        self.unread_pictures: list[Path] = []
         self.shards: dict[str, None] = {}
         self.shards_read: set[str] = set()  # To their ends, and with nothing missing.
         self._find()
@@ -125,6 +126,7 @@ class Inputs:
         path = None
         for path in paths:
             self._photos[f"{number}{path}"] = Photo(str(path))
+        self.unread_pictures += sorted(finder.unread_pictures)
         self._passed_over.take(finder.passed_over, but=[] if path else [*SHARD_SUFFIXES, ".gz"])
         return path is not None
 

@@ -18,7 +18,7 @@ from .formats import format_of
 from .formats.base import Entry
 from .formats.contact_sheet import ContactSheet
 from .formats.json_rows import CocoResults, Metadata, image_id
-from .formats.rows import THUMBNAIL, cell_text
+from .formats.rows import THUMBNAIL, Row, cell_text
 from .migrations import ReleasedFiles
 from .photos import Photo, absolute, is_url, relative
 from .scratch import DiskDict
@@ -28,6 +28,8 @@ from .working_copy import WorkingCopy
 _WORK_PER_PUSH = 20  # So that writing the file takes about a twentieth of a run's time at most.
 _SETTLING = 0.2  # Seconds for which a file that has just been saved must stay the same.
 _ROW_OF_A_SHARD = re.compile(r"(.+)#[0-9]+(\.[0-9]+)?( \(replaced[ 0-9]*\))?", re.DOTALL)
+_PLAIN_NAME = re.compile(r"([\w-][\w .-]*/)*[\w-][\w .-]*\w", re.ASCII)  # It has no other spelling.
+_SECRETS_OF_A_URL = re.compile(r"(?<=://)[^/]*@|\?.*|(?<=^data:).*", re.DOTALL | re.IGNORECASE)
 
 
 class Unreadable(ValueError):
@@ -46,6 +48,7 @@ class ResultFile(Destination):
         self.label, self._named = path, Path(absolute(path))
         # A link has the state and the lock of the file that it leads to.
         self.path = Path(os.path.realpath(self._named)) if self._named.is_symlink() else self._named
+        self.state_path = self.path.with_name(f".{self.path.name}.state")
         self._format = format_of(self._named, columns)
         self.needs_thumbnails = self.mirrors = isinstance(self._format, ContactSheet)
         self.has_fixed_root = isinstance(self._format, Metadata)
@@ -60,14 +63,26 @@ class ResultFile(Destination):
 
         If it is not `exclusive`, a run may write it meanwhile. With `start_again`, a damaged file is set aside.
         """
+        self.open_state(root, read_only, exclusive)
+        try:
+            self.pull()
+        except Unreadable:
+            if not start_again:
+                raise
+            self._is_unreadable = True
+            self._rows.load([])
+            self._forget()
+            self.pull()
+        self._exit_stack.push(self._leave)
+
+    def open_state(self, root: Path, read_only: bool, exclusive: bool) -> None:
+        """Open, and read no row yet."""
         self._lock = None if exclusive else self.path.with_name(f".{self.path.name}.lock")  # A run's.
         if not read_only:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if exclusive:
                 self._exit_stack.enter_context(locked(self.path.with_name(f".{self.path.name}.lock"), self.label))
-        self.state = self._exit_stack.enter_context(
-            closing(State(self.path.with_name(f".{self.path.name}.state"), read_only))
-        )
+        self.state = self._exit_stack.enter_context(closing(State(self.state_path, read_only)))
         self._rows = WorkingCopy(self.state, self._format)
         self._released = ReleasedFiles(self._named.parent, self._named.name)
         if not self._stamp() and self.state.value("SELECT 1 FROM captions WHERE is_shown"):
@@ -80,20 +95,10 @@ class ResultFile(Destination):
             self.root = Path(absolute(self.path.parent / os.fsdecode(stored)))
         elif self._released.root is not None and self._stamp():
             self.root = Path(absolute(self._named.parent / self._released.root))
-        try:
-            self.pull()
-        except Unreadable:
-            if not start_again:
-                raise
-            self._is_unreadable = True
-            self._rows.load([])
-            self._forget()
-            self.pull()
-        self._exit_stack.push(self._leave)
 
     def _forget(self) -> None:
         """A file that was deleted starts anew."""
-        for table in ("about", "settings", "captions", "pending"):
+        for table in ("about", "settings", "captions", "pending", "failures"):
             self.state.execute(f"DELETE FROM {table}")
 
     def _leave(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -150,6 +155,14 @@ class ResultFile(Destination):
             self._released.recognise(self.state, self._rows.unknown_rows())
             self._rows.is_changed = path != self.path
         self._rows.catch_up(self.round)
+        if self.round:
+            self.state.keep_corrections(self.round, self._began)
+
+    def scan(self) -> Iterator[tuple[str, Row]]:
+        """The visible rows and their photos' names. This is many times faster than `pull`, and changes nothing."""
+        self._pulled = ()
+        entries = self._entries(self.path) if self._stamp() else ()
+        return ((name, entry.row) for name, entry in entries if name)
 
     def _entries(self, path: Path) -> Iterator[tuple[str, Entry]]:
         nameless = 0
@@ -168,7 +181,7 @@ class ResultFile(Destination):
 
     def _tidy(self, name: str) -> str:
         """One spelling of a name that a person may have typed."""
-        if "://" in name or is_url(name) or self.state.knows(name):
+        if _PLAIN_NAME.fullmatch(name) or "://" in name or is_url(name) or self.state.knows(name):
             return name
         return relative(absolute(self.root / as_on_disk(self.root, name)), self.root)
 
@@ -207,6 +220,8 @@ class ResultFile(Destination):
         return self.captions_named(self.name(photo))
 
     def captions_named(self, name: str) -> list[Caption]:
+        if self.round:
+            self.state.keep_corrections(self.round, self._began, name)
         return [self.state.identify(name, row) for row in self._rows.rows(name)]
 
     def claim(self, photo: Photo) -> None:
@@ -251,12 +266,26 @@ class ResultFile(Destination):
             self.commit(source, [Change(caption, None)])
 
     def begin_failures(self) -> None:
-        """A contact sheet lists those of this run in place of the last one's."""
+        """Those of this run take the place of the last one's."""
         self._failures = []
+        self.state.execute("DELETE FROM failures WHERE name IS NOT NULL")
 
-    def fail(self, problem: str) -> None:
-        if self._failures is not None and self.needs_thumbnails:
+    def fail(self, place: str, problem: str) -> None:
+        """The state may be published, so it gets the name alone: a reason can quote a path, a cell or a server."""
+        if self._failures is None:
+            return
+        name = relative(place, self.root) if os.path.isabs(place) else _SECRETS_OF_A_URL.sub("", place)
+        self.state.execute("INSERT OR IGNORE INTO failures VALUES (?)", [name.encode(errors="replace").decode()])
+        if self.needs_thumbnails:
             self._failures.append(problem)
+
+    def failures(self) -> list[str]:
+        """The names of what the last run could not caption."""
+        return [name for (name,) in self.state.execute("SELECT name FROM failures ORDER BY rowid")]
+
+    @property
+    def has_unpushed_rows(self) -> bool:
+        return self._rows.is_changed
 
     def push(self, now: bool = True) -> None:
         with write_errors(self.state.path):
@@ -290,6 +319,8 @@ class ResultFile(Destination):
             if isinstance(self._format, ContactSheet) and self._failures not in (None, self._format.failures):
                 self._format.failures = [*(self._failures or ())]
                 self._rows.is_changed |= next(self.names(), None) is not None
+            if isinstance(self._format, ContactSheet):
+                self._rows.drop_stale_findings()
             if not self._rows.is_changed:
                 break
             with suppress(_SavedMeanwhile), write_errors(self.path):

@@ -66,6 +66,8 @@ def _open_destinations(stack: ExitStack, inputs: Inputs, settings: Settings) -> 
             raise ValueError(f"{error} Or start again with --overwrite, which keeps a copy.") from error
         file.move_root(find_root(file, [inputs.root, *inputs.roots, file.path.parent]))
         file.begin_failures()
+        for picture in inputs.unread_pictures:
+            file.fail(absolute(picture), f"Passed over {picture}, since {picture.suffix} files are not read.")
         settings.upgrade(file.state)
         if not job.overwrite:
             settings.check(file.state, path)
@@ -228,7 +230,7 @@ class _Run:
             self._totals.failed += 1
             _notify(problem)
             for destination in self._destinations:
-                destination.fail(problem)
+                destination.fail(place, problem)
 
     def _store(self, photo: Photo, reviews: Sequence[Review], captions: Sequence[Caption]) -> None:
         kept = {}

@@ -28,6 +28,7 @@ _OTHER_PROGRAMS = tuple(
     ".3fr .aae .arw .cr2 .cr3 .crw .dng .dop .erf .iiq .json .jxl .mov .mp4 .nef .nrw .npy .npz .orf .pdf .pef .pp3 "
     ".raf .raw .rw2 .rwl .srw .svg .wav .x3f .xml .xmp .yaml .yml".split()
 )
+_CHANCES = re.compile(r"[\s\d.,]*")
 _BINARY = re.compile("[\0-\x08\x0e-\x19\x1b-\x1f]")
 _MARKUP = re.compile(r"^\s*(<\?|<!|\{\\rtf|%PDF|WEBVTT)|</[\w:]+>\s*$|/>\s*$|\d\d --> \d\d")
 _SETTINGS_LINE = re.compile(r"\[[^\]]*\]|[\w.]+ ?=.*|[{}\[\],]+")
@@ -60,6 +61,15 @@ def split_captions(caption: Caption) -> list[Caption]:
         labels = [{}] * len(texts)
     origin = caption.origin._replace(lines=None, photo=None)
     return [Caption(label | {"caption": text}, origin) for label, text in zip(labels, texts, strict=True)]
+
+
+def with_captions(caption: Caption, texts: Sequence[str]) -> str:
+    """A sidecar's text with these in place of its `split_captions`. All that is between them stays."""
+    done, rest = "", caption.text
+    for old, new in zip(_texts(caption), texts, strict=True):
+        between, _, rest = rest.partition(old)
+        done += between + new
+    return done + rest
 
 
 def _texts(caption: Caption) -> list[str]:
@@ -221,11 +231,24 @@ class Sidecars(Destination):
         if not text.strip() or not self._is_caption(photo, text):
             return []
         state, name = self.locate(photo)
+        if self.round:
+            state.keep_corrections(self.round, self._began, name)
         caption = state.identify(name, {"caption": text.strip()}, self.round)
         if caption.origin.photo is None:
             caption = self.amend(photo, caption, photo=Path(photo.place).name)
         _mark_shown(state, name, caption)
         return [caption]
+
+    def scan(self, photo: Photo) -> Row | None:
+        """A photo's sidecar, with any confidence of each line. This is faster than `captions`, and changes nothing."""
+        path = self.path(photo)
+        text = _read(path).strip()
+        if not text or not self._is_caption(photo, text):
+            return None
+        chances = _read(_chances_path(path))
+        if not chances or not _CHANCES.fullmatch(chances):
+            return {"caption": text}
+        return {"caption": text, "confidence": [line.strip() or None for line in chances.splitlines()]}
 
     def commit(self, photo: Photo, changes: Sequence[Change]) -> None:
         path = self.path(photo)
@@ -325,7 +348,7 @@ def _chances_path(path: Path) -> Path:
 
 def _write_chances(sidecar: Path, chances: Sequence[object] | None) -> None:
     path = _chances_path(sidecar)
-    if not re.fullmatch(r"[\s\d.,]*", _read(path)):  # It is not ours.
+    if not _CHANCES.fullmatch(_read(path)):  # It is not ours.
         return
     if chances is None:
         path.unlink(missing_ok=True)

@@ -52,9 +52,15 @@ class Origin(NamedTuple):
     named_for: str | None = None  # The other picture that the user was told is now there.
     lines: Sequence[Row] | None = None  # Of a sidecar: each line's style and sample.
     photo: str | None = None  # Of a sidecar: its photo's name.
+    is_reviewed: bool = False  # Whether a person has accepted this very text.
+    corrected_at: float | None = None  # When it was saved from the review page.
 
     def with_copied(self, cells: Row) -> "Origin":
         return self._replace(cells=[*dict.fromkeys([*self.cells, *cell_digests(cells).values()])])
+
+
+# Where SQLite finds these in `details`, which lists the fields after `author`. An older state's lists are shorter.
+_IS_REVIEWED, _CORRECTED_AT = "$[5]", "$[6]"
 
 
 class Caption(NamedTuple):
@@ -73,6 +79,11 @@ class Caption(NamedTuple):
     def is_edited(self) -> bool:
         """Whether a person may have written its text."""
         return self.origin.author in (Author.PERSON, Author.COPY)
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether a person has changed what a model wrote, so that its confidence no longer holds."""
+        return self.is_edited and self.origin.settings is not None
 
     @property
     def notes(self) -> Row:
@@ -115,6 +126,7 @@ class State:
         self.execute("PRAGMA secure_delete = ON")
         if not version:
             self._database.executescript(_SCHEMA)
+        self.execute("CREATE TABLE IF NOT EXISTS failures (name PRIMARY KEY)")  # Not every version 1 has it.
 
     def value(self, query: str, *parameters: object) -> Any:
         found = self.execute(query, parameters).fetchone()
@@ -184,9 +196,26 @@ class State:
             return Caption(row, Origin(author=Author.NOBODY, cells=earlier[0][2].cells if earlier else ()))
         origin = earlier[0][2] if earlier else Origin()
         picture = origin.named_for or origin.picture
-        caption = Caption(row, origin._replace(author=Author.PERSON, picture=picture, round=round_ or origin.round))
+        origin = origin._replace(author=Author.PERSON, picture=picture, round=round_ or origin.round)
+        caption = Caption(row, origin._replace(is_reviewed=False, corrected_at=None))
         self.record(name, caption)
         return caption
+
+    def reviewed(self) -> dict[str, set[tuple[str, str]]]:
+        """By a photo's name, the slots and the digests of the texts that a person has accepted."""
+        found: dict[str, set[tuple[str, str]]] = {}
+        query = "SELECT name, slot, text FROM captions WHERE json_extract(details, ?)"
+        for name, slot, text in self.execute(query, [_IS_REVIEWED]):
+            found.setdefault(name, set()).add((slot, text))
+        return found
+
+    def keep_corrections(self, round_: str, since: float, name: str | None = None) -> None:
+        """An overwriting run keeps what the review page has saved since it began: of one photo, or of all."""
+        query = (
+            "UPDATE captions SET round = :round, details = json_set(details, :place, NULL) "
+            f"WHERE json_extract(details, :place) > :since{'' if name is None else ' AND name = :name'}"
+        )
+        self.execute(query, {"round": round_, "place": _CORRECTED_AT, "since": since, "name": name})
 
     def knows(self, name: str) -> bool:
         return bool(self.value("SELECT 1 FROM captions WHERE name = ?", name))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .destination import Change
 from .formats.base import Entry, Format
 from .formats.contact_sheet import chance_of
-from .formats.rows import Row, cell_digests, own_cells, slot_of, text_digest
+from .formats.rows import Row, cell_digests, own_cells, slot_of, text_digest, without_findings
 from .state import Author, Caption, Origin, State
 
 
@@ -179,6 +179,17 @@ class WorkingCopy:
     def _has_room(self, name: str, row: Row, beside: list[str]) -> bool:
         texts = self._texts(name, slot_of(row))
         return len(texts) <= len(beside) and set(texts) <= set(beside)
+
+    def drop_stale_findings(self) -> None:
+        """Take the model's confidence from beside each caption that a person has corrected."""
+        query = (
+            "SELECT position, name, entry FROM captions CROSS JOIN rows USING (name, slot, text) "
+            "WHERE author IN (?, ?) AND settings IS NOT NULL AND chance IS NOT NULL"
+        )
+        for position, name, stored in self._state.execute(query, [Author.PERSON, Author.COPY]).fetchall():
+            entry = pickle.loads(stored)
+            self._put(position, name, Entry(without_findings(entry.row), entry.text, is_changed=True))
+            self.is_changed = True
 
     def mark_shown(self) -> None:
         """The file has these rows."""

@@ -54,8 +54,12 @@ def with_caption(row: Row, caption: str) -> Row:
     """What was found out about one caption does not hold for another."""
     if row.get("caption") == caption:
         return row
-    kept = {key: value for key, value in row.items() if key not in ABOUT_THE_CAPTION}
-    return kept | own_cells(row) | {"caption": caption}
+    return without_findings(row) | {"caption": caption}
+
+
+def without_findings(row: Row) -> Row:
+    """Without its confidence and whatever else the model said of its caption."""
+    return {key: value for key, value in row.items() if key not in ABOUT_THE_CAPTION} | own_cells(row)
 
 
 def digest(content: object) -> str:

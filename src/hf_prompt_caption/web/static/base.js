@@ -2,6 +2,7 @@
 
 export const find = (selector) => document.querySelector(selector);
 export const findAll = (selector) => [...document.querySelectorAll(selector)];
+export const percent = (share) => `${Math.round(100 * share)}%`;
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -1,5 +1,5 @@
-import { ask, element, find, findAll } from "./base.js";
-import { failCard, fillCard, percent, waitingCard } from "./demo_cards.js";
+import { ask, element, find, findAll, percent } from "./base.js";
+import { failCard, fillCard, waitingCard } from "./demo_cards.js";
 
 const FACTS = ["subject", "place", "date", "context"];
 const typed = (id) => find(`#${id}`).value.trim();

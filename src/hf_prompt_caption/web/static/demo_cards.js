@@ -1,8 +1,6 @@
 // The demo's cards: one for each style, from waiting to its caption or its error.
 
-import { find, findAll } from "./base.js";
-
-export const percent = (share) => `${Math.round(100 * share)}%`;
+import { find, findAll, percent } from "./base.js";
 
 export function waitingCard(style, isParagraph) {
   const card = find("#card").content.firstElementChild.cloneNode(true);
