@@ -3,7 +3,7 @@
 python benchmarks/review.py --output results/review.json
 
 Opening is from starting the command until Chromium shows the least sure picture beside its caption. Saving is from
-Enter until the page says that it is saved. The captions are made by a real run, with a fake model.
+Enter until the server's new count is shown. The captions are made by a real run, with a fake model.
 """
 
 import argparse
@@ -42,9 +42,11 @@ def make_results(folder: Path, count: int) -> dict[str, Path]:
     from hf_prompt_caption.results.run import caption_all
     from hf_prompt_caption.results.settings import Settings
 
-    folder.mkdir()
-    make_input(folder, "folder", count)
     paths = {"csv": folder.with_suffix(".csv"), "jsonl": folder.with_suffix(".jsonl")}
+    if folder.exists():
+        return paths | {"sidecars": folder}
+    folder.mkdir(parents=True)
+    make_input(folder, "folder", count)
     job = Job([str(folder)], output=[*map(str, paths.values())], sidecar=".txt", confidence=True)
     settings = Settings({"style": ["factual"]}, model="fake")
     caption_all(Inputs(job, check=lambda options: None), settings, Captioner(UnsurePipeline, BATCH, None, None))
@@ -78,11 +80,11 @@ def measure_once(browser: Browser, path: Path) -> dict[str, float]:
                 server.kill()
 
 
-def measure() -> dict[str, Any]:
+def measure(data: Path | None) -> dict[str, Any]:
     """The sizes take turns, so that other work on the machine slows both alike."""
     figures: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        results = {count: make_results(Path(scratch, str(count)), count) for count in SIZES}
+        results = {count: make_results(Path(data or scratch, str(count)), count) for count in SIZES}
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         for kind in results[SIZES[0]]:
             rounds = [{count: measure_once(browser, results[count][kind]) for count in SIZES} for _ in range(REPEATS)]
@@ -96,5 +98,6 @@ def measure() -> dict[str, Any]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--output", type=Path, required=True)
-    output = parser.parse_args().output
-    output.write_text(json.dumps(measure(), indent=1) + "\n")
+    parser.add_argument("--data", type=Path, help="a folder in which to keep the captions, which take minutes to make")
+    args = parser.parse_args()
+    args.output.write_text(json.dumps(measure(args.data), indent=1) + "\n")

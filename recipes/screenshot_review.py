@@ -39,7 +39,7 @@ COFFEE = [
 def screenshot(url: str) -> bytes:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(viewport={"width": 1440, "height": 720}, reduced_motion="reduce")
+        page = browser.new_page(viewport={"width": 1440, "height": 640}, reduced_motion="reduce")
         page.goto(url)
         expect(page.locator("textarea")).to_be_focused()
         while page.locator("#name").inner_text() != "coffee.png":
@@ -63,7 +63,7 @@ def main() -> None:
             threading.Thread(target=server.run, args=[review_app(session, path.name)], daemon=True).start()
             picture = Image.open(io.BytesIO(screenshot(server.url)))
             server.stop()
-    picture.save(DESTINATION, quality=75, method=6)
+    picture.save(DESTINATION, quality=55, method=6)
 
 
 if __name__ == "__main__":

@@ -187,6 +187,16 @@ def folders_table() -> str:
     return table(["Input", "Images", "Processor seconds", "Peak MB"], rows)
 
 
+def review_table() -> str:
+    names = {"csv": "CSV", "jsonl": "JSONL", "sidecars": "Sidecars"}
+    rows = (
+        [names[kind], f"{int(size):,}", *(f"{own[step]:.2f}" for step in ("open", "accept", "correct"))]
+        for kind, sizes in read("review").items()
+        for size, own in sizes.items()
+    )
+    return table(["Captions in", "Pictures", "Open", "Accept", "Correct"], rows)
+
+
 def text_only_table() -> str:
     own = read("text-only")
     rows = {
@@ -252,6 +262,7 @@ def page() -> str:
         mixes=mixes_table(),
         **{key: verdicts("own-readings")["own-negative-1.5"]["current"][key] for key in ("stronger", "same", "weaker")},
         folders=folders_table(),
+        review=review_table(),
         text_only=text_only_table(),
         samples=f"{read('text-only')['samples']:,}",
         **{name: comparison_table(rows) for name, rows in COMPARISONS.items()},

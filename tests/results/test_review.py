@@ -3,8 +3,10 @@
 import json
 import random
 import re
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -175,6 +177,17 @@ def test_a_state_from_before_there_were_marks_opens(home):
         assert session.counts() == (3, 1, 0)
 
 
+@pytest.mark.parametrize("name", ["finished/captions.csv", "killed/captions.csv", "album/metadata.jsonl"])
+def test_the_results_of_the_last_release_can_be_reviewed(tmp_path, name):
+    released = shutil.copytree(Path(__file__).parents[1] / "released/results-2", tmp_path / "results-2")
+    shutil.copytree(Path(__file__).parents[1] / "released/photos", tmp_path / "photos")
+    with review(released, name) as session:
+        assert Path(session.photo("0.png").place).is_file()
+        assert say(session, "0.png", "Mine.", "Mine too.").undo
+    with review(released, name) as session:
+        assert (session.names(View.REVIEWED), session.picture("0.png").texts) == (["0.png"], ["Mine.", "Mine too."])
+
+
 def test_a_failed_address_leaves_no_secret_in_the_state(home):
     with result_file.ResultFile(str(home / "out.csv")) as file:
         file.open(home)
@@ -214,6 +227,17 @@ def test_after_any_corrections_and_undos_train_reads_each_final_caption_against_
             found = {row.photo.resolve(): (row.style, row.captions, row.rejected) for row in rows}
             now = [(name, text) for name, text in read(kind, home) if text != first[name]]
             assert found == {home / "album" / name: ("factual", (text,), (first[name],)) for name, text in now}
+
+
+def test_a_file_of_corrections_that_a_spreadsheet_has_saved_goes_on(home):
+    run(home, "out.csv")
+    head = "\ufeffFile Name;Style;Caption;Rejected;By\n"
+    (home / "fixes.csv").write_text(f"{head}.\\album\\a.jpg;factual;Of ant-90.;A fly.;Zoë\n", encoding="utf-8")
+    with review(home, "out.csv", "fixes.csv") as session:
+        say(session, "a.jpg", "An ant."), say(session, "b.jpg", "A bee.")
+    rows = read_training_data(home / "fixes.csv", "the data").rows
+    assert [(*row.captions, *row.rejected) for row in rows] == [("An ant.", "A fly."), ("A bee.", "Of bee-20.")]
+    assert (home / "fixes.csv").read_text(encoding="utf-8").startswith(head)
 
 
 @pytest.mark.parametrize(

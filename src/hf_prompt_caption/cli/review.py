@@ -29,7 +29,8 @@ def run(args: argparse.Namespace) -> int:
         else:
             source = FileSource(args.path, images)
         with closing(ReviewSession(source, corrections)) as session:
-            if not session.names():
+            left, reviewed, _ = session.counts()
+            if not left + reviewed:
                 advice = " --sidecar-extension names another kind of sidecar." if path.is_dir() else ""
                 raise ValueError(f"There are no captions in {args.path}.{advice}")
             server = open_server(args, _FIRST_PORT)

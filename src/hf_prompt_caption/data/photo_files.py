@@ -18,11 +18,16 @@ _UNREAD_PICTURES = tuple(".arw .cr2 .cr3 .dng .eps .exr .ico .jxl .nef .orf .raf
 UNREADABLE = "passed over folders that cannot be read"
 WILDCARD = re.compile(r"[*?[]")
 _TEXTS = (".caption", ".confidence", ".csv", ".html", ".json", ".jsonl", ".md", ".tsv", ".txt")
+_MASK = "-masklabel"
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def namesakes(path: str | Path) -> Iterator[str]:
@@ -65,9 +70,18 @@ class PhotoFinder:
         self.unread_pictures: list[Path] = []  # Passed over for their format, and not there in another.
 
     def below(self, folder: Path) -> Iterator[Path]:
+        return map(Path, self.names_below(folder))
+
+    def names_below(self, folder: Path) -> Iterator[str]:
+        """The usual files are told by their entries alone, which is many times faster than asking about each."""
         for place in self._folders(folder, self._seen):
-            files = (place / entry.name for entry in self._entries(place) if not os.path.isdir(entry))
-            yield from (path for path in files if not is_hidden(path.name) and self._is_photo(path))
+            for entry in self._entries(place):
+                name = entry.name.lower()
+                if is_hidden(entry.name) or name.endswith(_TEXTS) or _is_folder(entry):
+                    continue
+                is_usual = name.endswith(USUAL_SUFFIXES) and _MASK not in name and entry.is_file(follow_symlinks=False)
+                if is_usual or self._is_photo(place / entry.name):
+                    yield entry.path
 
     def paths(self, pattern: Path) -> Iterator[Path]:
         start = fixed_folder(pattern)
@@ -107,7 +121,7 @@ class PhotoFinder:
             seen.add(real)
             try:
                 with os.scandir(folder) as entries:
-                    inner = [one.name for one in entries if not is_hidden(one.name) and os.path.isdir(one)]
+                    inner = [one.name for one in entries if not is_hidden(one.name) and _is_folder(one)]
             except OSError:
                 self.passed_over.add(UNREADABLE, folder)
                 continue
@@ -129,7 +143,7 @@ class PhotoFinder:
             kind = "" if path.name.lower().endswith(self._texts) else f"{suffix or 'other'} files, which are not read"
             if suffix in _UNREAD_PICTURES and not any(namesakes(path)):
                 self.unread_pictures.append(path)
-        elif path.stem.lower().endswith("-masklabel"):
+        elif path.stem.lower().endswith(_MASK):
             kind = "masks"
         elif os.path.exists(path) and not os.path.isfile(path):
             kind = "pipes and devices"

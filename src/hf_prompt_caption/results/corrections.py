@@ -4,8 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ..data.columns import tidy_path
 from ..files import replacing
 from ..hub.locks import locked
+from ..tables import column_name
 from .formats import format_of
 from .formats.base import Entry, Format
 from .formats.rows import Row, cell_text
@@ -61,14 +63,23 @@ class Corrections:
         """Of one photo's rows, which it returns as they were."""
         with locked(self.path.with_name(f".{self.path.name}.lock"), self.path):
             (kind, entries), name = self._read(), self._name(photo)
-            old = [entry for entry in entries if entry.row.get("file_name") == name]
-            new = change(old)
+            old, others = list[Entry](), list[Entry]()
+            for entry in entries:
+                is_own = tidy_path(cell_text(entry.row.get("file_name"))) == name
+                (old if is_own else others).append(entry)
+            new = [_spelled_as(kind.columns, entry) for entry in change(old)]
             if [entry.row for entry in new] != [entry.row for entry in old]:
                 for entry in new:
                     kind.make_room(entry.row)
                 with replacing(self.path) as file:
-                    kind.write(file, [*(entry for entry in entries if entry.row.get("file_name") != name), *new])
+                    kind.write(file, [*others, *new])
         return old
+
+
+def _spelled_as(columns: Sequence[str], entry: Entry) -> Entry:
+    """A table that has "Rejected" must not gain "rejected" too."""
+    spelling = {column_name(column): column for column in columns}
+    return entry._replace(row={spelling.get(key, key): cell for key, cell in entry.row.items()})
 
 
 def _with_correction(entries: Sequence[Entry], correction: Row) -> list[Entry]:
@@ -90,4 +101,4 @@ def _with_correction(entries: Sequence[Entry], correction: Row) -> list[Entry]:
 
 
 def _words(row: Row, column: str) -> list[str]:
-    return cell_text(row.get(column)).split()
+    return next((cell_text(cell).split() for key, cell in row.items() if column_name(key) == column), [])

@@ -8,7 +8,8 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +18,14 @@ from ..notices import Findings, notify
 from .destination import Destination
 from .following import find_root
 from .formats.contact_sheet import chance_of
-from .formats.rows import ANY, THUMBNAIL, Row, caption_of, slot_of, text_digest, with_caption
+from .formats.rows import THUMBNAIL, Row, caption_of, slot_of, text_digest, with_caption
 from .photos import Photo, file_stamp
 from .result_file import ResultFile, Unreadable
 from .sidecars import Sidecars, split_captions, with_captions
 from .state import Caption
 
 _SAMPLE = 30
-UNRATED = -1.0  # As a confidence, below all others.
+_UNRATED = -1.0  # As a confidence, below all others.
 
 
 class Listed(NamedTuple):
@@ -36,8 +37,7 @@ class Listed(NamedTuple):
 
     @classmethod
     def of(cls, rows: Sequence[Row], is_reviewed: bool) -> "Listed":
-        chances = [UNRATED if chance is None else chance for chance in map(chance_of, rows)]
-        return cls([*map(caption_of, rows)], sorted(chances), is_reviewed)
+        return cls([*map(caption_of, rows)], _chances(rows), is_reviewed)
 
 
 class Listing(NamedTuple):
@@ -196,19 +196,19 @@ class SidecarSource(Source):
         self._copy = Sidecars(self._extension)
         self._copy.open([], read_only=True, exclusive=False)
         finder = PhotoFinder(Findings(), own_suffixes=[self._copy.suffix])
-        paths = [*map(str, finder.below(self.root)), *map(str, finder.unread_pictures)]
-        listing, folder, marks = Listing({}, []), None, {}
-        for path in sorted(paths, key=os.path.split):
-            name, photo = path[len(os.path.join(self.root, "")) :].replace(os.sep, "/"), Photo(path)
-            row = self._copy.scan(photo)
-            if row is None:
-                listing.failed.append(name)
-                continue
-            if folder != os.path.dirname(path):
-                folder, marks = os.path.dirname(path), self._copy.locate(photo)[0].reviewed()
-            is_reviewed = bool(marks) and (ANY, text_digest(row)) in marks.get(self._copy.locate(photo)[1], ())
-            lines = [{"confidence": chance} for chance in row.get("confidence", [None])]
-            listing.pictures[name] = Listed.of(lines, is_reviewed)._replace(texts=[row["caption"]])
+        paths = [*finder.names_below(self.root), *map(str, finder.unread_pictures)]
+        listing, start = Listing({}, []), len(os.path.join(self.root, ""))
+        for _, of_folder in groupby(sorted(map(os.path.split, paths)), key=itemgetter(0)):
+            photos = [Photo(os.path.join(*parts)) for parts in of_folder]
+            marks = self._copy.locate(photos[0])[0].reviewed()
+            for photo in photos:
+                name, row = photo.location[start:].replace(os.sep, "/"), self._copy.scan(photo)
+                if row is None:
+                    listing.failed.append(name)
+                    continue
+                is_reviewed = bool(marks) and _are_marked([row], marks.get(self._copy.name(photo)))
+                chances = _chances([{"confidence": chance} for chance in row.get("confidence", [None])])
+                listing.pictures[name] = Listed([row["caption"]], chances, is_reviewed)
         return listing
 
     def peek(self, name: str) -> list[Caption]:
@@ -253,6 +253,10 @@ class SidecarSource(Source):
 
     def close(self) -> None:
         self._copy.close()
+
+
+def _chances(rows: Sequence[Row]) -> list[float]:
+    return sorted([_UNRATED if chance is None else chance for chance in map(chance_of, rows)])
 
 
 def _is_there(photo: Photo) -> bool:

@@ -28,6 +28,7 @@ _OTHER_PROGRAMS = tuple(
     ".3fr .aae .arw .cr2 .cr3 .crw .dng .dop .erf .iiq .json .jxl .mov .mp4 .nef .nrw .npy .npz .orf .pdf .pef .pp3 "
     ".raf .raw .rw2 .rwl .srw .svg .wav .x3f .xml .xmp .yaml .yml".split()
 )
+_CHANCES_SUFFIX = ".confidence"
 _CHANCES = re.compile(r"[\s\d.,]*")
 _BINARY = re.compile("[\0-\x08\x0e-\x19\x1b-\x1f]")
 _MARKUP = re.compile(r"^\s*(<\?|<!|\{\\rtf|%PDF|WEBVTT)|</[\w:]+>\s*$|/>\s*$|\d\d --> \d\d")
@@ -47,8 +48,10 @@ def is_plain_caption(text: str) -> bool:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if len(text) > _MOST_BYTES or _BINARY.search(text) or _MARKUP.search(text):
         return False
-    with suppress(ValueError, RecursionError):
-        return not isinstance(json.loads(text), dict | list)
+    if text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            json.loads(text)
+            return False
     if lines and all(map(_NUMBERS_LINE.fullmatch, lines)):
         return False
     return len(lines) < 2 or not all(map(_SETTINGS_LINE.fullmatch, lines[:3]))
@@ -162,8 +165,12 @@ class Sidecars(Destination):
         return Path(photo.place).with_suffix(self.suffix)
 
     def locate(self, photo: Photo) -> tuple[State, str]:
-        path = self.path(photo)
-        return self._state(path.parent), path.name.encode(errors="backslashreplace").decode()
+        return self._state(self.path(photo).parent), self.name(photo)
+
+    def name(self, photo: Photo) -> str:
+        """Its sidecar's, in the state."""
+        stem, _ = os.path.splitext(os.path.basename(photo.location))
+        return (stem + self.suffix).encode(errors="backslashreplace").decode()
 
     def claim(self, photo: Photo) -> None:
         if not photo.is_file:
@@ -241,11 +248,11 @@ class Sidecars(Destination):
 
     def scan(self, photo: Photo) -> Row | None:
         """A photo's sidecar, with any confidence of each line. This is faster than `captions`, and changes nothing."""
-        path = self.path(photo)
+        path = os.path.splitext(photo.location)[0] + self.suffix  # Making a Path takes longer than reading the file.
         text = _read(path).strip()
         if not text or not self._is_caption(photo, text):
             return None
-        chances = _read(_chances_path(path))
+        chances = _read(path + _CHANCES_SUFFIX)
         if not chances or not _CHANCES.fullmatch(chances):
             return {"caption": text}
         return {"caption": text, "confidence": [line.strip() or None for line in chances.splitlines()]}
@@ -321,11 +328,12 @@ class Sidecars(Destination):
         return found
 
 
-def _read(path: Path) -> str:
+def _read(path: Path | str) -> str:
     if not os.path.isfile(path):
         return ""
-    with path.open("rb") as file:
-        return file.read(4 * _MOST_BYTES + 1).decode("utf-8-sig", "surrogateescape")
+    with open(path, "rb", buffering=0) as file:
+        content = file.read(min(os.fstat(file.fileno()).st_size, 4 * _MOST_BYTES + 1))
+    return content.decode(errors="surrogateescape").removeprefix(BOM)
 
 
 def _in_the_layout_of(path: Path, text: str) -> bytes:
@@ -343,7 +351,7 @@ def _mark_shown(state: State, name: str, caption: Caption) -> None:
 
 def _chances_path(path: Path) -> Path:
     """A file of its own, since a trainer would learn a number in the sidecar as part of the caption."""
-    return path.with_name(f"{path.name}.confidence")
+    return path.with_name(path.name + _CHANCES_SUFFIX)
 
 
 def _write_chances(sidecar: Path, chances: Sequence[object] | None) -> None:

@@ -1,7 +1,7 @@
 """What a kind of result file can do. Whatever a run does not change is written back as it was read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -20,6 +20,11 @@ class Format(ABC):
     @abstractmethod
     def read(self, path: Path) -> Iterator[Entry]:
         """Raises ValueError if the file is damaged, or of another kind."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """Those of its header, if it has one."""
+        return ()
 
     def make_room(self, row: Row) -> None:  # noqa: B027
         """Called with every new or changed row before `write`, so that the file has its columns."""

@@ -13,7 +13,7 @@ from typing import IO
 from PIL import Image
 
 from .base import Entry, Format, open_text
-from .rows import THUMBNAIL, Row, cell_text, own_cells
+from .rows import THUMBNAIL, Row, cell_text, is_chance, own_cells
 
 _THUMBNAIL_SIZE = (320, 320)
 _MOST_FAILURES = 1000
@@ -107,9 +107,10 @@ def _heading(row: Row) -> str:
 
 def chance_of(row: Row) -> float | None:
     """A row's confidence, if it has one. One that the model could not rate is below all others."""
-    if "confidence" not in row or "confidence" in own_cells(row) or row["confidence"] == "":
+    cell = row.get("confidence", "")
+    if cell == "" or not is_chance(cell):
         return None
-    return float(cell_text(row["confidence"]).replace(",", ".") or -1)
+    return float(cell_text(cell).replace(",", ".") or -1)
 
 
 def _rows(figure: str) -> list[Row]:

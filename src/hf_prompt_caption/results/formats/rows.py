@@ -15,6 +15,7 @@ ABOUT_THE_CAPTION = ("confidence", *LISTS)
 RESULT_COLUMNS = ("file_name", "style", "sample", "caption", *ABOUT_THE_CAPTION)
 THUMBNAIL = "\0thumbnail"  # Only a contact sheet's rows have it. No column can have this name.
 ANY = ""  # The slot of a row with no style, which stands for all of its photo's captions.
+_CHANCE = re.compile(r"([01]([.,][0-9]+)?)?")
 
 
 def slot_of(row: Row) -> str:
@@ -37,15 +38,22 @@ def cell_text(value: Any) -> str:
         return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
+    if isinstance(value, float) and math.isfinite(value):  # As JSON has it, but faster.
+        return float.__repr__(value)
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ", ".join(value)
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
+def is_chance(cell: Any) -> bool:
+    """Or empty."""
+    return bool(_CHANCE.fullmatch(cell_text(cell)))
+
+
 def own_cells(row: Row) -> Row:
     """The cells that the model did not write. A `confidence` that is not a chance is one of them."""
     cells = {key: cell for key, cell in row.items() if key not in RESULT_COLUMNS and key != THUMBNAIL}
-    if "confidence" in row and not re.fullmatch(r"([01]([.,][0-9]+)?)?", cell_text(row["confidence"])):
+    if "confidence" in row and not is_chance(row["confidence"]):
         cells["confidence"] = row["confidence"]
     return cells
 

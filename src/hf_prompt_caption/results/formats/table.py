@@ -44,6 +44,10 @@ class Table(Format):
                 row = dict(zip(self._keys, cells, strict=False)) if any(map(str.strip, record.cells)) else {}
                 yield Entry(row, record.text)
 
+    @property
+    def columns(self) -> Sequence[str]:
+        return self._keys
+
     def _add_column(self, name: str) -> None:
         self._names.append(name)
         self._keys.append(name or f"column {len(self._names)}")

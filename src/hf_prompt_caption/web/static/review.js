@@ -44,10 +44,7 @@ function render() {
   view.showProblem(failure || notice || problem);
   view.showCounts(counts);
   view.showNotes(current);
-  view.showList(pictures, current, (picture) => {
-    show(picture);
-    scrollTo(0, 0);
-  });
+  view.showList(pictures, current, show);
   find("#saving").textContent = failure ? "" : savingNote();
   find("#accept").disabled = !current?.captions.length;
   find("#undo").disabled = !undos.length && !savesWaiting;
@@ -73,6 +70,7 @@ function show(picture, takesFocus = true) {
   view.showPicture(picture.name).then(() => neighbour(1) && view.fetchPreview(neighbour(1).name));
   // A phone's keyboard would cover the picture.
   if (takesFocus && (wasTyping || !matchMedia("(pointer: coarse)").matches)) focusCaption();
+  if (!find("#filters").contains(document.activeElement)) scrollTo(0, 0);
   if (pictures.length - pictures.indexOf(picture) < PAGE / 2 && !find("#more").hidden) refresh();
 }
 
@@ -87,7 +85,7 @@ function showEnd() {
   if (search.trim()) view.showHint(pictures.length ? "No more matches" : "Nothing matches", "Change or clear the search.");
   else if (chosen === "failed") view.showHint("No picture failed", "");
   else if (chosen === "reviewed") view.showHint(pictures.length ? "That was the last" : "Nothing is reviewed yet", "");
-  else view.showHint("That was the last", "New captions appear here as a run writes them.");
+  else view.showHint("That was the last picture", "New captions appear here as a run writes them.");
 }
 
 // Takes in what the server says of a picture, unless a person is changing it.
@@ -162,7 +160,7 @@ function save(picture, accept) {
       if (undos.at(-1) !== ofVisit) undos.push(ofVisit);
       saved(picture, drafts, answer.picture);
     } catch (error) {
-      picture.unsaved = `${error.message} Then accept it again.`;
+      picture.unsaved = `${error.message} What you typed is kept: go back, and accept it again.`;
     } finally {
       picture.saves -= 1;
       savesWaiting -= 1;

@@ -61,7 +61,8 @@ export function showFields(picture) {
     return card;
   });
   if (picture && !cards.length) {
-    cards.push(element("p", { className: "alert" }, "This picture has no caption. The next run tries it again."));
+    const advice = "This picture has no caption. Caption its folder again to retry it, or to be told why.";
+    cards.push(element("p", { className: "alert" }, advice));
   }
   find("#captions").replaceChildren(...cards);
   find("#name").textContent = picture?.name ?? "";
