@@ -63,7 +63,7 @@ def main() -> None:
             threading.Thread(target=server.run, args=[review_app(session, path.name)], daemon=True).start()
             picture = Image.open(io.BytesIO(screenshot(server.url)))
             server.stop()
-    picture.save(DESTINATION, quality=55, method=6)
+    picture.resize((1152, 512), Image.Resampling.LANCZOS).save(DESTINATION, quality=45, method=6)
 
 
 if __name__ == "__main__":

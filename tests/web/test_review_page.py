@@ -117,6 +117,7 @@ def test_two_tabs_lose_nothing(page, home):
 
 
 def test_a_save_that_fails_says_so_and_keeps_what_was_typed(page, home):
+    (home / "album/c.jpg").unlink()
     with served(home) as url:
         page.goto(url)
         expect(page.locator("textarea")).to_be_focused()
@@ -124,6 +125,7 @@ def test_a_save_that_fails_says_so_and_keeps_what_was_typed(page, home):
         replace_text(page, "Mine.")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("b.jpg is not saved. The server does not answer")
+        expect(page.locator("#hint")).to_contain_text("There is no file")
         page.unroute("**/save")
         page.get_by_role("button", name="Not saved").click()
         page.keyboard.press("Enter")

@@ -67,7 +67,9 @@ function show(picture, takesFocus = true) {
   render();
   if (!picture) return showEnd();
   view.revealInList(picture);
-  view.showPicture(picture.name).then(() => neighbour(1) && view.fetchPreview(neighbour(1).name));
+  view.showPicture(picture.name).then(() => {
+    if (neighbour(1)) view.fetchPreview(neighbour(1).name); // If that fails, it is told when its turn comes.
+  });
   // A phone's keyboard would cover the picture.
   if (takesFocus && (wasTyping || !matchMedia("(pointer: coarse)").matches)) focusCaption();
   if (!find("#filters").contains(document.activeElement)) scrollTo(0, 0);
