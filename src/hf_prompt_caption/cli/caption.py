@@ -16,6 +16,7 @@ from ..modeling.loading import read_config
 from ..pipeline import PromptCaptionPipeline
 from ..results.captioner import Captioner
 from ..results.destination import write_errors
+from ..results.exiftool import find_exiftool
 from ..results.inputs import Inputs
 from ..results.job import Job
 from ..results.model import AskedModel
@@ -46,8 +47,12 @@ def run(args: argparse.Namespace) -> int:
     # Whatever can be refused without the frozen models is refused before they are downloaded.
     folder = open_named_checkpoint(args.model)
     config = read_config(folder)
-    options, job = _options(args, config), _job(args)
+    job = _job(args)
+    options = _options(args, config, job)
+    if job.writes_metadata or job.facts_from_metadata:
+        find_exiftool()
     more = {"samples": args.samples, "max_new_tokens": args.max_new_tokens, "writer_model": args.writer_model}
+    more["facts_from_metadata"] = job.facts_from_metadata or None
     model = AskedModel(folder, config, options, more | {"writer": args.writer and writer_identity(args.writer)})
     model.check_row({})
     processes = launched_processes(args)
@@ -64,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         totals = caption_all(inputs, model.settings(), shared or captioner)
     if shared:
         shared.dismiss()
-    if job.output or job.sidecar:
+    if job.has_destination:
         report(f"{totals.captioned:,} captioned, {totals.done:,} already done, {totals.failed:,} failed")
     if not totals.failed and not inputs.unreadable:
         return DONE
@@ -85,12 +90,16 @@ def _job(args: argparse.Namespace) -> Job:
     return Job(
         **{name: getattr(args, name) for name in same},
         sidecar=sidecar,
+        xmp=args.xmp,
+        embed=args.embed,
+        facts_from_metadata=args.facts_from_metadata,
+        given_facts=[key for key, _ in args.facts or ()],
         confidence=bool(args.confidence),
         is_styled=bool(args.style) or args.instruction is not None,
     )
 
 
-def _options(args: argparse.Namespace, config: PromptCaptionConfig) -> dict[str, Any]:
+def _options(args: argparse.Namespace, config: PromptCaptionConfig, job: Job) -> dict[str, Any]:
     for name in ("batch_size", "limit", "samples", "max_new_tokens", "writer_concurrency"):
         check_count(f"--{name.replace('_', '-')}", 1 if getattr(args, name) is None else getattr(args, name), 1)
     if (args.samples or 1) > _MOST_SAMPLES:
@@ -98,11 +107,11 @@ def _options(args: argparse.Namespace, config: PromptCaptionConfig) -> dict[str,
     if args.timeout is not None and not args.timeout > 0:
         raise ValueError(f"timeout must be a number of seconds above 0, not {args.timeout!r}.")
     for flag in ("overwrite", "refresh"):
-        if getattr(args, flag) and not (args.output or args.sidecar or args.sidecar_extension):
-            raise ValueError(f"--{flag} has no effect without --output or --sidecar.")
+        if getattr(args, flag) and not job.has_destination:
+            raise ValueError(f"--{flag} has no effect without --output or --sidecar, or --xmp or --embed.")
     given = {key: getattr(args, key, None) for key in REQUEST_KEYWORDS}
     styles = args.style or (config.default_style if args.instruction is None else None)
-    given["style"] = [*dict.fromkeys(args.style)] if args.style and args.output else styles
+    given["style"] = [*dict.fromkeys(args.style)] if args.style and (job.output or job.writes_metadata) else styles
     given["replace"] = args.replace and dict(args.replace)
     given["seed"] = 0 if args.samples and args.seed is None else args.seed
     given["facts"] = args.facts and dict(args.facts)

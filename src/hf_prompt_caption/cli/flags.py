@@ -71,10 +71,14 @@ def caption(parser: argparse.ArgumentParser) -> None:
     add("--confidence", action="store_const", const=True, help="add the chance that a caption says nothing false")
     add("--timeout", type=float, metavar="SECONDS", help="for downloading a photo")
 
-    add = parser.add_argument_group("output (default: print it). The same command resumes").add_argument
+    output = parser.add_argument_group("output (default: print it). The same command resumes")
+    add = output.add_argument
     add("--output", action="append", default=[], metavar="FILE", help=_FORMATS)
     add("--sidecar", action="store_true", help="a text file beside each photo")
     add("--sidecar-extension", metavar="EXT", help="as --sidecar, with another extension than txt")
+    either = output.add_mutually_exclusive_group().add_argument
+    either("--xmp", action="store_true", help="an XMP sidecar beside each photo, for photo managers")
+    either("--embed", action="store_true", help="in each photo's own metadata; a RAW file gets an XMP sidecar")
     add("--overwrite", action="store_true", help="replace these photos' captions, even edited ones")
     add("--refresh", action="store_true", help="redo the unedited captions of changed rows, and drop deleted photos'")
 
@@ -84,6 +88,7 @@ def caption(parser: argparse.ArgumentParser) -> None:
     add("--language", metavar="CODE", help="such as de, for a writer that can")
     facts = "what you know: the subject, place, date or context; repeat it for several"
     add("--fact", dest="facts", action="append", type=named_value, metavar="KEY=VALUE", help=facts)
+    add("--facts-from-metadata", action="store_true", help="use the people, place and date in each photo's metadata")
     add("--prefix", metavar="TEXT", help="put before the finished caption")
     add("--suffix", metavar="TEXT", help="put after it")
     add("--replace", action="append", type=named_value, metavar="WORD=TEXT", help="repeat it for several words")

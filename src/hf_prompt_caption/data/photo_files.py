@@ -14,7 +14,11 @@ from .columns import tidy_path
 USUAL_SUFFIXES = tuple(".avif .bmp .gif .heic .heif .jfif .jpeg .jpg .png .tif .tiff .webp".split())
 _RARER_SUFFIXES = tuple(".apng .dib .hif .j2k .jp2 .jpe .jpf .jpx .mpo .pbm .pcx .pgm .pnm .ppm .psd .qoi .tga".split())
 IMAGE_SUFFIXES = USUAL_SUFFIXES + _RARER_SUFFIXES
-_UNREAD_PICTURES = tuple(".arw .cr2 .cr3 .dng .eps .exr .ico .jxl .nef .orf .raf .rw2 .svg .svgz .xcf".split())
+RAW_SUFFIXES = tuple(
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .raw .rw2 .rwl "
+    ".sr2 .srf .srw .x3f".split()
+)
+_UNREAD_PICTURES = (*RAW_SUFFIXES, ".eps", ".exr", ".ico", ".jxl", ".svg", ".svgz", ".xcf")
 UNREADABLE = "passed over folders that cannot be read"
 WILDCARD = re.compile(r"[*?[]")
 _TEXTS = (".caption", ".confidence", ".csv", ".html", ".json", ".jsonl", ".md", ".tsv", ".txt")
@@ -30,10 +34,14 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
-def namesakes(path: str | Path) -> Iterator[str]:
+def is_raw(path: str | Path) -> bool:
+    return os.fspath(path).lower().endswith(RAW_SUFFIXES)
+
+
+def namesakes(path: str | Path, suffixes: Sequence[str] = USUAL_SUFFIXES) -> Iterator[str]:
     """The other photos that differ from this one only in their extension."""
     stem, own = os.path.splitext(path)
-    names = (stem + case(suffix) for suffix in USUAL_SUFFIXES if suffix != own.lower() for case in (str, str.upper))
+    names = (stem + case(suffix) for suffix in suffixes if suffix != own.lower() for case in (str, str.upper))
     return filter(os.path.isfile, names)
 
 
@@ -63,9 +71,14 @@ class PhotoFinder:
     """Finds photos in no order, and enters each folder once however many links lead to it."""
 
     def __init__(
-        self, passed_over: Findings, entered: Callable[[Path], object] = str, own_suffixes: Sequence[str] = ()
+        self,
+        passed_over: Findings,
+        entered: Callable[[Path], object] = str,
+        own_suffixes: Sequence[str] = (),
+        raw: bool = False,
     ) -> None:
         self.passed_over, self._entered, self._texts = passed_over, entered, (*_TEXTS, *own_suffixes)
+        self._suffixes = (*IMAGE_SUFFIXES, *RAW_SUFFIXES) if raw else IMAGE_SUFFIXES
         self._seen: set[str] = set()
         self.unread_pictures: list[Path] = []  # Passed over for their format, and not there in another.
 
@@ -139,7 +152,7 @@ class PhotoFinder:
 
     def _is_photo(self, path: Path) -> bool:
         suffix = path.suffix.lower()
-        if suffix not in IMAGE_SUFFIXES:
+        if suffix not in self._suffixes:
             kind = "" if path.name.lower().endswith(self._texts) else f"{suffix or 'other'} files, which are not read"
             if suffix in _UNREAD_PICTURES and not any(namesakes(path)):
                 self.unread_pictures.append(path)

@@ -1,6 +1,7 @@
 """Captioning many photos into files that people also edit.
 
-`run` finds the photos (`inputs`), and takes each destination (`result_file`, `sidecars`) through four steps:
+`run` finds the photos (`inputs`), and takes each destination (`result_file`, `sidecars`, `photo_library`) through four
+steps:
 
 - pull: read what is there. `state` tells our text from a person's, and which picture it was written for.
 - `decide`: keep, redo or remove each caption.

@@ -31,6 +31,7 @@ class Destination(ABC):
     label: str  # For messages.
     needs_thumbnails = False
     mirrors = False  # Whether its captions follow those of the run's other destinations.
+    is_editable = True  # By the `edit` command.
     ignored_settings: Sequence[str] = ()  # Those that make no difference to what it holds.
     round: str | None = None  # The overwriting run under way, which keeps what a person writes from now on.
     was_saved_meanwhile = False  # By anyone else, while it was open.

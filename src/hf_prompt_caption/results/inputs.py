@@ -9,6 +9,8 @@ from ..data.photo_files import UNREADABLE, WILDCARD, PhotoFinder, as_on_disk, fi
 from ..notices import Findings
 from .job import Job
 from .manifests import Check, is_manifest, read_manifest
+from .metadata import MetadataReader
+from .metadata_facts import with_facts
 from .photos import Photo, absolute, is_url
 from .scratch import DiskDict
 from .shards import HUB, SHARD_SUFFIXES, TAR_SUFFIXES, ShardReader
@@ -27,6 +29,7 @@ class Inputs:
         self._photos, self._folders, self._passed_over = DiskDict[Photo](), DiskDict[Path](), Findings()
         self._in_use: set[str] = set()  # The manifests, shards and outputs.
         self._has_manifest = False
+        self.metadata = MetadataReader()
         self.confidence = job.confidence  # Whether any result is to have one.
         self.columns: dict[str, None] = {}  # Those that are copied, in order.
         self.unread_pictures: list[Path] = []
@@ -46,6 +49,8 @@ class Inputs:
             raise ValueError("--images is the folder that a manifest's names are relative to, but none was given.")
         if not self.shards and (job.split or job.image_column):
             raise ValueError("--split and --image-column are for data sets, but none was given.")
+        if self.shards and (job.writes_metadata or job.facts_from_metadata):
+            raise ValueError("--xmp, --embed and --facts-from-metadata are for photo files, and not for data sets.")
         self.roots = [*dict.fromkeys(Path(absolute(folder)) for folder in folders if folder is not None)]
         self.unreadable = self._passed_over.counts[UNREADABLE]
         try:
@@ -55,6 +60,8 @@ class Inputs:
 
     def photos(self) -> Iterator[Photo]:
         """All but the shards', in order."""
+        if self.job.facts_from_metadata:
+            return (with_facts(photo, self.metadata, self.job.given_facts) for photo in self._photos.values())
         return self._photos.values()
 
     def rows_of_shards(self, fail: Callable[[str, str], None]) -> Iterator[Photo]:
@@ -98,7 +105,10 @@ class Inputs:
         spelled = as_on_disk(Path(), source)
         source = spelled if os.path.lexists(spelled) else source
         path = Path(os.path.expanduser(source))
-        finder = PhotoFinder(Findings(), self._enter, [self.job.sidecar] if self.job.sidecar else [])
+        own_suffixes = [self.job.sidecar] if self.job.sidecar else []
+        if self.job.writes_metadata or self.job.facts_from_metadata:
+            own_suffixes.append(".xmp")
+        finder = PhotoFinder(Findings(), self._enter, own_suffixes, raw=self.job.writes_metadata)
         if source and path.is_dir():
             if not self._add_files(number, finder, finder.below(path)) and not self._add_shards(_shards_below(path)):
                 raise FileNotFoundError(f"There are no photos in {source}, or in the folders below it.")

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from ..data.photo_files import is_raw
 from ..processing.images import load_image
+from .raw_previews import load_preview
 
 
 class Photo(NamedTuple):
     location: str  # A path as the user would write it, a URL, or a shard and a row's number.
     options: Mapping[str, Any] = {}  # The pipeline's keywords for this photo alone.
     columns: Mapping[str, Any] = {}  # A manifest's or a data set's other cells.
-    is_listed: bool = False  # Whether it comes from a row.
+    is_listed: bool = False  # Whether it has a row, or facts from its metadata, that may change.
     shard: str | None = None
     content: bytes | str | None = None  # A shard's picture, encoded or as a URL.
     problem: str | None = None  # Why it cannot be captioned, if that is already known.
@@ -33,6 +35,8 @@ class Photo(NamedTuple):
     def load(self, timeout: float | None = None) -> Image.Image:
         if isinstance(self.content, bytes):
             return load_image({"bytes": self.content, "path": self.location})
+        if self.is_file and is_raw(self.location):
+            return load_preview(self.place)
         return load_image(self.content or self.location, timeout=timeout)
 
 

@@ -14,10 +14,12 @@ from ..notices import Findings, notify
 from .captioner import Outcome
 from .decide import Flags, Whereabouts
 from .destination import Destination, is_set_aside
+from .exiftool import MetadataError
 from .following import Follower, find_root
 from .formats.rows import cell_text, digest, slot_of
 from .inputs import Inputs
 from .keeper import Keeper, Review
+from .photo_library import PhotoLibrary
 from .photos import Photo, absolute, relative
 from .result_file import ResultFile, Unreadable
 from .scratch import DiskDict
@@ -78,6 +80,10 @@ def _open_destinations(stack: ExitStack, inputs: Inputs, settings: Settings) -> 
         sidecars = stack.enter_context(Sidecars(job.sidecar, settings, inputs.is_reserved))
         sidecars.open(inputs.roots, inputs.folders())
         destinations.append(sidecars)
+    if job.writes_metadata:
+        library = stack.enter_context(PhotoLibrary(job, settings, inputs.metadata))
+        library.open(inputs.roots, inputs.folders())
+        destinations.append(library)
     return destinations
 
 
@@ -211,7 +217,6 @@ class _Run:
         if problem:
             self._fail_once(photo.place, problem)
             return
-        self._totals.captioned += 1
         lacking = dict.fromkeys(name for row in outcome.rows for name in row.get("missing_entities", ()))
         if lacking:
             _notify(f"A caption of {photo.location} lacks {', '.join(lacking)}.")
@@ -222,7 +227,12 @@ class _Run:
         origin = Origin(settings=self._settings.text, round=self._flags.overwrite, author=Author.MODEL)
         origin = origin.with_copied(dict(photo.columns))
         reviews = [keeper.review(photo, outcome.fingerprint) for keeper in self._keepers]
-        self._store(photo, reviews, [Caption({**row, **photo.columns}, origin) for row in outcome.rows])
+        try:
+            self._store(photo, reviews, [Caption({**row, **photo.columns}, origin) for row in outcome.rows])
+        except MetadataError as error:
+            self._fail_once(photo.place, str(error))
+        else:
+            self._totals.captioned += 1
 
     def _fail_once(self, place: str, problem: str | None) -> None:
         if problem and place not in self._failed:

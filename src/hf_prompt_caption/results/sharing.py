@@ -24,6 +24,8 @@ def kept_captions(
         for keeper, review in zip(keepers, reviews, strict=True)
         for caption in keeper.reusable(review)
     ]
+    is_editable = all(keeper.destination.is_editable for keeper in keepers)
+    remedy = "`edit` copies from one to another" if is_editable else "delete one, and the next run copies the other"
     kept: dict[str, Caption] = {}
     for is_mirror, caption in sorted(found, key=lambda pair: (pair[0], not pair[1].is_edited)):
         slot = caption.slot
@@ -33,9 +35,10 @@ def kept_captions(
         if slot in wanted:
             first = kept.setdefault(slot, caption)
             if first.text.split() != caption.text.split() and not is_mirror:
-                findings.add("the outputs have different captions; `edit` copies from one to another", photo.location)
+                findings.add(f"the outputs have different captions; {remedy}", photo.location)
         elif slot == ANY and any(review.missing for review in reviews):
-            findings.add("did not copy captions whose style is not on record; `edit` copies them", photo.location)
+            way = "`edit` copies them" if is_editable else "a run with no --style copies them"
+            findings.add(f"did not copy captions whose style is not on record; {way}", photo.location)
     return kept
 
 
