@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import re
 import sys
 
 import pytest
@@ -73,6 +74,15 @@ def test_an_existing_sidecar_is_used_and_all_else_in_it_kept(folder, name):
     assert before["XMP-own:Ev"] == "1.50"
     assert tags(folder / name) == before | WRITTEN
     assert (set(visible(folder)), (folder / "a.png").read_bytes()) == ({"a.png", name}, photo)
+
+
+def test_an_empty_list_in_a_sidecar_is_no_obstacle(folder):
+    make_photo(folder / "a.png")
+    set_tags(folder / "a.xmp", "RegionName=Ann", "RegionAppliedToDimensionsW=16")
+    emptied = re.sub(r"(?s)<rdf:Bag>.*</rdf:Bag>", "<rdf:Bag/>", (folder / "a.xmp").read_text("utf-8"))
+    (folder / "a.xmp").write_text(emptied, "utf-8")
+    assert caption_with(folder, FOUR, xmp=True) == Totals(captioned=1)
+    assert tags(folder / "a.xmp")["XMP-mwg-rs:RegionInfo"]["AppliedToDimensions"] == {"W": "16"}
 
 
 def test_any_text_is_read_back_and_no_name_or_caption_is_an_option(folder, monkeypatch):

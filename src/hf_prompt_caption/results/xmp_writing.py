@@ -61,7 +61,16 @@ def _wrong_tags(before: Tags, after: Tags, values: Values) -> list[str]:
     expected = {TAG_OF[field]: new for field, new in values.items()}
     wrong = [tag for tag, new in expected.items() if _comparable(texts(after.get(tag))) != _comparable(new)]
     others = [tag for tag in before if tag.startswith("XMP") and tag not in (*expected, _TOOLKIT, _OVERFLOW)]
-    return wrong + [tag for tag in others if before[tag] and before[tag] != after.get(tag)]
+    return wrong + [tag for tag in others if _filled(before[tag]) != _filled(after.get(tag))]
+
+
+def _filled(value: object) -> object:
+    """Without empty lists and structures, which ExifTool leaves out as it writes."""
+    if isinstance(value, list):
+        return [item for item in map(_filled, value) if item is not None] or None
+    if isinstance(value, dict):
+        return {key: _filled(item) for key, item in value.items() if _filled(item) is not None} or None
+    return None if value == "" else value
 
 
 def _comparable(values: Sequence[str]) -> set[str]:
