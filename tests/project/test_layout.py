@@ -15,7 +15,7 @@ MODULES = {
 LAYERS = """
     __main__
     cli
-    web
+    web sites
     __init__
     results training evaluation registration remote
     serving

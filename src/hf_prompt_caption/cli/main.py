@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 
 from .. import __version__
 from ..notices import LOG
-from . import flags, train_flags
+from . import alt_flags, flags, train_flags
 from .common import INTERRUPTED, UNUSABLE, report
 
 # Each has its flags, the function that runs it, and a summary.
@@ -17,6 +17,7 @@ _COMMANDS: dict[str, tuple[Callable[[argparse.ArgumentParser], None], str, str]]
     "caption": (flags.caption, "caption:run", "Caption photos, folders, manifests or data sets."),
     "edit": (flags.edit, "edit:run", "Change the words of existing captions, or convert them. No model is loaded."),
     "review": (flags.review, "review:run", "Check and correct captions, in a browser. No model is loaded."),
+    "alt": (alt_flags.alt, "alt:run", "Fill in the missing alt text of a site's HTML and Markdown pages."),
     "train": (train_flags.train, "train:run", "Learn styles from captioned photos, or from sentences alone."),
     "evaluate": (flags.evaluate, "evaluate:run", "Score models, or files of predictions, against reference captions."),
     "export": (
@@ -55,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     LOG.addHandler(reporter := _Reporter())
     try:
-        if args.run not in ("edit:run", "review:run"):
+        if args.run not in ("edit:run", "review:run", "alt:run"):
             resolve_name("hf_prompt_caption.registration:register")()
         return int(resolve_name(f"{__package__}.{args.run}")(args))
     except (ValueError, TypeError, OSError) as error:

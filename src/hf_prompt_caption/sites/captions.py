@@ -1,0 +1,58 @@
+"""The result file that a site's captions pass through: what it is asked for, and what it has."""
+
+import json
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..results.decide import differs
+from ..results.following import find_root
+from ..results.formats.rows import ANY, cell_text, slot_of
+from ..results.photos import Photo
+from ..results.result_file import ResultFile
+from ..results.state import Author
+from .site import Gap
+
+
+class AltText(NamedTuple):
+    text: str  # Empty if a person has marked the picture as decoration.
+    language: str
+
+
+def write_manifest(path: Path, gaps: Iterable[Gap], language: str | None) -> None:
+    """A picture has one caption, with the first context that any of its pages gives."""
+    rows: dict[Path, dict[str, str]] = {}
+    for gap in gaps:
+        row = rows.setdefault(gap.picture, {"file_name": str(gap.picture), "fact_context": ""})
+        row["fact_context"] = row["fact_context"] or gap.image.context
+        if language:  # So that a later run knows it without the flag.
+            row["language"] = language
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows.values()), encoding="utf-8")
+
+
+def read_alt_texts(path: Path, root: Path, pictures: Collection[Path], style: str) -> dict[Path, AltText]:
+    """Those that were written for these pictures as they are now. A person's come before the model's."""
+    texts: dict[Path, AltText] = {}
+    if not path.exists():
+        return texts
+    with ResultFile(str(path)) as file:
+        file.open(root, read_only=True)
+        file.move_root(find_root(file, [root, file.path.parent]))
+        for picture in pictures:
+            photo = Photo(str(picture))
+            fitting = [
+                caption
+                for caption in file.captions(photo)
+                if caption.slot in (slot_of({"style": style}), ANY)
+                and caption.origin.author != Author.NOBODY
+                and not differs(caption.origin.picture, file.picture(photo))
+            ]
+            if fitting:
+                best = max(fitting, key=lambda caption: caption.is_edited)
+                texts[picture] = AltText(_one_line(best.text), cell_text(best.row.get("language")).strip())
+    return texts
+
+
+def _one_line(text: str) -> str:
+    """A page cannot hold control characters, even as references."""
+    return " ".join("".join(" " if one < " " or "\x7f" <= one <= "\x9f" else one for one in text).split())
