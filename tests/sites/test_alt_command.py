@@ -66,11 +66,21 @@ def test_corrections_are_written_with_no_model_and_no_flags(alt, site, seen):
     assert alt("--dry-run", "--output", "alt.csv", "--max-chars", "125")[0] == 0
     assert (seen[0]["max_chars"], seen[0]["confidence"]) == (125, True)
     assert [row["file_name"] for row in table(Path("alt.csv"))] == ["img/a.png", "img/b.png", "img/c.png"]
-    correct("Of a (alt).", '"Rex & <Bo>\nasleep"')
+    correct("Of a (alt).", "Rex & <Bo>\nasleep")
     correct("Of b (alt).", "")
     assert (alt("--output", "alt.csv")[0], len(seen)) == (0, 3)
     index = INDEX.replace("a.png", 'a.png alt="Rex &amp; &lt;Bo&gt; asleep"').replace("=image", '=""')
     assert (site / "index.html").read_text() == index
+
+
+def test_a_late_correction_replaces_the_models_text_but_not_a_persons(alt, site):
+    alt("--output", "alt.csv")
+    (site / "notes.md").write_text("![Of c (alt).](img/c.png) ![Mine](img/a.png) ![Of a (alt).](img/b.png)")
+    correct("Of a (alt).", "Rex")
+    correct("Of c (alt).", "A cat")
+    assert "2 filled" in alt("--output", "alt.csv")[2] and "0 filled" in alt("--output", "alt.csv")[2]
+    assert (site / "notes.md").read_text() == "![A cat](img/c.png) ![Mine](img/a.png) ![Of a (alt).](img/b.png)"
+    assert '<img src=img/a.png alt="Rex">' in (site / "index.html").read_text()
 
 
 def test_check_and_corrections_import_no_torch(alt, site, tmp_path):

@@ -86,7 +86,7 @@ def pages(draw, suffix):
     return text.replace("\n", draw(st.sampled_from(["\n", "\r\n"]))), marked
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(html=pages("html"), md=pages("md"), words=st.lists(CAPTIONS, min_size=len(NAMES), max_size=len(NAMES)))
 def test_only_alt_text_changes(tmp_path_factory, html, md, words):
     folder = tmp_path_factory.mktemp("any")

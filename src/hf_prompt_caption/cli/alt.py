@@ -35,6 +35,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--check reads only the pages, so it takes no --output, --overwrite or --refresh.")
     language_name(args.language or "en")  # Refuses what is no language.
     # Imported here and below, once the extra's packages have been found.
+    from ..sites.captions import read_corrected
     from ..sites.site import Site
     from ..sites.svg import reading_svg
 
@@ -44,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"{args.output} is a page of the site, or would be one. Choose a file outside it.")
         report(f"{args.output} is inside the site. Keep it, and the hidden state beside it, from being published")
     with reading_svg():
+        if args.output and not args.overwrite:
+            site.corrected = read_corrected(Path(absolute(args.output)), site.root)
         pages = site.survey()
         site.left.tell()
         if not pages:

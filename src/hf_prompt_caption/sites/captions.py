@@ -1,13 +1,14 @@
 """The result file that a site's captions pass through: what it is asked for, and what it has."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from ..results.decide import differs
 from ..results.following import find_root
-from ..results.formats.rows import ANY, cell_text, slot_of
+from ..results.formats.rows import ANY, cell_text, slot_of, text_digest
 from ..results.photos import Photo
 from ..results.result_file import ResultFile
 from ..results.state import Author
@@ -30,14 +31,34 @@ def write_manifest(path: Path, gaps: Iterable[Gap], language: str | None) -> Non
     path.write_text("".join(f"{json.dumps(row)}\n" for row in rows.values()), encoding="utf-8")
 
 
+@contextmanager
+def _reading(path: Path, root: Path) -> Iterator[ResultFile]:
+    with ResultFile(str(path)) as file:
+        file.open(root, read_only=True)
+        file.move_root(find_root(file, [root, file.path.parent]))
+        yield file
+
+
+def read_corrected(path: Path, root: Path) -> dict[str, list[Path]]:
+    """The digest of each of the model's texts that a person has replaced in the file, with its pictures."""
+    corrected: dict[str, list[Path]] = {}
+    if not path.exists():
+        return corrected
+    with _reading(path, root) as file:
+        for photo in file.photos():
+            edits = {caption.slot: text_digest(caption.row) for caption in file.captions(photo) if caption.is_edited}
+            for slot, text, origin in file.state.versions(file.name(photo)):
+                if origin.author == Author.MODEL and edits.get(slot, text) != text:
+                    corrected.setdefault(text, []).append(Path(photo.place))
+    return corrected
+
+
 def read_alt_texts(path: Path, root: Path, pictures: Collection[Path], style: str) -> dict[Path, AltText]:
     """Those that were written for these pictures as they are now. A person's come before the model's."""
     texts: dict[Path, AltText] = {}
     if not path.exists():
         return texts
-    with ResultFile(str(path)) as file:
-        file.open(root, read_only=True)
-        file.move_root(find_root(file, [root, file.path.parent]))
+    with _reading(path, root) as file:
         for picture in pictures:
             photo = Photo(str(picture))
             fitting = [

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 from ..data.photo_files import as_on_disk, is_hidden
 from ..notices import Findings
 from ..processing.images import load_image
+from ..results.formats.rows import text_digest
 from .images import PageImage
 from .page import HTML_SUFFIXES, MARKDOWN_SUFFIXES, Page
 
@@ -25,7 +27,7 @@ _OUTSIDE = "what is outside the site"
 
 
 class Gap(NamedTuple):
-    """A picture on a page that lacks alt text, and can be given one."""
+    """A picture on a page that lacks alt text, or has the model's where a person has since corrected that."""
 
     image: PageImage
     picture: Path
@@ -50,6 +52,7 @@ class Site:
         self._only = None if named.is_dir() else self.root / named.name
         self._problems: dict[Path, str | None] = {}
         self.left = Findings()
+        self.corrected: Mapping[str, Collection[Path]] = {}  # As `read_corrected` gives it.
 
     def label(self, path: Path) -> str:
         """As the user would write it."""
@@ -91,8 +94,10 @@ class Site:
             yield from (Path(folder, name) for name in sorted(files) if not is_hidden(name))
 
     def gaps(self, page: Page, left: Findings) -> list[Gap]:
-        gaps = []
-        for image in page.lacking:
+        gaps, lacking = [], set(page.lacking)
+        for image in page.images:
+            if image not in lacking and not self._is_corrected(page.path, image):
+                continue
             place = f"{self.label(page.path)}:{page.line_of(image)}"
             try:
                 gaps.append(Gap(image, self._picture(page.path, image), place))
@@ -100,6 +105,12 @@ class Site:
                 kind, *reasons = error.args
                 left.add(f"left {kind}", " ".join([place, *(reasons or [image.source[:100]])]).strip())
         return gaps
+
+    def _is_corrected(self, page: Path, image: PageImage) -> bool:
+        pictures = self.corrected.get(text_digest({"caption": image.alt}), ())
+        with suppress(_Left):
+            return bool(pictures) and self._picture(page, image) in pictures
+        return False
 
     def _picture(self, page: Path, image: PageImage) -> Path:
         if image.obstacle:
