@@ -15,39 +15,47 @@ _MOST_STATES = 16
 
 
 class FolderStates:
-    """The files are `stem`.state and `stem`.lock. `prepare` is given each state as it is opened."""
+    """`prepare` is given each state as it is opened. `what` is written "in" a folder, as a refusal says."""
 
-    def __init__(self, stem: str, stack: ExitStack, prepare: Callable[[State], None]) -> None:
-        self._state_name, self._lock_name, self._stack, self._prepare = f"{stem}.state", f"{stem}.lock", stack, prepare
+    def __init__(
+        self, state_name: str, lock_name: str, what: str, stack: ExitStack, prepare: Callable[[State], None]
+    ) -> None:
+        self._state_name, self._lock_name, self._what = state_name, lock_name, what
+        self._stack, self._prepare = stack, prepare
+        self.read_only = self._is_exclusive = False
         self._open: dict[Path, State] = {}  # The last used comes last.
         self._folders, self._free = DiskDict[Path](), DiskDict[bool]()
+        stack.callback(self._close)
 
     def lock(self, roots: Sequence[Path]) -> None:
-        """With all below them."""
+        """With all below them. From now on, a folder that another run has locked cannot be entered."""
+        self._is_exclusive = True
         if len(roots) > _MOST_LOCKS:
             with suppress(ValueError):
                 roots = [Path(os.path.commonpath(roots))]
         for root in filter(os.path.isdir, dict.fromkeys(map(os.path.realpath, roots[:_MOST_LOCKS]))):
             self._free[root] = True
             with suppress(PermissionError):  # The photos may all be further down.
-                self._stack.enter_context(locked(Path(root, self._lock_name), f"the metadata of the photos in {root}"))
-        self._stack.callback(self._close)
+                self._stack.enter_context(locked(Path(root, self._lock_name), f"{self._what} in {root}"))
+        self._stack.callback(self._close)  # Before the locks are released.
 
     def enter(self, folder: Path) -> None:
-        """Refuses a folder that another run has locked."""
         if str(folder) in self._folders:
             return
         self._folders[str(folder)] = folder
         real = Path(os.path.realpath(folder))
         for place in (real, *real.parents):
             lock = place / self._lock_name
-            if str(place) not in self._free and os.path.exists(lock):
-                with suppress(PermissionError), locked(lock, f"the metadata of the photos in {place}"):
-                    self._free[str(place)] = True
+            if self._is_exclusive and str(place) not in self._free and os.path.exists(lock):
+                with suppress(PermissionError), locked(lock, f"{self._what} in {place}"):
+                    pass
+            self._free[str(place)] = True
 
-    def folders(self) -> Iterator[Path]:
-        """Those that were entered and have a state."""
-        return (one for one in self._folders.values() if one in self._open or os.path.exists(one / self._state_name))
+    def folders(self, *other_names: str) -> Iterator[Path]:
+        """Those that were entered and have a state, or a file of one of the other names."""
+        for folder in self._folders.values():
+            if folder in self._open or any(os.path.exists(folder / name) for name in (self._state_name, *other_names)):
+                yield folder
 
     def of(self, folder: Path) -> State:
         if folder in self._open:
@@ -56,7 +64,7 @@ class FolderStates:
         if len(self._open) >= _MOST_STATES:
             self.commit()
             self._open.pop(next(iter(self._open))).close()
-        state = self._open[folder] = State(folder / self._state_name, read_only=False)
+        state = self._open[folder] = State(folder / self._state_name, self.read_only)
         self._prepare(state)
         return state
 

@@ -50,7 +50,13 @@ class PhotoLibrary(Destination):
         super().__init__()
         self.label = "the photos' metadata" if job.embed else "the XMP sidecars"
         self._job, self._settings, self._reader = job, settings, reader
-        self._states = FolderStates(".captions.xmp", self._exit_stack, settings.upgrade)
+        self._states = FolderStates(
+            ".captions.xmp.state",
+            ".captions.xmp.lock",
+            "the metadata of the photos",
+            self._exit_stack,
+            settings.upgrade,
+        )
         self._claimed, self._has_lost = DiskDict[Photo](), DiskDict[bool]()
 
     def open(self, roots: Sequence[Path], folders: Iterable[Path]) -> None:

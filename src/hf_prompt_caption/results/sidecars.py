@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ..data.photo_files import IMAGE_SUFFIXES, namesakes
 from ..files import replace_file
-from ..hub.locks import locked
 from ..tables import BOM
 from .destination import Change, Destination, write_errors
+from .folder_states import FolderStates
 from .formats.rows import ANY, Row, digest, label_of, own_cells, text_digest
 from .migrations import ReleasedFiles
 from .photos import Photo, absolute
@@ -20,9 +20,6 @@ from .scratch import DiskDict
 from .settings import Settings
 from .state import Caption, State
 
-_LOCK = ".captions.lock"
-_MOST_LOCKS = 64  # Each is an open file, and so is each state.
-_MOST_STATES = 16
 _MOST_BYTES = 2**16
 _OTHER_PROGRAMS = tuple(
     ".3fr .aae .arw .cr2 .cr3 .crw .dng .dop .erf .iiq .json .jxl .mov .mp4 .nef .nrw .npy .npz .orf .pdf .pef .pp3 "
@@ -100,50 +97,25 @@ class Sidecars(Destination):
         self.suffix = sidecar_suffix(extension)
         self.label = f"the {self.suffix} files"
         self._settings, self._is_reserved = settings, is_reserved
-        self._states: dict[Path, State] = {}  # The last used comes last.
-        self._folders, self._owners, self._free = DiskDict[Path](), DiskDict[str](), DiskDict[bool]()
-        self._exit_stack.callback(self._close)
+        self._states = FolderStates(
+            f".captions{self.suffix}.state", ".captions.lock", "beside the photos", self._exit_stack, self._prepare
+        )
+        self._owners = DiskDict[str]()
 
     def open(
         self, roots: Sequence[Path], folders: Iterable[Path] = (), read_only: bool = False, exclusive: bool = True
     ) -> None:
         """If `exclusive`, `roots` are locked, with all below them. `folders` may hold sidecars of lost photos."""
-        self._read_only, self._exclusive = read_only, exclusive and not read_only
-        if len(roots) > _MOST_LOCKS:
-            with suppress(ValueError):
-                roots = [Path(os.path.commonpath(roots))]
-        for root in dict.fromkeys(os.path.realpath(root) for root in roots[:_MOST_LOCKS]):
-            if self._exclusive and os.path.isdir(root):
-                self._free[root] = True
-                with suppress(PermissionError):  # The photos may all be further down.
-                    self._exit_stack.enter_context(locked(Path(root, _LOCK), f"beside the photos in {root}"))
+        self._states.read_only = read_only
+        if exclusive and not read_only:
+            self._states.lock(roots)
         for folder in folders:
-            self._enter(Path(absolute(folder)))
+            self._states.enter(Path(absolute(folder)))
 
-    def _enter(self, folder: Path) -> None:
-        if str(folder) in self._folders:
-            return
-        self._folders[str(folder)] = folder
-        real = Path(os.path.realpath(folder))
-        for place in (real, *real.parents):
-            if self._exclusive and str(place) not in self._free and os.path.exists(place / _LOCK):
-                with suppress(PermissionError), locked(place / _LOCK, f"beside the photos in {place}"):
-                    pass
-            self._free[str(place)] = True
-
-    def _state(self, folder: Path) -> State:
-        state = self._states.pop(folder, None)
-        if state is None:
-            if len(self._states) >= _MOST_STATES:
-                oldest = self._states.pop(next(iter(self._states)))
-                oldest.commit()
-                oldest.close()
-            state = State(folder / f".captions{self.suffix}.state", self._read_only)
-            self._migrate(state, folder)
-            if self._settings is not None:
-                self._settings.upgrade(state)
-        self._states[folder] = state
-        return state
+    def _prepare(self, state: State) -> None:
+        self._migrate(state, state.path.parent)
+        if self._settings is not None:
+            self._settings.upgrade(state)
 
     def _migrate(self, state: State, folder: Path) -> None:
         released = ReleasedFiles(folder, f"captions{self.suffix}")
@@ -157,15 +129,11 @@ class Sidecars(Destination):
         if not state.read_only:
             released.remove()
 
-    def _close(self) -> None:
-        for state in self._states.values():
-            state.close()
-
     def path(self, photo: Photo) -> Path:
         return Path(photo.place).with_suffix(self.suffix)
 
     def locate(self, photo: Photo) -> tuple[State, str]:
-        return self._state(self.path(photo).parent), self.name(photo)
+        return self._states.of(self.path(photo).parent), self.name(photo)
 
     def name(self, photo: Photo) -> str:
         """Its sidecar's, in the state."""
@@ -183,7 +151,7 @@ class Sidecars(Destination):
         if other != own and os.path.isfile(own):
             raise ValueError(f"{own} and {other} would share the caption file {path.name}. Rename one of them.")
         self._owners[str(path).casefold()] = own
-        self._enter(path.parent)
+        self._states.enter(path.parent)
 
     def obstacle(self, photo: Photo) -> str | None:
         path = self.path(photo)
@@ -206,20 +174,19 @@ class Sidecars(Destination):
             settings.check(self.locate(photo)[0], str(self.path(photo)), self.ignored_settings)
 
     def photos(self) -> Iterator[Photo]:
-        for folder in self._folders.values():
+        for folder in self._folders():
             name = ""
-            while self._has_state(folder) and (name := self._state(folder).name_after(name)):
+            while name := self._states.of(folder).name_after(name):
                 photo = self._photo(folder, name)
                 if photo is not None and self.path(photo).is_file():
                     yield photo
 
-    def _has_state(self, folder: Path) -> bool:
-        hidden = (folder / f".captions{self.suffix}.{kind}" for kind in ("state", "journal"))
-        return folder in self._states or any(map(os.path.exists, hidden))
+    def _folders(self) -> Iterator[Path]:
+        return self._states.folders(f".captions{self.suffix}.journal")
 
     def _photo(self, folder: Path, name: str) -> Photo | None:
         """The photo that a sidecar is beside, or was."""
-        known = next((origin.photo for _, _, origin in self._state(folder).versions(name) if origin.photo), None)
+        known = next((origin.photo for _, _, origin in self._states.of(folder).versions(name) if origin.photo), None)
         if known is None:
             return None
         place = str(folder / os.path.basename(known))
@@ -230,7 +197,7 @@ class Sidecars(Destination):
     def photos_with(self, picture: str, near: Photo, most: int) -> Iterator[Photo]:
         folder = self.path(near).parent
         query = "SELECT name FROM captions WHERE picture = ? ORDER BY is_shown DESC LIMIT ?"
-        found = self._state(folder).execute(query, [picture, most]).fetchall()
+        found = self._states.of(folder).execute(query, [picture, most]).fetchall()
         return filter(None, (self._photo(folder, name) for (name,) in found))
 
     def captions(self, photo: Photo) -> list[Caption]:
@@ -286,13 +253,11 @@ class Sidecars(Destination):
                     _chances_path(self.path(source)).replace(_chances_path(self.path(target)))
 
     def push(self, now: bool = True) -> None:
-        for state in self._states.values():
-            with write_errors(state.path):
-                state.commit()
+        self._states.commit()
 
     def finish(self) -> None:
-        for folder in filter(self._has_state, self._folders.values()):
-            state = self._state(folder)
+        for folder in self._folders():
+            state = self._states.of(folder)
             for name in state.names():
                 photo = self._photo(folder, name)
                 if photo is None or not self.path(photo).is_file():
