@@ -12,12 +12,18 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 20
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?")
+_FOOTER = re.compile(r"(?i)[*_]*(grand |sub-?)?(totals?|sum)\b[\d :*_()]*|(```+|~~~+)\w*")
 _LONGEST_CELL = 2**31 - 1
 
 
 def column_name(name: object) -> str:
     """One spelling for "File Name", "file-name" and "file_name"."""
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
+
+
+def is_footer(cell: object) -> bool:
+    """Whether it starts a spreadsheet's row of totals, or is the fence round a table that was pasted from a chat."""
+    return isinstance(cell, str) and bool(_FOOTER.fullmatch(cell.strip()))
 
 
 def escape_formula(text: str) -> str:

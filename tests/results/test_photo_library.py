@@ -223,6 +223,16 @@ def test_captions_are_known_again_after_a_photo_manager_has_renumbered_the_photo
     assert [tags(folder / f"{name}.png{ending}")[DESCRIPTION] for name in "23"] == ["Of 1.", "Of new."]
 
 
+@pytest.mark.parametrize(("edited", "other"), ["ab", "ba"])
+def test_a_correction_whose_photo_has_exchanged_names_without_its_sidecar_is_named(caption, folder, edited, other):
+    one, two = make_photo(folder / "a.png"), make_photo(folder / "b.png")
+    caption(folder, "--xmp")
+    set_tags(folder / f"{edited}.png.xmp", f"{DESCRIPTION}=Mine.")
+    make_photo(one, word="b"), make_photo(two, word="a")
+    assert re.search(f"picture has changed.*{edited}.png", caption(folder, "--xmp")[2])
+    assert [tags(folder / f"{name}.png.xmp")[DESCRIPTION] for name in (edited, other)] == ["Mine.", f"Of {edited}."]
+
+
 def test_a_sidecar_follows_its_photo_and_refresh_takes_only_our_caption_from_a_lost_one(caption, folder):
     for name in "ab":
         make_photo(folder / f"{name}.png")

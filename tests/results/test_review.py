@@ -15,7 +15,7 @@ from reviewing import draw, review, run, say
 
 from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.data.training_data import read_training_data
-from hf_prompt_caption.results import result_file
+from hf_prompt_caption.results import result_file, sidecars
 from hf_prompt_caption.results import review as review_module
 from hf_prompt_caption.results.review import View
 
@@ -288,3 +288,14 @@ def test_a_contact_sheet_lists_every_picture_that_was_passed_over(home):
     run(home, "out.html")
     listed = re.findall(r"<li>.*?([^/\\]*), since", (home / "out.html").read_text())
     assert sorted(listed) == sorted(f"logo {number}.svg" for number in range(25))
+
+
+def test_a_rated_sidecar_is_read_only_when_it_is_shown_or_searched(home, monkeypatch):
+    run(home, "sidecars", styles=["factual", "short"])
+    (home / "album/d.txt").write_text("\r\n")
+    names, real = [], sidecars._read
+    monkeypatch.setattr(sidecars, "_read", lambda path: names.append(Path(path).name) or real(path))
+    with review(home, "sidecars") as session:
+        assert (session.names(), session.names(View.FAILED)) == (["c.jpg", "b.jpg", "a.jpg"], ["d.jpg"])
+        assert [name for name in names if name.endswith(".txt")] == ["d.txt"]
+        assert session.names(search="BEE") == ["b.jpg"]

@@ -1,3 +1,4 @@
+import html
 import os
 import sys
 from pathlib import Path
@@ -6,8 +7,11 @@ import pytest
 import tiny
 from outside import run_outside
 from result_files import everything, picture, stop_at, table
+from reviewing import review
+from servers import running, send
 
 from hf_prompt_caption.cli.main import main
+from hf_prompt_caption.web.review import review_app
 
 INDEX = "<h1>Pets</h1>\n<img src=img/a.png>\n<figure><img src=/img/b.png alt=image><figcaption>Bo</figcaption></figure>"
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><rect width="1" height="1" fill="red"/></svg>'
@@ -88,6 +92,7 @@ def test_check_and_corrections_import_no_torch(alt, site, tmp_path):
     program = """
 sys.argv[0] = "prompt-caption"
 from hf_prompt_caption.cli.main import main
+from hf_prompt_caption.web.review import review_app
 statuses = [main(["alt", "site", *flags]) for flags in (["--check"], ["--output", "alt.csv"], ["--check"])]
 print(json.dumps([statuses, sorted(sys.modules.keys() & {"torch", "transformers"})]))
 """
@@ -247,3 +252,27 @@ def test_a_missing_extra_is_named_with_its_command(alt, monkeypatch):
     monkeypatch.setitem(sys.modules, "resvg_py", None)
     status, _, err = alt("--check")
     assert status == 2 and "pip install '.[site]'" in err
+
+
+def test_captions_go_through_the_review_page_and_so_does_each_later_correction(alt, site, seen):
+    (site / "img/logo.svg").write_text(SVG)
+    (site / "logo.html").write_text("<img src=img/logo.svg>")
+    assert alt("--dry-run", "--output", "alt.csv")[0] == 0
+    for logo in ("A red <square>", "Our logo", "Acme"):
+        with review(site.resolve().parent, "alt.csv") as session, running(review_app(session, "alt.csv")) as url:
+            listed = send(url, "/pictures", {"view": "all", "search": "", "limit": 9, "held": []})[1]["pictures"]
+            texts = {one["name"]: [one["captions"][0]["text"]] for one in listed}
+            previews = {name: send(url, "/preview", {"name": name}) for name in texts}
+            assert [status for status, _, _ in previews.values()] == [200] * 4
+            assert previews["img/logo.svg"][1] == SVG.encode()
+            for name, text in {"img/logo.svg": logo, "img/b.png": "", "img/c.png": "Of c (alt)."}.items():
+                assert send(url, "/save", {"name": name, "seen": texts[name], "texts": [text], "accept": True})[1][
+                    "undo"
+                ]
+        os.utime(site / "img/logo.svg")  # As a checkout does.
+        assert (alt("--output", "alt.csv")[0], len(seen)) == (0, 4)
+        assert (site / "logo.html").read_text() == f'<img src=img/logo.svg alt="{html.escape(logo)}">'
+    assert (site / "index.html").read_text() == INDEX.replace("a.png", 'a.png alt="Of a (alt)."').replace(
+        "=image", '=""'
+    )
+    assert alt("--check")[0] == 0

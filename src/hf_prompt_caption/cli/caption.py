@@ -70,10 +70,11 @@ def run(args: argparse.Namespace) -> int:
     if shared:
         shared.dismiss()
     if job.has_destination:
-        report(f"{totals.captioned:,} captioned, {totals.done:,} already done, {totals.failed:,} failed")
+        partly = f" ({totals.partial:,} only in some styles)" if totals.partial else ""
+        report(f"{totals.captioned:,} captioned, {totals.done:,} already done, {totals.failed:,} failed{partly}")
     if not totals.failed and not inputs.unreadable:
         return DONE
-    return SOME_FAILED if totals.captioned or totals.done else UNUSABLE
+    return SOME_FAILED if totals.captioned or totals.done or totals.partial else UNUSABLE
 
 
 def _usual_batch_size(args: argparse.Namespace, device: Any) -> int:

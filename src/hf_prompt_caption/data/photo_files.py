@@ -90,7 +90,7 @@ class PhotoFinder:
         for place in self._folders(folder, self._seen):
             for entry in self._entries(place):
                 name = entry.name.lower()
-                if is_hidden(entry.name) or name.endswith(_TEXTS) or _is_folder(entry):
+                if name.endswith(_TEXTS) or is_hidden(entry.name) or _is_folder(entry):
                     continue
                 is_usual = name.endswith(USUAL_SUFFIXES) and _MASK not in name and entry.is_file(follow_symlinks=False)
                 if is_usual or self._is_photo(place / entry.name):
@@ -134,7 +134,7 @@ class PhotoFinder:
             seen.add(real)
             try:
                 with os.scandir(folder) as entries:
-                    inner = [one.name for one in entries if not is_hidden(one.name) and _is_folder(one)]
+                    inner = [one.name for one in entries if _is_folder(one) and not is_hidden(one.name)]
             except OSError:
                 self.passed_over.add(UNREADABLE, folder)
                 continue

@@ -20,7 +20,7 @@ class Pipeline(Protocol):
 class Outcome(NamedTuple):
     rows: Sequence[Row] = ()  # One for each style and sample, without the photo's name and cells.
     fingerprint: Fingerprint | None = None  # Of the picture that the model saw.
-    problem: str | None = None
+    problem: str | None = None  # If there are rows too, only some styles have failed.
 
 
 class Captioner:
@@ -79,19 +79,25 @@ class Captioner:
             return Outcome(problem=str(error)), None
         if self._pipeline is None:
             self._pipeline = self._load()
+        styles = {"style": [*photo.styles]} if photo.styles else {}
         try:
-            inputs = self._pipeline.preprocess({"image": image, **photo.options})
+            inputs = self._pipeline.preprocess({"image": image, **photo.options, **styles})
         except ValueError as error:  # A backbone's own processor may refuse a shape.
             return Outcome(problem=f"Cannot caption {photo.location}: {error}"), None
         fingerprint = Fingerprint(stamp, content, pixel_digest(image)) if stamp and content else None
         return Outcome([{THUMBNAIL: thumbnail_of(image)} if thumbnails else {}], fingerprint), inputs
 
     def _finished(self, photo: Photo, outcome: Outcome, results: Sequence[dict[str, Any]]) -> Outcome:
-        rows = []
+        rows, problems = [], {}
         for number, result in enumerate(results):
             caption, problem = " ".join(result.pop("generated_text").split()), result.pop("problem", None)
             if not caption:
-                return Outcome(problem=f"Cannot caption {photo.location}: {problem or 'the caption came out empty.'}")
+                problems[result["style"]] = problem or "the caption came out empty."
+                continue
             sample = {"sample": number % self._samples} if self._samples else {}
             rows.append({"style": result.pop("style"), **sample, "caption": caption, **result, **outcome.rows[0]})
-        return outcome._replace(rows=rows)
+        if not problems:
+            return outcome._replace(rows=rows)
+        which = f" as {', '.join(problems)}" if rows or photo.styles else ""
+        reasons = " ".join(dict.fromkeys(problems.values()))
+        return outcome._replace(rows=rows, problem=f"Cannot caption {photo.location}{which}: {reasons}")

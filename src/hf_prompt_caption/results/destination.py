@@ -109,6 +109,14 @@ class Destination(ABC):
         """The reverse of `joined`."""
         return [*captions]
 
+    def parts(self, photo: Photo, caption: Caption) -> list[Caption]:
+        """As `split`, but with all that is needed to join it again."""
+        return self.split([caption])
+
+    def gaps(self, caption: Caption, labels: Sequence[Row]) -> list[str]:
+        """The slots of these styles and samples that a joined caption was written without."""
+        return []
+
     def inputs(self, photo: Photo) -> str:
         """The digest of as much of the photo's row as matters here. A shard's rows may be numbered anew."""
         columns = {key: cell for key, cell in photo.columns.items() if photo.shard is None or key != "row"}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..notices import Findings
 from .decide import Action, Flags, Situation, Verdict, Whereabouts, decide, differs
 from .destination import Change, Destination
-from .formats.rows import ANY
+from .formats.rows import ANY, slot_of
 from .photos import Fingerprint, Photo
 from .scratch import DiskDict
 from .settings import Settings
@@ -19,6 +19,7 @@ class Review(NamedTuple):
 
     now: Situation
     verdicts: list[tuple[Caption, Verdict]]
+    gaps: Sequence[str] = ()  # The styles and samples that failed when its joined caption was written.
 
     def having(self, action: Action) -> list[Caption]:
         return [caption for caption, verdict in self.verdicts if verdict.action is action]
@@ -26,6 +27,8 @@ class Review(NamedTuple):
     @property
     def missing(self) -> list[str]:
         """The slots that need the model."""
+        if self.gaps:
+            return [ANY]
         kept = {caption.slot for caption in self.having(Action.KEEP)}
         redone = {caption.slot for caption in self.having(Action.REDO) if caption.origin.author != Author.NOBODY}
         return [slot for slot in self.now.wanted if slot in redone or not kept & {slot, ANY}]
@@ -51,10 +54,18 @@ class Keeper:
             if any(differs(one.origin.picture, picture) for one in captions):  # Unless an old digest was upgraded.
                 captions = destination.captions(photo)
         inputs = destination.inputs(photo) if photo.is_listed else None
-        wanted = destination.slots(self._settings.labels(photo))
-        now = Situation(Whereabouts.IN_THE_RUN, picture, inputs, wanted)
+        labels = self._settings.labels(photo)
+        now = Situation(Whereabouts.IN_THE_RUN, picture, inputs, destination.slots(labels))
         captions = [self._adopted(photo, caption, now) for caption in captions]
-        return Review(now, [(caption, decide(caption, now, self._flags)) for caption in captions])
+        review = Review(now, [(caption, decide(caption, now, self._flags)) for caption in captions])
+        ours = [caption for caption in self.fitting(review) if caption.origin.author != Author.PERSON]
+        return review._replace(gaps=[slot for caption in ours for slot in destination.gaps(caption, labels)])
+
+    def lacking_styles(self, photo: Photo, review: Review) -> set[str]:
+        labels = self._settings.labels(photo)
+        if review.gaps:
+            return {label["style"] for label in labels if slot_of(label) in review.gaps}
+        return {label["style"] for label in labels if self.destination.slots([label])[0] in review.missing}
 
     def _adopted(self, photo: Photo, caption: Caption, now: Situation) -> Caption:
         """A caption of unknown origin is of the picture and the row that are there when it is first seen."""
@@ -64,20 +75,32 @@ class Keeper:
             return caption
         return self.destination.amend(photo, caption, picture=picture, inputs=inputs)
 
-    def reusable(self, review: Review) -> list[Caption]:
-        """The captions here that another destination can have too, one for each style and sample."""
-        fitting = [
+    def fitting(self, review: Review) -> list[Caption]:
+        """The captions that are of this picture and row, and were made with these settings."""
+        return [
             caption
             for caption, verdict in review.verdicts
             if verdict == Verdict(Action.KEEP)
             and caption.origin.author != Author.NOBODY
             and not self._settings.differences(caption.origin.settings, ["confidence"])
         ]
-        return self.destination.split(fitting)
+
+    def reusable(self, review: Review) -> list[Caption]:
+        """The captions here that another destination can have too, one for each style and sample."""
+        return self.destination.split(self.fitting(review))
 
     def store(self, photo: Photo, review: Review, captions: Sequence[Caption]) -> None:
         """Put new captions in the slots that are missing, and remove those that are to go."""
         missing, going = review.missing, review.having(Action.REDO)
+        if review.gaps:
+            if not any(caption.slot in review.gaps for caption in captions):
+                return
+            going = self.fitting(review)
+            lines = {caption.slot: caption for caption in (*captions, *self.destination.parts(photo, going[0]))}
+            captions = [lines[slot] for slot in map(slot_of, self._settings.labels(photo)) if slot in lines]
+        elif ANY in missing and photo.styles:  # It was deleted while the model wrote only some of its lines.
+            self.destination.has_lost_captions = True
+            return
         changes = []
         for new in self.destination.joined(captions):
             if new.slot not in missing:
@@ -90,6 +113,8 @@ class Keeper:
             origin = new.origin._replace(picture=review.now.picture, inputs=self.destination.inputs(photo))
             changes.append(Change(old, new._replace(origin=origin)))
         for spare in going:  # A further row in one slot.
+            if spare.slot in missing:  # Its style has failed, so there is nothing to take its place.
+                continue
             if spare.is_untouched and captions:
                 changes.append(Change(spare, None))
             elif spare.is_edited and captions:

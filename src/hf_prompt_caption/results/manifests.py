@@ -10,7 +10,7 @@ from ..data.columns import FILE_COLUMNS, cell_texts
 from ..data.photo_files import as_on_disk
 from ..data.records import read_document, read_table, read_text, tidy_record
 from ..notices import Findings, notify
-from ..tables import column_name
+from ..tables import column_name, is_footer
 from .formats.rows import RESULT_COLUMNS
 from .photos import Photo
 
@@ -45,7 +45,7 @@ def read_manifest(path: Path, folder: Path, check: Check, confidence: bool, styl
     """The names are relative to `folder`. `styled` says that the command has chosen the styles."""
     rows = {f"Row {number} of {path}": row for number, row in enumerate(_rows(path), start=1)}
     records = {label: tidy_record(row, label) for label, row in rows.items()}
-    records = {label: record for label, record in records.items() if record}
+    records = _of_photos(records, folder)
     is_table = path.name.lower().removesuffix(".gz").endswith(_TABLES)
     is_rated = confidence or any(_switch(record.get("confidence")) for record in records.values())
     choosing = [column for column in _STYLE_COLUMNS if _chooses(path, column, records.values(), check, styled)]
@@ -77,6 +77,19 @@ def read_manifest(path: Path, folder: Path, check: Check, confidence: bool, styl
         )
     findings.tell()
     return photos
+
+
+def _of_photos(records: Mapping[str, dict[str, Any]], folder: Path) -> dict[str, dict[str, Any]]:
+    """Without empty rows, and without totals, which would spoil their columns for every photo."""
+    kept = {}
+    for label, record in records.items():
+        names = [record[column] for column in _PHOTO_COLUMNS if column in record]
+        first = next(iter(names or record.values()), "")
+        if is_footer(first) and not os.path.isfile(folder / first):
+            notify(f"{label} is passed over, since there is no photo named {first!r}")
+        elif record:
+            kept[label] = record
+    return kept
 
 
 def _usable(

@@ -119,6 +119,8 @@ class PhotoLibrary(Destination):
         if not names or name in names:
             return
         former = min(names, key=lambda one: os.path.lexists(_path_of(path.parent, one)))
+        if not name.endswith(_INSIDE) and sidecars_of(path) and self._has_stayed(path.parent, former, picture):
+            return
         state.execute("UPDATE captions SET is_shown = 0 WHERE name = ?", [name])
         for slot, text, origin in reversed(state.versions(former)):
             if origin.picture == picture:
@@ -127,6 +129,19 @@ class PhotoLibrary(Destination):
         if not name.endswith(_INSIDE) and not os.path.lexists(lost) and not sidecars_of(path):
             self.move(Photo(str(lost)), photo)
             state.commit()
+
+    def _has_stayed(self, folder: Path, name: str, picture: str | None) -> bool:
+        """Whether the sidecar under a picture's former name still has its captions, so that only photos have moved."""
+        photo = Photo(str(_path_of(folder, name)))
+        if self.obstacle(photo):
+            return False
+        tags, picture_now = self._files(photo).tags, self.picture(photo)
+        query = "SELECT picture FROM captions WHERE text = ? AND picture IN (?, ?)"
+        pictures = set[str]()
+        for field in (Field.DESCRIPTION, Field.ALT, Field.DETAILED):
+            text = text_digest({"caption": text_in(tags, field)})
+            pictures |= {one for (one,) in self._states.of(folder).execute(query, [text, picture, picture_now])}
+        return picture_now != picture and pictures == {picture}
 
     def _has_lost_photos(self, folder: Path) -> bool:
         """If it has none, no new photo need be decoded to find its captions."""
@@ -269,6 +284,11 @@ class PhotoLibrary(Destination):
             if field is not Field.KEYWORDS:
                 found.append(Caption(label | {"caption": caption.text}, caption.origin._replace(lines=None)))
         return found
+
+    def parts(self, photo: Photo, caption: Caption) -> list[Caption]:
+        if caption.slot != _KEYWORDS_SLOT:
+            return self.split([caption])
+        return [Caption(caption.row | label_of(_record(caption)), caption.origin._replace(lines=None))]
 
 
 def _path_of(folder: Path, name: str) -> Path:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ class Photo(NamedTuple):
     shard: str | None = None
     content: bytes | str | None = None  # A shard's picture, encoded or as a URL.
     problem: str | None = None  # Why it cannot be captioned, if that is already known.
+    styles: Sequence[str] = ()  # Those to write, if it has the run's others already.
 
     @property
     def is_file(self) -> bool:

@@ -13,6 +13,7 @@ from ..data.photo_files import as_on_disk
 from ..files import backup_of, replacing
 from ..hub.locks import locked
 from ..notices import notify
+from ..tables import is_footer
 from .destination import Change, Destination, write_errors
 from .formats import format_of
 from .formats.base import Entry
@@ -168,9 +169,15 @@ class ResultFile(Destination):
         nameless = 0
         try:
             for entry in self._format.read(path):
+                name = cell_text(entry.row.get("file_name"))
+                first = name or next(iter(entry.row.values()), "")
+                if is_footer(first) and not os.path.isfile(self.root / first):
+                    if self._pulled is None:
+                        notify(f"{self.label}: passed over a row, since there is no photo named {first!r}")
+                    yield "", entry
+                    continue
                 if entry.row and "file_name" not in entry.row:
                     raise ValueError(f"a row has no file_name: {entry.text or '':.80}".strip())
-                name = cell_text(entry.row.get("file_name"))
                 nameless += bool(entry.row) and not name
                 yield name and self._tidy(name), entry
         except ValueError as error:

@@ -103,10 +103,18 @@ class ReviewSession:
             words = _folded(search).split()
 
             def matches(name: str) -> bool:
-                text = _folded(" ".join([name, *(pictures[name].texts if name in pictures else [])]))
+                text = _folded(" ".join([name, *self._texts(name)]))
                 return all(word in text for word in words)
 
             return [*filter(matches, names)] if words else names
+
+    def _texts(self, name: str) -> list[str]:
+        listed = self._listing.pictures.get(name)
+        if listed is None:
+            return []
+        if listed.texts is None:
+            listed = self._listing.pictures[name] = listed._replace(texts=self._source.texts(name))
+        return listed.texts or []
 
     def picture(self, name: str) -> Picture:
         with self._reading:

@@ -8,8 +8,8 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from itertools import groupby, islice
-from operator import itemgetter
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from .formats.contact_sheet import chance_of
 from .formats.rows import THUMBNAIL, Row, caption_of, slot_of, text_digest, with_caption
 from .photos import Photo, file_stamp
 from .result_file import ResultFile, Unreadable
-from .sidecars import Sidecars, split_captions, with_captions
+from .sidecars import Sidecars, split_captions, with_captions, with_chances
 from .state import Caption
 
 _SAMPLE = 30
@@ -31,7 +31,7 @@ _UNRATED = -1.0  # As a confidence, below all others.
 class Listed(NamedTuple):
     """As much of a picture as sorting and searching need."""
 
-    texts: list[str]
+    texts: list[str] | None  # None if they have not been read.
     chances: list[float]  # The lowest first.
     is_reviewed: bool
 
@@ -60,6 +60,10 @@ class Source(ABC):
     @abstractmethod
     def peek(self, name: str) -> list[Caption]:
         """A picture's captions, as the page shows them, and about as new as the last `scan`."""
+
+    def texts(self, name: str) -> list[str]:
+        """Those that `scan` did not read."""
+        return [caption.text for caption in self.peek(name)]
 
     @abstractmethod
     def photo(self, name: str) -> Photo: ...
@@ -198,29 +202,43 @@ class SidecarSource(Source):
         finder = PhotoFinder(Findings(), own_suffixes=[self._copy.suffix])
         paths = [*finder.names_below(self.root), *map(str, finder.unread_pictures)]
         listing, start = Listing({}, []), len(os.path.join(self.root, ""))
-        for _, of_folder in groupby(sorted(map(os.path.split, paths)), key=itemgetter(0)):
-            photos = [Photo(os.path.join(*parts)) for parts in of_folder]
-            marks = self._copy.locate(photos[0])[0].reviewed()
-            for photo in photos:
-                name, row = photo.location[start:].replace(os.sep, "/"), self._copy.scan(photo)
-                if row is None:
+        by_folder: dict[str, list[str]] = {}
+        for path in paths:
+            by_folder.setdefault(path.rpartition(os.sep)[0], []).append(path)
+        for _, of_folder in sorted(by_folder.items()):
+            marks = self._copy.locate(Photo(of_folder[0]))[0].reviewed()
+            for path in sorted(of_folder):
+                name, listed = path[start:].replace(os.sep, "/"), self._listed(Photo(path), marks)
+                if listed is None:
                     listing.failed.append(name)
-                    continue
-                is_reviewed = bool(marks) and _are_marked([row], marks.get(self._copy.name(photo)))
-                chances = _chances([{"confidence": chance} for chance in row.get("confidence", [None])])
-                listing.pictures[name] = Listed([row["caption"]], chances, is_reviewed)
+                else:
+                    listing.pictures[name] = listed
         return listing
+
+    def _listed(self, photo: Photo, marks: dict[str, set[tuple[str, str]]]) -> Listed | None:
+        """A sidecar with a confidence is one that a run wrote, so the order needs its text only if it has a mark."""
+        cells = self._copy.chances(photo)
+        chances = sorted(map(_chance, cells)) or [_UNRATED]
+        own_marks = marks.get(self._copy.name(photo)) if marks else None
+        if cells and not own_marks and self._copy.has_text(photo):
+            return Listed(None, chances, False)
+        text = self._copy.text(photo)
+        return Listed([text], chances, _are_marked([{"caption": text}], own_marks)) if text else None
+
+    def texts(self, name: str) -> list[str]:
+        return [self._copy.text(self.photo(name))]
 
     def peek(self, name: str) -> list[Caption]:
         return self.shown(self._stored(self._copy, name))
 
     def _stored(self, sidecars: Sidecars, name: str) -> list[Caption]:
         photo = self.photo(name)
-        chances = sidecars.scan(photo) or {}
-        return [caption._replace(row=chances | caption.row) for caption in sidecars.captions(photo)]
+        chances = sidecars.chances(photo)
+        cells = {"confidence": chances} if chances else {}
+        return [caption._replace(row=cells | caption.row) for caption in sidecars.captions(photo)]
 
     def photo(self, name: str) -> Photo:
-        return Photo(os.path.normpath(self.root / name))
+        return Photo(os.path.normpath(os.path.join(self.root, name)))
 
     @contextmanager
     def changing(self, name: str) -> Iterator[tuple[Destination, list[Caption]]]:
@@ -233,10 +251,7 @@ class SidecarSource(Source):
     def shown(self, stored: Sequence[Caption]) -> list[Caption]:
         if not stored:
             return []
-        lines, chances = split_captions(stored[0]), stored[0].row.get("confidence") or []
-        if len(chances) != len(lines):
-            return lines
-        return [line._replace(row=line.row | {"confidence": one}) for line, one in zip(lines, chances, strict=True)]
+        return with_chances(split_captions(stored[0]), stored[0].row.get("confidence") or [])
 
     def rows_with(self, stored: Sequence[Caption], texts: Sequence[str]) -> list[Row]:
         lines = self.shown(stored)
@@ -257,6 +272,11 @@ class SidecarSource(Source):
 
 def _chances(rows: Sequence[Row]) -> list[float]:
     return sorted([_UNRATED if chance is None else chance for chance in map(chance_of, rows)])
+
+
+@lru_cache(maxsize=2**14)  # A confidence has four digits.
+def _chance(cell: str | None) -> float:
+    return _chances([{"confidence": cell}])[0]
 
 
 def _is_there(photo: Photo) -> bool:

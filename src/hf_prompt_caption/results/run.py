@@ -24,7 +24,7 @@ from .photos import Photo, absolute, relative
 from .result_file import ResultFile, Unreadable
 from .scratch import DiskDict
 from .settings import Settings
-from .sharing import kept_captions, mirror, reused
+from .sharing import carry_corrections, kept_captions, mirror, reused
 from .sidecars import Sidecars
 from .state import Author, Caption, Origin
 
@@ -42,6 +42,7 @@ class Totals:
     captioned: int = 0
     done: int = 0
     failed: int = 0
+    partial: int = 0  # Those of the failed that got some of their styles.
 
 
 def caption_all(inputs: Inputs, settings: Settings, captioner: BatchCaptioner) -> Totals:
@@ -181,12 +182,34 @@ class _Run:
             if problem or photo.place in self._failed:
                 self._fail_once(photo.place, problem)
                 continue
-            reviews = [keeper.review(photo) for keeper in self._keepers]
+            try:
+                reviews = self._reviews(photo)
+            except MetadataError as error:
+                self._fail_once(photo.place, str(error))
+                continue
             if not reviews or any(review.missing for review in reviews):
-                yield photo
+                yield self._narrowed(photo, reviews)
             elif self._is_first_pass:
                 self._totals.done += 1
                 self._store(photo, reviews, [])
+
+    def _reviews(self, photo: Photo) -> list[Review]:
+        """Once what a person has corrected in one destination is in the others."""
+        reviews = [keeper.review(photo) for keeper in self._keepers]
+        if len(reviews) > 1 and carry_corrections(photo, self._keepers, reviews, self._findings):
+            return [keeper.review(photo) for keeper in self._keepers]
+        return reviews
+
+    def _narrowed(self, photo: Photo, reviews: Sequence[Review]) -> Photo:
+        """So that the model is asked only for the styles that some destination lacks."""
+        styles = dict.fromkeys(label["style"] for label in self._settings.labels(photo))
+        lacking = set[str]()
+        for keeper, review in zip(self._keepers, reviews, strict=True):
+            lacking |= keeper.lacking_styles(photo, review)
+        # A draft is refused unless one of the styles is a voice.
+        if len(lacking) == len(styles) or self._settings.has_draft or "draft" in photo.options:
+            return photo
+        return photo._replace(styles=[style for style in styles if style in lacking])
 
     def _obstacle(self, photo: Photo) -> str | None:
         return next(filter(None, (destination.obstacle(photo) for destination in self._destinations)), None)
@@ -213,7 +236,7 @@ class _Run:
                 bar.update(len(batch))
 
     def _accept(self, photo: Photo, outcome: Outcome) -> None:
-        problem = outcome.problem or self._obstacle(photo)
+        problem = self._obstacle(photo) if outcome.rows else outcome.problem
         if problem:
             self._fail_once(photo.place, problem)
             return
@@ -231,6 +254,10 @@ class _Run:
             self._store(photo, reviews, [Caption({**row, **photo.columns}, origin) for row in outcome.rows])
         except MetadataError as error:
             self._fail_once(photo.place, str(error))
+            return
+        if outcome.problem:
+            self._fail_once(photo.place, outcome.problem)
+            self._totals.partial += 1
         else:
             self._totals.captioned += 1
 

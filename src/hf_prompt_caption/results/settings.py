@@ -49,6 +49,7 @@ class Settings:
         self._has_told = False
         self.text = json.dumps(self._values, sort_keys=True)
         self.samples: int | None = options.get("samples")
+        self.has_draft = bool(options.get("draft"))
         self.confidence: bool = options.get("confidence", False)
 
     def labels(self, photo: Photo) -> list[Row]:

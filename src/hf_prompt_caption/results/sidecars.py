@@ -13,18 +13,23 @@ from ..files import replace_file
 from ..tables import BOM
 from .destination import Change, Destination, write_errors
 from .folder_states import FolderStates
-from .formats.rows import ANY, Row, digest, label_of, own_cells, text_digest
+from .formats.rows import ANY, Row, digest, label_of, own_cells, slot_of, text_digest
 from .migrations import ReleasedFiles
 from .photos import Photo, absolute
 from .scratch import DiskDict
 from .settings import Settings
-from .state import Caption, State
+from .state import Author, Caption, Origin, State
 
 _MOST_BYTES = 2**16
+_USUAL_BYTES = 2**12
+_MOST_BLANK_BYTES = 16
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)  # A pipe must not make it wait.
+_MOST_FORMER_NAMES = 30
 _OTHER_PROGRAMS = tuple(
     ".3fr .aae .arw .cr2 .cr3 .crw .dng .dop .erf .iiq .json .jxl .mov .mp4 .nef .nrw .npy .npz .orf .pdf .pef .pp3 "
     ".raf .raw .rw2 .rwl .srw .svg .wav .x3f .xml .xmp .yaml .yml".split()
 )
+_IN_DOUBT = "in doubt"  # As a caption's picture: it is named as a changed one is, and follows none.
 _CHANCES_SUFFIX = ".confidence"
 _CHANCES = re.compile(r"[\s\d.,]*")
 _BINARY = re.compile("[\0-\x08\x0e-\x19\x1b-\x1f]")
@@ -70,6 +75,13 @@ def with_captions(caption: Caption, texts: Sequence[str]) -> str:
         between, _, rest = rest.partition(old)
         done += between + new
     return done + rest
+
+
+def with_chances(lines: list[Caption], chances: Sequence[str | None]) -> list[Caption]:
+    """Each line with its confidence, if there are as many of both."""
+    if len(chances) != len(lines):
+        return lines
+    return [line._replace(row=line.row | {"confidence": one}) for line, one in zip(lines, chances, strict=True)]
 
 
 def _texts(caption: Caption) -> list[str]:
@@ -207,22 +219,80 @@ class Sidecars(Destination):
         state, name = self.locate(photo)
         if self.round:
             state.keep_corrections(self.round, self._began, name)
-        caption = state.identify(name, {"caption": text.strip()}, self.round)
+        row = {"caption": text.strip()}
+        brought = self._brought_along(photo, text_digest(row))
+        if brought is not None:
+            state.record(name, Caption(row, brought._replace(photo=Path(photo.place).name)))
+        caption = state.identify(name, row, self.round)
         if caption.origin.photo is None:
             caption = self.amend(photo, caption, photo=Path(photo.place).name)
         _mark_shown(state, name, caption)
         return [caption]
 
-    def scan(self, photo: Photo) -> Row | None:
-        """A photo's sidecar, with any confidence of each line. This is faster than `captions`, and changes nothing."""
-        path = os.path.splitext(photo.location)[0] + self.suffix  # Making a Path takes longer than reading the file.
-        text = _read(path).strip()
-        if not text or not self._is_caption(photo, text):
+    def _brought_along(self, photo: Photo, text: str) -> Origin | None:
+        """The origin of a text that is new under this name, if its sidecar may have been renamed with the photo.
+
+        It would otherwise pass for an edit of the name's last caption, and follow that one's picture away.
+        """
+        state, name = self.locate(photo)
+        own = state.versions(name)
+        if any(known == text for _, known, _ in own) or not state.value("SELECT 1 FROM contents"):
             return None
-        chances = _read(path + _CHANCES_SUFFIX)
-        if not chances or not _CHANCES.fullmatch(chances):
-            return {"caption": text}
-        return {"caption": text, "confidence": [line.strip() or None for line in chances.splitlines()]}
+        last_picture = own[0][2].picture if own else None
+        picture = self.picture(photo, decode=last_picture is not None)
+        if picture is None:
+            return None
+        query = (
+            "SELECT name FROM captions WHERE picture = ? AND name != ? ORDER BY text = ? DESC, is_shown DESC LIMIT ?"
+        )
+        former = [*dict.fromkeys(one for (one,) in state.execute(query, [picture, name, text, _MOST_FORMER_NAMES]))]
+        origins = [(known, one) for old in former for _, known, one in state.versions(old) if one.picture == picture]
+        for known, origin in origins:
+            if known == text:
+                return origin
+        if not former or picture == last_picture:
+            return None
+        # A person has edited it too, so only the sidecar under the photo's former name can tell.
+        answers = {self._has_gone_along(self.path(photo).parent, old, picture) for old in former}
+        if False in answers or (None in answers and not own):
+            return None
+        origin = origins[0][1]._replace(author=Author.PERSON, round=self.round, is_reviewed=False, corrected_at=None)
+        return origin._replace(picture=_IN_DOUBT if None in answers else picture, named_for=None)
+
+    def _has_gone_along(self, folder: Path, name: str, picture: str) -> bool | None:
+        """Whether the sidecar that had this name has left with the picture. None if that cannot be told."""
+        text = _read(folder / name)
+        if not text.strip():
+            return True
+        photo = self._photo(folder, name)
+        picture_now = None if photo is None else self.picture(photo)
+        if picture_now in (None, picture):
+            return False
+        query = "SELECT picture FROM captions WHERE text = ? AND (name = ? OR picture = ?) AND picture != ?"
+        found = self._states.of(folder).execute(query, [text_digest({"caption": text}), name, picture_now, _IN_DOUBT])
+        pictures = {one for (one,) in found}
+        return pictures == {picture_now} if pictures else None
+
+    def text(self, photo: Photo) -> str:
+        """A photo's sidecar, if that is a caption. This is faster than `captions`, and changes nothing."""
+        text = _read(self._beside(photo)).strip()
+        return text if text and self._is_caption(photo, text) else ""
+
+    def chances(self, photo: Photo) -> list[str | None]:
+        """Any confidence of each line of its sidecar."""
+        text = _read(self._beside(photo) + _CHANCES_SUFFIX)
+        return [line.strip() or None for line in text.splitlines()] if _CHANCES.fullmatch(text) else []
+
+    def has_text(self, photo: Photo) -> bool:
+        """By its sidecar's size alone, so it is false of a very short caption."""
+        try:
+            return os.stat(self._beside(photo)).st_size > _MOST_BLANK_BYTES
+        except OSError:
+            return False
+
+    def _beside(self, photo: Photo) -> str:
+        """As `path`, for a photo with an extension. Making a Path takes longer than reading the file."""
+        return photo.location.rpartition(".")[0] + self.suffix
 
     def commit(self, photo: Photo, changes: Sequence[Change]) -> None:
         path = self.path(photo)
@@ -271,6 +341,14 @@ class Sidecars(Destination):
     def inputs(self, photo: Photo) -> str:
         return digest(photo.options)
 
+    def parts(self, photo: Photo, caption: Caption) -> list[Caption]:
+        return with_chances(self.split([caption]), self.chances(photo))
+
+    def gaps(self, caption: Caption, labels: Sequence[Row]) -> list[str]:
+        written = {*map(slot_of, caption.origin.lines or ())}
+        wanted = [*map(slot_of, labels)]
+        return [slot for slot in wanted if slot not in written] if written and written < {*wanted} else []
+
     def joined(self, captions: Sequence[Caption]) -> list[Caption]:
         captions = [one for one in captions if one.text.strip()]
         if not captions:
@@ -294,10 +372,19 @@ class Sidecars(Destination):
 
 
 def _read(path: Path | str) -> str:
-    if not os.path.isfile(path):
+    """Empty if it is no file. A review reads every sidecar, and `open` would make twice as many calls to the system."""
+    try:
+        descriptor = os.open(path, _READING)
+        try:
+            content = os.read(descriptor, _USUAL_BYTES)
+            if len(content) == _USUAL_BYTES:
+                content += os.read(descriptor, 4 * _MOST_BYTES)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        if os.path.isfile(path):
+            raise
         return ""
-    with open(path, "rb", buffering=0) as file:
-        content = file.read(min(os.fstat(file.fileno()).st_size, 4 * _MOST_BYTES + 1))
     return content.decode(errors="surrogateescape").removeprefix(BOM)
 
 

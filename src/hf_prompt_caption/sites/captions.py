@@ -14,6 +14,8 @@ from ..results.result_file import ResultFile
 from ..results.state import Author
 from .site import Gap
 
+_NO_TEXT = text_digest({})  # In a page it may be anyone's, so `alt=""` is always kept.
+
 
 class AltText(NamedTuple):
     text: str  # Empty if a person has marked the picture as decoration.
@@ -40,15 +42,15 @@ def _reading(path: Path, root: Path) -> Iterator[ResultFile]:
 
 
 def read_corrected(path: Path, root: Path) -> dict[str, list[Path]]:
-    """The digest of each of the model's texts that a person has replaced in the file, with its pictures."""
+    """The digest of each text that a person has replaced in the file, with its pictures. It may be their own."""
     corrected: dict[str, list[Path]] = {}
     if not path.exists():
         return corrected
     with _reading(path, root) as file:
         for photo in file.photos():
             edits = {caption.slot: text_digest(caption.row) for caption in file.captions(photo) if caption.is_edited}
-            for slot, text, origin in file.state.versions(file.name(photo)):
-                if origin.author == Author.MODEL and edits.get(slot, text) != text:
+            for slot, text, _ in file.state.versions(file.name(photo)):
+                if text not in (edits.get(slot, text), _NO_TEXT):
                     corrected.setdefault(text, []).append(Path(photo.place))
     return corrected
 

@@ -27,7 +27,7 @@ _OUTSIDE = "what is outside the site"
 
 
 class Gap(NamedTuple):
-    """A picture on a page that lacks alt text, or has the model's where a person has since corrected that."""
+    """A picture on a page that lacks alt text, or has one that a person has since corrected in the result file."""
 
     image: PageImage
     picture: Path
