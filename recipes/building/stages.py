@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 import torch
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
+from hf_prompt_caption.data.training_data import LEAST_SENTENCES
 from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.training.resuming import last_whole_checkpoint
 from recipes.building.editor import add_tasks, keep_editor
@@ -35,7 +37,7 @@ class Stage:
 
 
 def read_stages(recipe: dict[str, Any], names: Sequence[str], sources: Sources, trial: int | None) -> Iterator[Stage]:
-    """With `trial`, each style has only so many rows: its shortest."""
+    """With `trial`, each style has only so many rows, its shortest, or as few sentences as the trainer accepts."""
     for name in names:
         stage = recipe["stages"][name]
         rows = [row for source, *arguments in stage["rows"] for row in getattr(sources, source)(*arguments)]
@@ -43,7 +45,9 @@ def read_stages(recipe: dict[str, Any], names: Sequence[str], sources: Sources, 
             by_style = defaultdict(list)
             for row in sorted(rows, key=lambda row: max(map(len, row["captions"]))):
                 by_style[row.get("style")].append(row)
-            rows = [row for own in by_style.values() for row in own[:trial]]
+            has_photos = any(row.get("image") for row in rows)
+            most = trial if has_photos else max(trial, math.ceil(LEAST_SENTENCES / len(by_style)))
+            rows = [row for own in by_style.values() for row in own[:most]]
         yield Stage(name, stage, _ALWAYS | recipe["trainer"][stage["trains"]] | stage["trainer"], rows)
 
 

@@ -164,7 +164,7 @@ def test_a_version_1_config_with_version_2_styles_opens_whole(checkpoint, captio
             "never_of_people": style.never_of_people,
         }
         store_as_released(checkpoint / "styles" / name / "style.json", 2, decoding=decoding)
-        captioner.model.style_bank.update(name, checks=())  # As in that release.
+        captioner.model.style_bank.update(name, checks=(), calibration={})  # As in that release.
     old = pipeline("image-to-text", model=checkpoint)
     assert old(photos, style=styles) == captioner(photos, style=styles)
     assert [old.model.style_bank[name] for name in styles] == [captioner.model.style_bank[name] for name in styles]

@@ -63,7 +63,7 @@ def build(data, backbone_folder, siglip_folder, tmp_path, monkeypatch):
     for stage in recipe["stages"].values():
         stage.get("reward", {}).get("search", {}).update(num_beams=2, max_new_tokens=4)
     recipe["stages"]["editor"]["trainer"]["max_steps"] = 2
-    recipe["stages"]["paragraphs"]["trainer"] |= {"save_steps": 1, "per_device_train_batch_size": 4}
+    recipe["stages"]["reading"]["trainer"] |= {"save_steps": 1, "per_device_train_batch_size": 2}
     (tmp_path / "stages.json").write_text(json.dumps(recipe))
 
     def command(work, output, *flags):
@@ -99,16 +99,16 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
         def on_save(self, *args, **kwargs):
             raise KeyboardInterrupt
 
-    alone = ("--start", tmp_path / "built", "--stages", "paragraphs")
+    alone = ("--start", tmp_path / "built", "--stages", "reading")
     unbroken = build("unbroken", "unbroken-model", *alone).style_bank
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(
             stages, "PromptCaptionTrainer", lambda *given: PromptCaptionTrainer(*given, callbacks=[Interrupt])
         )
         build("broken", "resumed", *alone)
-    assert len(list(tmp_path.glob("broken/paragraphs-*.unfinished/checkpoint-1"))) == 1
+    assert len(list(tmp_path.glob("broken/reading-*.unfinished/checkpoint-1"))) == 1
     torch.testing.assert_close(build("broken", "resumed", *alone).style_bank.state_dict(), unbroken.state_dict())
-    assert not torch.equal(unbroken.lora("negative").up[0], bank.lora("negative").up[0])
+    assert not torch.equal(unbroken.lora("alt").up[0], bank.lora("alt").up[0])
     assert torch.equal(unbroken.editor.up[0], bank.editor.up[0])
     capsys.readouterr()
     build("broken", "resumed", *alone)

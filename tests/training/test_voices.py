@@ -92,4 +92,5 @@ def test_photos_end_the_drafting_and_a_shipped_style_keeps_its_decoding(make_tra
     trainer.train()
     style = trainer.model.style_bank["mine"]
     assert (style.rewords, style.steering.voice_words.words["arr"][1:]) == (None, [1, 0])
-    assert replace(trainer.model.style_bank["negative"], training=()) == model.style_bank["negative"]
+    uncalibrated = replace(model.style_bank["negative"], calibration={})  # That was fitted to the former weights.
+    assert replace(trainer.model.style_bank["negative"], training=()) == uncalibrated
