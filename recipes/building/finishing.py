@@ -5,6 +5,7 @@ from typing import Any
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.modeling.backbones.base import Backbone
+from hf_prompt_caption.modeling.cues import Cues, check_cues
 from hf_prompt_caption.modeling.style import Style
 from recipes.photos import DATA, RESULTS, read_cues, read_json
 
@@ -79,9 +80,9 @@ def measured(name: str) -> dict[str, Any]:
     return dict(read_json(path)) if path.exists() else {}
 
 
-def give_cues(model: PromptCaptionModel) -> None:
+def give_cues(model: PromptCaptionModel, by_voice: Mapping[str, Cues]) -> None:
     brief_remarks = read_cues("brief_remarks")
-    for voice, cues in read_cues().items():
-        if list(model.style_bank[voice].cues.items()) != list(cues.items()):
+    for voice, cues in by_voice.items():
+        if list(model.style_bank[voice].cues) != list(cues):  # Embedding them takes minutes.
             model.set_cues(voice, cues)
-        model.style_bank.update(voice, brief_remarks=brief_remarks[voice])
+        model.style_bank.update(voice, cues=check_cues(cues), brief_remarks=brief_remarks[voice])

@@ -32,7 +32,9 @@ def sha256(path: Path) -> str:
 
 def _sources(data: Path) -> dict[str, tuple[str, str]]:
     """Each file's source and terms. A picture's are in the `metadata.jsonl` beside it."""
-    own = [path for path in sorted(DATA.iterdir()) if path.suffix in (".jsonl", ".tsv", ".txt") and path != MANIFEST]
+    own = [
+        path for path in sorted(DATA.iterdir()) if path.suffix in (".gz", ".jsonl", ".tsv", ".txt") and path != MANIFEST
+    ]
     sources = {OWN + path.name: _OWN_SOURCE for path in own}
     sources |= dict.fromkeys(("coco/train/metadata.jsonl", "text/coco.jsonl.gz"), _COCO_CAPTIONS)
     pictures = {f"coco/train/{row['file_name']}" for row in read_photos(data / "coco" / "train")}

@@ -9,6 +9,7 @@ from recipes.building.editor import editor_rows
 from recipes.building.namer import namer_rows
 from recipes.building.rows import Sources
 from recipes.building.screens import screen_rows
+from recipes.building.voices import judging_rows, voice_rows
 from recipes.photos import DATA, Rows, read_jsonl, read_photos
 
 _TILES = 4
@@ -95,6 +96,12 @@ class AllSources(Sources):
 
     def edits(self) -> Rows:
         return editor_rows()
+
+    def voices(self, replayed: int) -> Rows:
+        return voice_rows(replayed)
+
+    def judging(self, replayed: dict[str, int]) -> Rows:
+        return judging_rows(replayed)
 
 
 def _row(picture: dict[str, Any], style: str) -> dict[str, Any]:

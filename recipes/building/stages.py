@@ -22,7 +22,8 @@ from recipes.building.finishing import STYLES, give_cues
 from recipes.building.namer import add_namer, keep_namer
 from recipes.building.rewards import RewardTrainer, long_enough_cider
 from recipes.building.rows import Sources
-from recipes.photos import Rows
+from recipes.building.voices import VOICES, keep_voices, share_editor
+from recipes.photos import Rows, read_cues
 
 _ALWAYS = {"num_train_epochs": 1, "validation_share": 0, "sample_photos": []}
 _ALWAYS["use_cpu"] = not torch.accelerator.is_available()  # Or transformers refuses bfloat16 there.
@@ -84,9 +85,12 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
     for name, words in recipe.get("instructions", {}).items():
         _add_style_from_words(model, name, words)
     if any(row.get("cue") for row in stage.rows):
-        give_cues(model)
+        give_cues(model, read_cues())
     if recipe["trains"] == "editor":
         add_tasks(model)
+    if recipe["trains"] == "voices":
+        add_tasks(model)
+        share_editor(model, stage.rows)
     if recipe["trains"] == "namer":
         add_namer(model)
     for name in recipe.get("reads", ()):
@@ -106,6 +110,11 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
 
     if recipe["trains"] == "editor":
         keep_editor(model, [name for name in model.styles if name not in known])
+    elif recipe["trains"] == "voices":
+        keep_editor(model, [name for name in model.styles if name not in known])
+        keep_voices(model)
+        for name in VOICES:
+            _describe_data(model, name, recipe["data"])
     elif recipe["trains"] == "namer":
         keep_namer(model)
     else:

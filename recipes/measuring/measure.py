@@ -20,15 +20,13 @@ from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
 from hf_prompt_caption.evaluation.chair import Chair
 from hf_prompt_caption.text.names import is_said
 from recipes.captioning import BATCH, CachingPipeline
-from recipes.measuring.voices import variety
-from recipes.photos import DATA, RESULTS, Rows, read_cues, read_json, read_jsonl, read_photos, write_jsonl
+from recipes.photos import DATA, RESULTS, Rows, read_json, read_jsonl, read_photos, write_jsonl
 
 PHOTOS = 150
 READ_PHOTOS = 100
 LENGTH_PHOTOS = 50
 FEW_PHOTOS = 16
 NAMED_PHOTOS = 40
-VOICES = ("positive", "negative", "romantic", "humorous")
 PEERS = ("blip2", "blip_large", "viecap", "magic")
 INSTRUCTIONS = read_json(DATA / "instructions.json")
 
@@ -42,16 +40,15 @@ class Run(NamedTuple):
 class Measurer:
     def __init__(self, data: Path, checkpoint: Path | str, dtype: str) -> None:
         self._data, self._checkpoint, self._dtype = data, checkpoint, dtype
-        self.coco, mixed = read_photos(data / "coco" / "test"), read_photos(data / "mixed" / "test")
-        sets = dict.fromkeys(("long", *VOICES), self.coco[:READ_PHOTOS])
+        self.coco = read_photos(data / "coco" / "test")
+        sets = {"long": self.coco[:READ_PHOTOS]}
         sets |= dict.fromkeys(("short", "medium"), self.coco[:LENGTH_PHOTOS])
         sets["factual"] = self.coco
         in_words = {name: photos[:FEW_PHOTOS] for name, photos in sets.items()}
-        sets["negative-mixed"] = [picture for picture in mixed if picture["kind"] == "photo"]
-        self.runs = {name: Run(name.split("-")[0], photos.copy) for name, photos in sets.items()}
+        self.runs = {name: Run(name, photos.copy) for name, photos in sets.items()}
         self.runs["entities"] = Run("factual", self._with_omitted_object)
         for name, photos in in_words.items():
-            self.runs[f"{name}-in-words"] = Run(name.split("-")[0], photos.copy, in_words=True)
+            self.runs[f"{name}-in-words"] = Run(name, photos.copy, in_words=True)
 
     @cached_property
     def _captioner(self) -> CachingPipeline:
@@ -80,35 +77,21 @@ class Measurer:
             inputs = [{"image": one["image"], "entities": [] if run.in_words else one.get("entities")} for one in batch]
             for photo, (result,) in zip(batch, self._captioner(inputs, style=style), strict=True):
                 row = {key: photo[key] for key in ("file_name", "entities") if key in photo}
-                if "cues" in result:
-                    row["cues"] = result["cues"]
                 row |= {"style": run.style, "caption": result["generated_text"]}
                 rows.append(row | {"cut_off": result["candidate"].cut_off})
             write_jsonl(path, rows)
         return rows
 
     def _score(self, photos: Rows, rows: Rows, style: str) -> dict[str, Any]:
-        figures = evaluate_captions(photos, predictions=rows, style=style, clip_score=False)[style]
-        # No list of words can tell whether an opinion is apt.
-        return figures | ({"style_rate": None, "style_test": None} if style in VOICES else {})
-
-    def _text(self, name: str) -> list[str]:
-        return [row["caption"] for row in read_jsonl(self._data / "text" / name)]
+        return dict(evaluate_captions(photos, predictions=rows, style=style, clip_score=False)[style])
 
     def figures(self, name: str) -> dict[str, Any]:
         run, rows = self.runs[name], self.captions(name)
-        photos, texts = run.photos(), [row["caption"] for row in rows]
+        photos = run.photos()
         figures = self._score(photos, rows, run.style)
         if run.in_words:
             ours = self.captions(name.removesuffix("-in-words"))
             figures["ours"] = self._score(photos, ours[: len(photos)], run.style)
-        elif run.style in VOICES:
-            figures |= variety(texts, self._text("coco.jsonl.gz"), ())
-            cues = read_cues()[run.style]
-            remarks = [cues[row["cues"][0]] if row["cues"] else None for row in rows]
-            figures["cued"] = 100 * fmean(remark is not None for remark in remarks)
-            verbatim = [bool(remark) and remark in text for remark, text in zip(remarks, texts, strict=True)]
-            figures["verbatim"] = 100 * fmean(verbatim)
         elif name == "entities":
             figures["named"] = 100 * fmean(is_said(row["entities"][0], row["caption"]) for row in rows)
         return figures
@@ -134,7 +117,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default=bundled(), help="a checkpoint that is to be shipped")
     parser.add_argument("--dtype", default="bfloat16", help="float32 on a processor without it")
-    parser.add_argument("--only", action="append", metavar="RUN", help="such as negative, long-in-words or peers")
+    parser.add_argument("--only", action="append", metavar="RUN", help="such as short, long-in-words or peers")
     args = parser.parse_args()
 
     measurer = Measurer(args.data, args.model, args.dtype)

@@ -13,7 +13,7 @@ from recipes.photos import RESULTS, read_jsonl
 FAULTS = ("wrong", "broken", "off", "unkind")
 
 
-def verdicts(name: str = "readings") -> dict[str, dict[str, Counter[str]]]:
+def verdicts(name: str) -> dict[str, dict[str, Counter[str]]]:
     """By run, as `results/captions` names it, and then by system: `current`, or one that was shuffled in."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for row in read_jsonl(RESULTS / f"{name}.jsonl"):

@@ -1,34 +1,38 @@
-"""How much a voice repeats itself, beside plain captions."""
+"""How far a voice's captions copy their stored remarks, and how far they repeat each other."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from difflib import SequenceMatcher
+from statistics import fmean
 
 from hf_prompt_caption.text.sentences import split_words
+from recipes.photos import Rows
 
-_RARE = 0.01  # A phrase in a smaller share of plain captions than this is rare.
-_MARKED = 8  # A word this many times as common in a voice as in plain captions belongs to the voice.
-
-
-def _shares(texts: Sequence[str], order: int) -> dict[str, float]:
-    counts: Counter[str] = Counter()
-    for words in map(split_words, texts):
-        counts.update({" ".join(words[i : i + order]) for i in range(len(words) - order + 1)})
-    return {phrase: count / len(texts) for phrase, count in counts.items()}
+LONG_RUN = 5
 
 
-def variety(captions: Sequence[str], plain: Sequence[str], listed: Collection[str]) -> dict[str, tuple[str, float]]:
-    """The commonest style word and the commonest rare phrase of three words, each with its share of the captions."""
-    usual = _shares(plain, 1) | _shares(plain, 3)
-    words = {
-        word: share
-        for word, share in _shares(captions, 1).items()
-        if (word in listed if listed else share >= _MARKED * usual.get(word, 0))
-    }
-    phrases = {phrase: share for phrase, share in _shares(captions, 3).items() if usual.get(phrase, 0) < _RARE}
-    commonest = {"commonest_word": words, "commonest_phrase": phrases}
+def _longest_run(remark: str, caption: str) -> int:
+    return SequenceMatcher(None, split_words(remark), split_words(caption), autojunk=False).find_longest_match().size
+
+
+def copying(rows: Rows) -> dict[str, float]:
+    """The percentages of captions that were given a remark, that copy all of it, and that copy a long run of it."""
+    runs = [(_longest_run(row["remark"], row["caption"]), len(split_words(row["remark"]))) for row in rows]
     return {
-        key: max(
-            ((text, 100 * share) for text, share in sorted(shares.items())), key=lambda item: item[1], default=("", 0)
-        )
-        for key, shares in commonest.items()
+        "cued": 100 * fmean(words > 0 for _, words in runs),
+        "verbatim": 100 * fmean(0 < words == run for run, words in runs),
+        "long_run": 100 * fmean(run >= LONG_RUN for run, _ in runs),
+    }
+
+
+def different_remarks(rows: Rows) -> dict[str, float]:
+    """For each series, the percentage of different remarks among a voice's, as the mean over the voices.
+
+    Two wordings of one stored remark count as the same. A caption with no cue counts by its text.
+    """
+    remarks: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        remarks[row["series"]][row["style"]].append(row["remark"] or row["caption"])
+    return {
+        series: 100 * fmean(len(set(own)) / len(own) for own in by_voice.values())
+        for series, by_voice in remarks.items()
     }

@@ -11,8 +11,7 @@ from recipes.photos import read_jsonl
 
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "results.md"
-STYLES = ("factual", "short", "medium", "long", "positive", "negative", "romantic", "humorous")
-TWO_MODELS = ("factual", "short", "medium", "long")
+STYLES = ("factual", "short", "medium", "long")
 PLAIN_RUNS = {
     "factual": ("`factual`", "COCO"),
     "factual-outside": ("`factual`", "Photos outside COCO"),
@@ -31,12 +30,12 @@ CHECKPOINTS = {
     "fast": "`fast`",
     "text-only": "`text-only`",
 }
-VOICES = ("positive", "negative", "romantic", "humorous")
+VOICE_RUNS = {"peoples-drafts": "The four voices, with people's captions as `draft`", "described": "Five descriptions"}
+SERIES = {"tennis": "ten photos of tennis", "kermit": "ten of one toy", "dreambooth-dog6": "five of one dog"}
 OWN_VOICES = {
     "pirate": "Pirate",
-    "shop": "Shop copy, on photos without people",
-    "archival": "Archival",
-    "noir": "Noir",
+    "chess": "Chess commentator",
+    "gothic": "Gothic",
 }
 PEERS = {
     "blip2": "BLIP-2 OPT-2.7B, fine-tuned on COCO",
@@ -116,7 +115,7 @@ def plain_table() -> str:
     for run, (title, pictures) in PLAIN_RUNS.items():
         systems = verdicts("plain-readings")[run]
         own = systems["current"]
-        alone = good_share(systems["earlier"]) if run.split("-")[0] in TWO_MODELS and "earlier" in systems else None
+        alone = good_share(systems["earlier"]) if run.split("-")[0] in STYLES and "earlier" in systems else None
         faults = [own[fault] for fault in ("vague", *FAULTS)]
         rows.append([title, pictures, own.total(), good_share(own), *faults, alone])
     return table(
@@ -132,11 +131,25 @@ def checkpoints_table() -> str:
 
 def voices_table() -> str:
     rows = []
-    for run, systems in verdicts().items():
-        style, _, pictures = run.partition("-")
+    for run, systems in verdicts("voice-readings").items():
         own = systems["current"]
-        rows.append([f"`{style}`", pictures or "COCO", own.total(), good_share(own), *(own[fault] for fault in FAULTS)])
-    return table(["Style", "On", "Read", "Good %", *map(str.capitalize, FAULTS)], rows)
+        title = VOICE_RUNS.get(run, f"`{run}`")
+        rows.append([title, own.total(), good_share(own), *(own[fault] for fault in ("vague", *FAULTS))])
+    return table(["Style", "Read", "Good %", "Vague", *map(str.capitalize, FAULTS)], rows)
+
+
+def voice_figures() -> dict[str, Any]:
+    measured = read("voices")
+    headings = ["Voice", "Has a cue %", "Has its remark word for word %", "Has five words of it in a row %"]
+    series = [f"{share:.0f}% for {SERIES[name]}" for name, share in measured["different_remarks"].items()]
+    mixes = [f"{share:.0f}% of `{mix}` is in range" for mix, share in measured["in_range"].items()]
+    return {
+        "voices": voices_table(),
+        "copying": table(headings, ([f"`{voice}`", *own.values()] for voice, own in measured["copying"].items())),
+        "different_remarks": ", ".join(series),
+        "mix_figures": " and ".join(mixes),
+        **{f"{task}_{key}": count for task, own in measured["answers"].items() for key, count in own.items()},
+    }
 
 
 def confidence_table() -> str:
@@ -165,17 +178,9 @@ def own_reading(run: str) -> list[Any]:
 
 
 def own_voices_table() -> str:
-    costs = {
-        name: [own["seconds"] / 60, own["gigabytes"]] for name, own in read("own-voices").items() if "seconds" in own
-    }
+    costs = {name: [own["seconds"] / 60, own["gigabytes"]] for name, own in read("own-voices").items()}
     rows = ([title, *costs[name], *own_reading(name)] for name, title in OWN_VOICES.items())
     return table(["Voice", "Minutes", "GB", "Good %", *map(str.capitalize, FAULTS)], rows)
-
-
-def mixes_table() -> str:
-    runs = ("negative", "negative+short", "positive", "positive+long")
-    rows = ([f"`{run}`", read("own-voices")[run].get("in_range"), *own_reading(run)] for run in runs)
-    return table(["Style", "In range %", "Good %", *map(str.capitalize, FAULTS)], rows)
 
 
 def folders_table() -> str:
@@ -234,21 +239,15 @@ def page() -> str:
     ]
     systems.sort(key=lambda system: -system[1]["cider"])
     plain, named = read("plain"), read("entities")
-    in_use = [(f"`{style}`", plain[style]) for style in (*TWO_MODELS, "text", "alt", "detailed", "tags")]
-    variety = [
-        [f"`{style}`", own["cued"], own["verbatim"], '"{}", {:.0f}%'.format(*own["commonest_phrase"])]
-        for style, own in ours.items()
-        if style in VOICES
-    ]
+    in_use = [(f"`{style}`", plain[style]) for style in (*STYLES, "text", "alt", "detailed", "tags")]
     return Template((ROOT / "recipes" / "data" / "results_template.md").read_text(encoding="utf-8")).substitute(
         styles=figures_table("Style", ((f"`{style}`", own) for style, own in ours.items()), list(HEADINGS)),
         peers=figures_table("System", systems, ("photos", "cider", "bleu_4", "rouge_l", "chair_s")),
         concap=figures_table("Style", ((f"`{style}`", own) for style, own in concap.items()), list(HEADINGS)),
         in_words=in_words_table(),
-        variety=table(["Voice", "Has a cue %", "Has its remark word for word %", "Commonest rare phrase"], variety),
         plain=plain_table(),
         checkpoints=checkpoints_table(),
-        voices=voices_table(),
+        **voice_figures(),
         in_use=figures_table("Style", in_use, list(HEADINGS)),
         **quotation_figures(),
         facts_named=f"{plain['factual-named']['named']:.0f}",
@@ -258,9 +257,6 @@ def page() -> str:
         words_read=cell(plain["text"]["words_read"]),
         blanks="{given_a_subject} of {pictures}".format(**read("blanks")),
         own_voices=own_voices_table(),
-        **{f"framed_{key}": f"{value:.0f}" for key, value in read("own-voices")["framed"].items()},
-        mixes=mixes_table(),
-        **{key: verdicts("own-readings")["own-negative-1.5"]["current"][key] for key in ("stronger", "same", "weaker")},
         folders=folders_table(),
         review=review_table(),
         text_only=text_only_table(),

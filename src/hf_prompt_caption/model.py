@@ -4,8 +4,8 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from functools import cache, partial
+from typing import Any, Self, cast
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
@@ -15,18 +15,21 @@ from .captioning.captioner import Captioner
 from .captioning.checks import MadeUpWords, MissingNames, RivalSubject, check_length, trim
 from .captioning.confidence import Confidence, choose
 from .captioning.encoder import PictureEncoder, given_images
+from .captioning.false_labels import FalseLabels
 from .captioning.naming import Naming
 from .captioning.options import MODEL_KEYWORDS, check_options, options_by_row
 from .captioning.quotations import Quotations
 from .captioning.readers import CueReader, DraftReader, EntityReader, GivenReader, read_writing
 from .captioning.records import Candidate, Request
 from .captioning.requests import requests_for
+from .captioning.rewordings import Judgements, KeepsDraft, draft_if_unkind
 from .captioning.searches import Searches
 from .captioning.styles import Styles
 from .checks import check_count, check_text
 from .generation.decoding import Decoding, check_generate_kwargs
 from .hub.checkpoint import open_checkpoint
 from .modeling.config import PromptCaptionConfig
+from .modeling.cues import Cue
 from .modeling.export import SavableWeights
 from .modeling.loading import read_checkpoint
 from .modeling.loss import caption_loss
@@ -39,6 +42,7 @@ from .runtime.int8 import int8_loading, is_int8
 from .text.layout import Block
 from .text.names import clean_names
 from .writers.evidence import unsure_words, with_signs
+from .writers.judge import question
 from .writers.local import LocalWriter
 from .writers.two_models import TwoModelWriter
 
@@ -142,20 +146,25 @@ class PromptCaptionModel(SavableWeights):
         no_entities = self.backbone.no_entities if self.config.entity_top_k else ()
         by_name = {name: self.style_bank[name] for name in self.styles}
         writer = LocalWriter(self)
-        naming = Naming(writer if self.style_bank.lora(NAMER) else None, self.retriever.names if self.retriever else ())
+        vocabulary = self.retriever.names if self.retriever else ()
+        naming = Naming(writer if self.style_bank.lora(NAMER) else None, vocabulary)
+        has_editor, manner = self.style_bank.editor is not None, question(writer, "descriptions")
         return Captioner(
-            styles=Styles(by_name, self.style_bank.editor is not None, no_entities),
+            styles=Styles(by_name, has_editor, no_entities, manner and cache(manner), self.backbone.instructions),
             readers=[GivenReader(self), EntityReader(self), read_writing, DraftReader(self), CueReader(self)],
             writers=[TwoModelWriter(writer)],
             checks=[
+                FalseLabels(self),
                 choose,
                 Quotations(partial(unsure_words, writer)),
                 MadeUpWords(self),
                 MissingNames(self),
                 RivalSubject(self),
+                KeepsDraft(vocabulary),
+                Judgements(question(writer, "judging")),
                 check_length,
             ],
-            final_checks=[Confidence(partial(with_signs, writer)), trim, naming],
+            final_checks=[draft_if_unkind, Confidence(partial(with_signs, writer)), trim, naming],
         )
 
     def requests(
@@ -202,7 +211,7 @@ class PromptCaptionModel(SavableWeights):
         image_blanks: torch.Tensor | None = None,
         stand_ins: Sequence[Any] | None = None,
         rejected: torch.Tensor | None = None,
-        cues: Sequence[Sequence[str]] | None = None,
+        cues: Sequence[Sequence[str | Cue]] | None = None,
         writing: Sequence[Sequence[str]] | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **options: Any,
@@ -236,7 +245,7 @@ class PromptCaptionModel(SavableWeights):
         for request, blocks in zip(requests, writing or (), strict=False):
             request.picture.encodings["writing"] = [Block(text, 1.0) for text in blocks]
         for row, own in enumerate(cues or ()):
-            requests[row] = replace(requests[row], cues=tuple(clean_names(own, "`cues`")))
+            requests[row] = replace(requests[row], cues=_as_cues(own))
 
         captioner, training = self.captioner(), self.training
         needs_drafts = any(request.style.rewords and request.draft is None for request in requests)
@@ -284,6 +293,11 @@ class PromptCaptionModel(SavableWeights):
         answers, writer = self.captioner()(self.requests(images, options, settings)), LocalWriter(self)
         sequences = [torch.tensor(writer.tokens(caption)) for captions in answers for caption in captions]
         return pad_sequence(sequences, batch_first=True, padding_value=self.backbone.pad_token_id).to(self.device)
+
+
+def _as_cues(given: Sequence[str | Cue]) -> tuple[Cue, ...]:
+    whole = tuple(cue for cue in given if isinstance(cue, Cue))
+    return whole or tuple(map(Cue, clean_names(cast(Sequence[str], given), "`cues`")))
 
 
 def _by_caption(labels: torch.Tensor) -> torch.Tensor:

@@ -210,7 +210,8 @@ class PromptCaptionPipeline(Pipeline):
         if self.chat_model is not None:
             check_writer_options(options, {})
             return Prepared(picture_of(load_image(input_, timeout=timeout)), own)
-        styles = asked_styles(options, self.model.config, self.model.captioner().styles)
+        # Only the backbone reads tiles, so no model need be asked where an instruction goes.
+        styles = asked_styles(options, self.model.config, replace(self.model.captioner().styles, asks_for_manner=None))
         tiles = [options.get("tiles", style.tiles) for style in styles]
         picture = PictureEncoder(self.model).picture_of(load_image(input_, timeout=timeout), self.processor, tiles)
         return Prepared(picture, own)
@@ -229,12 +230,12 @@ class PromptCaptionPipeline(Pipeline):
         if self.chat_model is not None:
             check_writer_options({}, settings)
         requests, places = [], []
-        for place, (picture, own) in enumerate(batch):
-            options = self._options(call.get("options", {}), own)
-            for request in requests_for(picture, options, self.model.config, captioner.styles, settings):
-                requests.append(replace(request, tiles=request.tiles or request.style.tiles))
-                places.append(place)
         with self._lock:
+            for place, (picture, own) in enumerate(batch):
+                options = self._options(call.get("options", {}), own)
+                for request in requests_for(picture, options, self.model.config, captioner.styles, settings):
+                    requests.append(replace(request, tiles=request.tiles or request.style.tiles))
+                    places.append(place)
             written = captioner(requests)
         answers: list[Answers] = [[] for _ in batch]
         for place, request, captions in zip(places, requests, written, strict=True):

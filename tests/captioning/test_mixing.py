@@ -12,6 +12,7 @@ from voices import decoder_inputs, give_editor, give_lora, make_rewriter
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
 from hf_prompt_caption.captioning.drafts import short_phrase
 from hf_prompt_caption.generation.strength import Plain, StyleStrength
+from hf_prompt_caption.modeling.cues import Cue
 from hf_prompt_caption.modeling.style_lora import applied
 from hf_prompt_caption.processing.processor import pad_labels
 from hf_prompt_caption.text.constraints import Length
@@ -141,7 +142,7 @@ def voices_prompt(model, draft, cues, **keywords):
     """What the voice is given once this draft is written."""
     (request,) = requests_of(model, **keywords)
     writer = FakeWriter(draft)
-    written_by(writer, model, replace(request, cues=cues))
+    written_by(writer, model, replace(request, cues=tuple(map(Cue, cues))))
     return next(prompt for prompt in writer.prompts if prompt.reworded is not None)
 
 

@@ -45,11 +45,12 @@ FLAGS_OF_VERSION_6 = {
 }
 EVERYTHING = {
     **KEPT_AS_THEY_WERE,
+    "cues": {"a dog": ("a scurvy cur",)},
     "format": "keywords",
     "length": Length((2, 4), 80),
     "tiles": 4,
     "blank_caption": "Naught but {}.",
-    "rewords": Rewording("factual", whole_sentence=True, from_editor=True),
+    "rewords": Rewording("factual", whole_sentence=True, from_editor=True, lends_lora=True),
     "decoding": Decoding({"num_beams": 2}, narrowing_search=True),
     "steering": Steering(9.0, WordPooling(("salty",), 0.5, 2.0), VoiceWords({"arr": [3.0, 0.5, 1.0]}, 4.0), True),
     "never_of_people": ("ugly",),
@@ -64,7 +65,7 @@ def upgraded(version, **flags):
 
 
 def test_every_field_survives_being_stored():
-    newer = {"reads": ("writing",), "second_style": "factual", "choice": {"match": 2.0}}
+    newer = {"reads": ("writing",), "second_style": "factual", "choice": {"match": 2.0}, "shapes": ("after",)}
     style = Style(**EVERYTHING, **newer, instruction="Write as a pirate would.")
     unset = [field.name for field in fields(Style) if getattr(style, field.name) == getattr(Style(), field.name)]
     assert unset == ["adapter"]  # The bank gives it.

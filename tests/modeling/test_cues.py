@@ -11,7 +11,7 @@ from transformers import pipeline
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.modeling import retriever
-from hf_prompt_caption.modeling.cues import MAX_CUES, best_cue, check_cues
+from hf_prompt_caption.modeling.cues import MAX_CUES, MAX_REMARKS, Cue, best_cues, check_cues
 
 CUES = {"a dog": "a noisy pet", "a tree": "", "a blue kayak": "hard to carry"}
 
@@ -68,7 +68,7 @@ def test_training_shows_each_photos_cue(cued, make_trainer, rows, tmp_path):
     cued.model.save_pretrained(tmp_path / "model")
     trainer = make_trainer(rows[:1], model=tmp_path / "model", style="negative", validation_share=0)
     (batch,) = trainer.get_train_dataloader()
-    assert batch["cues"] == [cued(rows[0]["image"], style="negative")[0]["cues"]]
+    assert batch["cues"] == [[Cue(seen) for seen in cued(rows[0]["image"], style="negative")[0]["cues"]]]
 
 
 @pytest.mark.parametrize(
@@ -76,18 +76,29 @@ def test_training_shows_each_photos_cue(cued, make_trainer, rows, tmp_path):
     [(None, "a person eating a banana"), ("A banana on a table.", "a banana"), ("A man eats a banana.", None)],
 )
 def test_the_draft_tells_whether_anyone_is_there(draft, expected):
-    cues = dict.fromkeys(["a person eating a banana", "a banana"], "")
-    assert best_cue(cues, torch.tensor([0.05, 0.04]), lambda _: False, draft) == [expected or next(iter(cues))]
+    cues = dict.fromkeys(["a person eating a banana", "a banana"], ())
+    assert best_cues(cues, torch.tensor([0.05, 0.04]), lambda _: False, draft)[0] == (expected or next(iter(cues)))
 
 
 def test_a_cue_with_a_banned_word_is_passed_over():
-    assert best_cue(CUES, torch.tensor([0.3, 0.1, 0.2]), lambda text: "noisy" in text) == ["a blue kayak"]
+    assert best_cues(check_cues(CUES), torch.tensor([0.3, 0.1, 0.2]), lambda text: "noisy" in text) == ["a blue kayak"]
+
+
+def test_cues_that_fit_about_as_well_follow_the_best():
+    assert best_cues(check_cues(CUES), torch.tensor([0.195, 0.1, 0.2]), lambda _: False) == ["a blue kayak", "a dog"]
+
+
+def test_a_cue_takes_several_remarks():
+    assert check_cues({"a dog": ["loud", " wet ", "loud"], "a  dog": "big", "a cat": []}) == {
+        "a dog": ("loud", "wet", "big"),
+        "a cat": (),
+    }
 
 
 @given(st.dictionaries(st.text("ab ", min_size=1).filter(str.strip), st.just(" so  dull "), max_size=5))
 def test_checking_cues_twice_changes_nothing(cues):
     once = check_cues(cues)
-    assert check_cues(once) == once == {" ".join(seen.split()): "so dull" for seen in cues}
+    assert check_cues(once) == once == {" ".join(seen.split()): ("so dull",) for seen in cues}
 
 
 @pytest.mark.parametrize(
@@ -96,7 +107,7 @@ def test_checking_cues_twice_changes_nothing(cues):
         ("a dog", "must be a list"),
         ([" "], "must name something"),
         ({"a dog": 3}, "only strings"),
-        ({"a dog": "loud", "a  dog": "wet"}, "two remarks"),
+        ({"a dog": list(map(str, range(MAX_REMARKS + 1)))}, "up to 50 remarks"),
         (["x" * 101], "over 100 characters"),
         (map(str, range(MAX_CUES + 1)), "up to 5,000"),
     ],
@@ -104,4 +115,4 @@ def test_checking_cues_twice_changes_nothing(cues):
 def test_bad_cues_are_refused_and_the_old_ones_kept(cued, cues, message):
     with pytest.raises((TypeError, ValueError), match=message):
         cued.model.set_cues("negative", cues)
-    assert cued.model.style_bank["negative"].cues == CUES
+    assert cued.model.style_bank["negative"].cues == check_cues(CUES)

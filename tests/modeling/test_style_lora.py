@@ -92,8 +92,8 @@ def test_training_one_lowers_the_loss_and_leaves_a_shared_one(make_trainer, mode
 
 
 @pytest.mark.parametrize("whole", [False, True])
-def test_a_voice_keeps_its_captions_when_its_drafter_gets_a_new_lora(model, photos, whole):
-    model.style_bank.update("negative", rewords=Rewording("factual", whole_sentence=whole))
+def test_a_voice_of_a_released_checkpoint_keeps_its_captions_when_its_drafter_gets_a_new_lora(model, photos, whole):
+    model.style_bank.update("negative", rewords=Rewording("factual", whole_sentence=whole, lends_lora=True))
     before = texts(model, photos, "negative")
     give_lora(model, "factual")
     assert texts(model, photos, "negative") == before

@@ -17,7 +17,8 @@ from recipes.building import rendered, screens, signs, stages
 from recipes.building.build_default import main
 from recipes.building.finishing import STYLES
 from recipes.building.manifest import MANIFEST, read_manifest, write_manifest
-from recipes.photos import DATA, read_cues, read_json, read_jsonl, write_jsonl
+from recipes.building.voices import VOICES
+from recipes.photos import DATA, read_cues, read_json, read_jsonl, read_remarks, write_jsonl
 
 CAPTIONS = [
     "A dog on a red square.",
@@ -62,7 +63,8 @@ def build(data, backbone_folder, siglip_folder, tmp_path, monkeypatch):
         settings |= {"use_cpu": True, "disable_tqdm": True}
     for stage in recipe["stages"].values():
         stage.get("reward", {}).get("search", {}).update(num_beams=2, max_new_tokens=4)
-    recipe["stages"]["editor"]["trainer"]["max_steps"] = 2
+    for name in ("editor", "voices", "judging"):
+        recipe["stages"][name]["trainer"]["max_steps"] = 2
     recipe["stages"]["reading"]["trainer"] |= {"save_steps": 1, "per_device_train_batch_size": 2}
     (tmp_path / "stages.json").write_text(json.dumps(recipe))
 
@@ -79,7 +81,9 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     bank = model.style_bank
     assert model.styles == list(STYLES["styles"])
     reading = ["text", "alt"]
-    assert [name for name in model.styles if bank.lora(name) is not bank.lora("factual")] == reading
+    assert {name for name in model.styles if bank.lora(name) is not bank.lora("factual")} == {*reading, *VOICES}
+    assert all(bank.lora(name) is bank.editor and bank[name].shapes for name in VOICES)
+    assert model.config.editor_tasks == ("descriptions", "judging")
     assert len({bank.lora(name) for name in reading}) == 1 and bank.lora(NAMER).up[0].any()
     assert bank["alt"].reads == ("writing", "context") and bank["factual"].choice
     assert read_json(tmp_path / "built" / "second" / "config.json")["styles"] == ["factual", "short", "medium", "long"]
@@ -87,7 +91,7 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     assert bank.lora("factual").up[0].any() and bank.editor.up[0].any()
     assert all(run["data"] and run["terms"] for name in model.styles for run in bank[name].training)
     voice = bank["negative"]
-    assert (voice.cues, voice.brief_remarks) == (read_cues()["negative"], read_cues("brief_remarks")["negative"])
+    assert (voice.cues, voice.brief_remarks) == (read_remarks()["negative"], read_cues("brief_remarks")["negative"])
     assert (voice.rewords.style, voice.rewords_sentences, voice.is_editors_voice) == ("factual", True, False)
     assert not any(bank[name].steering.voice_words.words for name in model.styles)
     assert bank["tags"].format == "keywords" and bank["alt"].calibration

@@ -13,7 +13,7 @@ from recipes.building.finishing import finished, prompt_only_recipe
 from recipes.building.manifest import MANIFEST, OWN, read_manifest, sha256
 from recipes.measuring.readings import good_share, verdicts
 from recipes.measuring.write_results import PLAIN_RUNS
-from recipes.photos import DATA, read_cues, read_json
+from recipes.photos import DATA, read_cues, read_json, read_remarks
 
 ROOT = Path(__file__).parents[2]
 RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))
@@ -76,19 +76,19 @@ def test_the_manifest_has_the_projects_data_as_it_is_and_terms_for_every_file():
 
 
 def test_the_shipped_cues_are_the_recipes():
-    for voice, cues in read_cues().items():
+    for voice, cues in read_remarks().items():
         style = read_style(Path(bundled()), voice)[0]
         assert (style.cues, style.steering.word_pooling.words) == (cues, ())
         assert style.brief_remarks == read_cues("brief_remarks")[voice]
         assert style.brief_remarks.keys() == cues.keys()
 
 
-@pytest.mark.parametrize("name", ["readings", "own-readings"])
-def test_the_readings_are_of_the_captions_now_given(name):
+@pytest.mark.parametrize(("name", "folder"), [("voice-readings", "captions/voices"), ("own-readings", "captions")])
+def test_the_readings_are_of_the_captions_now_given(name, folder):
     read = [row for row in read_document(ROOT / f"results/{name}.jsonl") if row["system"] == "current"]
     for run in {row["run"] for row in read}:
         own = [(row["file_name"], row["caption"]) for row in read if row["run"] == run]
-        given = read_document(ROOT / f"results/captions/{run}.jsonl")[: len(own)]
+        given = read_document(ROOT / f"results/{folder}/{run}.jsonl")[: len(own)]
         assert own == [(row["file_name"], row["caption"]) for row in given]
 
 

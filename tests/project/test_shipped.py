@@ -74,9 +74,9 @@ def fast():
     return pipeline("image-to-text", model=bundled("fast"), device="cpu")
 
 
-def has_remark(caption, remark):
-    words = set(split_words(remark)) - FUNCTION_WORDS
-    return len(words & set(split_words(caption))) > len(words) / 2
+def has_remark(caption, remarks):
+    each = [set(split_words(remark)) - FUNCTION_WORDS for remark in remarks]
+    return any(len(words & set(split_words(caption))) > len(words) / 2 for words in each)
 
 
 def test_captions_name_the_subject_and_follow_the_style(shipped):
@@ -157,7 +157,7 @@ def test_each_style_does_what_it_says(shipped):
     assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
 
 
-def test_without_the_second_model_the_plain_styles_and_voices_are_as_they_were(alone):
+def test_without_the_second_model_the_plain_styles_and_voices_are_the_stored_ones(alone):
     results = alone(PHOTOS / "chelsea.png", style=list(STORED["default-alone"]))
     assert {result["style"]: result["generated_text"] for result in results} == STORED["default-alone"]
 
@@ -170,6 +170,13 @@ def test_what_the_user_knows_is_worded_into_the_caption(shipped):
     for result, names in ((plain, ["Zoë", "in Ghent"]), (voice, ["Zoë", "in Ghent"]), (named, ["Maria Keller"])):
         text = result["generated_text"]
         assert all(name in text for name in names) and ":" not in text, text
+
+
+def test_a_manner_rewords_the_draft_and_a_question_goes_to_the_picture(shipped):
+    styles = shipped.model.captioner().styles
+    assert styles.instructed("Name the breed.").rewords is None
+    (result,) = shipped(PHOTOS / "chelsea.png", instruction="Talk like a pirate.", draft="A cat sitting on a rug.")
+    assert re.search(r"(?i)^(?=.*\bcat\b).*\b(arr+|ahoy|matey|ye|be)\b", result["generated_text"]), result
 
 
 def test_a_quotation_keeps_to_what_is_written(shipped):
@@ -301,7 +308,7 @@ def test_an_export_with_backbones_captions_and_trains_offline(shipped, tmp_path)
 from transformers import pipeline
 options = {"model": "export", "trust_remote_code": True, "device": "cpu", "style": "negative"}
 [usual] = pipeline("image-to-text", **options)(sys.argv[1])
-assert "coffee" in usual["generated_text"] and usual["cues"] == ["a cup of coffee"], usual
+assert "coffee" in usual["generated_text"] and "coffee" in usual["cues"][0], usual
 captioner = pipeline("image-to-text", **options, dtype="float32")
 print(json.dumps([captioner(sys.argv[1]), captioner(sys.argv[1], vocabulary=["Espresso cup", "a T-shirt, café"])]))
 """

@@ -12,7 +12,7 @@ from .records import Candidate, Check, Prompt, Reader, Request, Writer
 from .searches import Searches
 from .styles import Styles
 
-MAX_TRIES = 5
+MAX_TRIES = 6
 _Result = TypeVar("_Result")
 
 

@@ -123,7 +123,7 @@ def check_length(request: Request, candidates: Sequence[Candidate]) -> list[Cand
     problem = Length(words=style.length.words).flaw(best.text)
     if FITS_LENGTH not in style.checks or problem is None:
         return list(candidates)
-    retry = replace(request, style=editor_for(style), draft=best, cues=None, strength=1.0)
+    retry = replace(request, style=editor_for(style), draft=best, cues=None, strength=1.0, attempt=0)
     return with_flaw(candidates, Flaw(problem, retry))
 
 

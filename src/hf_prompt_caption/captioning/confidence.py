@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ..modeling.style_bank import EDITOR
 from ..text.constraints import Length, Limits
 from ..text.sentences import ends_in_mid_phrase, repeats_itself
 from .records import Candidate, Prompt, Request
@@ -53,7 +52,8 @@ class Confidence:
         prompt, draft = candidate.prompt, candidate.draft
         if prompt is None or prompt.adapter is None:
             return None
-        if draft is not None and prompt.adapter.lora == EDITOR:  # It adds no facts.
+        if draft is not None and draft.prompt is not None and draft.prompt.style.name == prompt.style.name:
+            # The editor has fitted it to a length, which adds no facts.
             return self._log_odds(draft)
         if not prompt.style.calibration:
             return None

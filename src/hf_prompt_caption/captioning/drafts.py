@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from ..generation.processors.steering import VoiceWords
 from ..modeling.style import Adapter
+from ..text.constraints import BannedWords
 from ..text.names import NameFinder
 from ..text.sentences import LENGTHS, as_sentence, split_words
 from ..text.shortening import shorter_captions
 from ..text.wording import Wording
 from ..text.words import FUNCTION_WORDS, ING_NOUNS, PERSONS
 from .records import Request
-from .styles import Styles
+from .styles import FALSE_LABELS, Styles
 
 _DRAFT_SEARCH = {"num_beams": 4, "num_return_sequences": 1, "do_sample": False}
 _KEPT_THINGS = 2
@@ -29,18 +30,21 @@ def draft_request(request: Request, styles: Styles) -> Request | None:
     if drafter is None:
         raise ValueError(f"The style {voice.name!r} rewords the captions of {voice.rewords.style!r}, which is missing.")
     adapter = drafter.adapter
-    if adapter is not None and voice.adapter is not None and drafter.second_style is None:
-        # A checkpoint without a second model drafts with the voice's own LoRA or none, and so keeps its captions.
+    if adapter is not None and voice.adapter is not None and voice.rewords.lends_lora and drafter.second_style is None:
+        # A checkpoint that version 0.1.0 saved drafts with the voice's own LoRA or none, and so keeps its captions.
         lora_reads_pictures = voice.rewords.whole_sentence and not voice.rewords.from_editor
         adapter = Adapter(adapter.prompt, voice.adapter.lora if lora_reads_pictures else None)
     steering = replace(drafter.steering, voice_words=VoiceWords())
+    checks = tuple(name for name in drafter.checks if name == FALSE_LABELS)
     return replace(
         request,
-        style=replace(drafter, adapter=adapter, steering=steering, rewords=None, cues={}, checks=()),
+        style=replace(drafter, adapter=adapter, steering=steering, rewords=None, cues={}, checks=checks),
         opening="",
         facts=request.facts if adapter is None else {},  # An adapter's caption is named afterwards.
         wording=Wording(banned_words=request.wording.banned_words),
         strength=1.0,
+        constraints=tuple(one for one in request.constraints if not isinstance(one, BannedWords)),
+        attempt=0,
         generate_kwargs=_DRAFT_SEARCH,
     )
 

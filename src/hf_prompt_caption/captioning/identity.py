@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from .styles import FITS_LENGTH, PLAIN_STYLE, Styles, split_style
 _WITHOUT_EFFECT = ("description", "training", "fingerprint")
 
 
-def caption_identity(folder: Path, style_names: Iterable[str], with_plain_style: bool = False) -> str:
+def caption_identity(folder: Path, style_names: Collection[str], with_plain_style: bool = False) -> str:
     """A digest of all in a checkpoint that decides these styles' captions. A moved copy has the same one.
 
     `with_plain_style` is for a strength other than 1, which sets each style against the plain one.
@@ -27,6 +27,9 @@ def caption_identity(folder: Path, style_names: Iterable[str], with_plain_style:
     styles = Styles({name: style for name, (style, _) in checkpoint.styles.items()}, EDITOR in checkpoint.reworders)
     names = {PLAIN_STYLE} if with_plain_style else set()
     weights: list[torch.Tensor] = []
+    if not style_names and "descriptions" in config.editor_tasks and styles.has_editor:  # An instruction.
+        names |= {PLAIN_STYLE} & checkpoint.styles.keys()
+        weights += list(checkpoint.reworders[EDITOR].parameters())
     for asked in style_names:
         style = styles.named(asked)
         names.add(split_style(config.styles, asked)[0])

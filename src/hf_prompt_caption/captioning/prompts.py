@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..generation.rows import SearchSettings
+from ..modeling.cues import describes_subject
 from ..text.constraints import BannedWords, Constraint, Guard, Length, Limits, QuotedWords, RequiredNames
 from .drafts import main_words, short_phrase
 from .records import Fact, Prompt, Request
@@ -29,7 +30,7 @@ def make_prompt(request: Request, facts: Sequence[Fact], styles: Styles) -> Prom
     cues = [fact for fact in facts if fact.kind == "cue"]
     start = _start_of_mix(request, cues)
     if start is None:
-        start = _Start(_words_to_reword(request), request.opening, cues)
+        start = _Start(_words_to_reword(request), request.opening, [_at_its_length(request, cue) for cue in cues])
         if FITS_LENGTH in style.checks:  # It writes freely, and `check_length` sends a miss to the editor.
             length = Length(chars=length.chars)
 
@@ -67,10 +68,32 @@ def _words_to_reword(request: Request) -> str | None:
     return request.draft.text if request.style.rewords_sentences else main_words(request.draft.text)
 
 
+def _shape(request: Request, draft: str, cues: Sequence[Fact]) -> str:
+    """That of a training row, or else the one that suits the length, or else one that is drawn.
+
+    Before or within the scene, a remark attaches to the draft's subject, so one on anything else comes after it.
+    """
+    if request.cues and request.cues[0].shape:
+        return request.cues[0].shape
+    length = mixed_length(request.style)
+    if length == "short" and not request.opening:
+        return "short"
+    if request.opening or length == "long" or not (cues and describes_subject(cues[0].note, draft)):
+        return "after"
+    return "within" if length else request.draw("shape", request.style.shapes)
+
+
+def _at_its_length(request: Request, cue: Fact) -> Fact:
+    brief = request.style.brief_remarks.get(cue.text)
+    is_short = request.style.shapes and mixed_length(request.style) == "short"
+    return replace(cue, note=brief) if is_short and brief and not request.wording.is_banned(brief) else cue
+
+
 def _start_of_mix(request: Request, cues: Sequence[Fact]) -> _Start | None:
     """A voice at a length opens with its draft's words, and its cue's remark completes them. None leaves it free.
 
-    Left to begin as it likes, a voice drops a long draft's details, and joins a short one with "is".
+    Left to begin as it likes, a voice makes a verb of a brief remark, and one that knows no shapes drops a long
+    draft's details.
     """
     style, draft = request.style, request.draft
     if not cues or draft is None or not draft.text or not style.rewords_sentences:
@@ -78,7 +101,7 @@ def _start_of_mix(request: Request, cues: Sequence[Fact]) -> _Start | None:
     if request.opening or request.entities or request.wording.is_banned(draft.text):
         return None
     cue = cues[0]
-    if mixed_length(style) == "long" and cue.note:
+    if mixed_length(style) == "long" and cue.note and not style.shapes:
         return _Start(draft.text, draft.text.rstrip("."), cues)
     if mixed_length(style) == "short" and style.brief_remarks.get(cue.text):
         return _short_start(draft.text, cue.text, style.brief_remarks[cue.text])
@@ -108,6 +131,8 @@ def _hard_prompt(request: Request, facts: Sequence[Fact], cues: Sequence[Fact], 
     if "known" in request.style.reads:
         parts.append(known_text([fact for fact in facts if fact.kind == "known" and fact.required]))
     parts += [f"Cue: {cue.text}; {cue.note}." if cue.note else f"Cue: {cue.text}." for cue in cues]
+    if request.style.shapes and request.draft is not None:
+        parts.append(f"Shape: {_shape(request, request.draft.text, cues)}.")
     parts.append(request.style.text or "")
     return " ".join(part for part in parts if part)
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import torch
 
-from ..modeling.cues import best_cue
+from ..modeling.cues import Cue, best_cues, names_more
 from ..modeling.style_bank import NAMER
 from ..modeling.weights import CaptionWeights
 from ..processing.ocr import read_blocks
+from ..text.layout import Block
 from ..text.names import NameFinder
 from ..text.plain_words import PLAIN_SHARES
 from ..text.sentences import split_words
 from .drafts import main_things
 from .encoder import PictureEncoder
-from .records import Fact, Request
+from .records import Fact, Picture, Request
 
 
 def read_given(requests: Sequence[Request]) -> list[list[Fact]]:
@@ -56,15 +57,18 @@ class GivenReader:
         return [Fact("object", name, required=True) for name in request.entities or () if name not in proper] + known
 
 
+def blocks_of(picture: Picture) -> list[Block]:
+    """Its writing, which OCR reads once."""
+    if "writing" not in picture.encodings and picture.image is not None:
+        picture.encodings["writing"] = read_blocks(picture.image)
+    return list(picture.encodings.get("writing", []))
+
+
 def read_writing(requests: Sequence[Request]) -> list[list[Fact]]:
-    """By OCR, once for each picture, and only for the styles that read writing."""
+    """Only for the styles that read writing."""
     found = []
     for request in requests:
-        picture, blocks = request.picture, []
-        if "writing" in request.style.reads:
-            if "writing" not in picture.encodings and picture.image is not None:
-                picture.encodings["writing"] = read_blocks(picture.image)
-            blocks = picture.encodings.get("writing", [])
+        blocks = blocks_of(request.picture) if "writing" in request.style.reads else []
         found.append([Fact("writing", text, score) for text, score in blocks if not request.wording.is_banned(text)])
     return found
 
@@ -107,7 +111,7 @@ class DraftReader:
 
 @dataclass(frozen=True)
 class CueReader:
-    """Of the things that a style has a remark on, the one that best fits the picture and any draft."""
+    """Of the things that a style has remarks on, one that fits the picture and any draft, with one of its remarks."""
 
     model: CaptionWeights
 
@@ -115,11 +119,11 @@ class CueReader:
         encoder = PictureEncoder(self.model)
         encoder.embed([request.picture for request in requests if request.style.cues and request.cues is None])
         return [
-            [Fact("cue", seen, note=request.style.cues.get(seen, "")) for seen in self._cues(request)]
+            [Fact("cue", cue.seen, note=_remark(request, cue)) for cue in self._cues(request) if cue.seen]
             for request in requests
         ]
 
-    def _cues(self, request: Request) -> Sequence[str]:
+    def _cues(self, request: Request) -> Sequence[Cue]:
         if request.cues is not None:
             return request.cues
         vector = request.picture.encodings.get("image_embeds")
@@ -127,9 +131,20 @@ class CueReader:
         if not style.cues or vector is None or style.adapter is None or style.adapter.cues is None:
             return ()
         draft = None if request.draft is None else request.draft.text
-        return best_cue(
-            style.cues, cue_likeness(self.model, style.adapter.cues, vector), request.wording.is_banned, draft
-        )
+        likeness = cue_likeness(self.model, style.adapter.cues, vector)
+        fitting = best_cues(style.cues, likeness, request.wording.is_banned, draft)
+        if not fitting:
+            return ()
+        return [Cue(request.draw("cue", fitting) if style.shapes else fitting[0])]
+
+
+def _remark(request: Request, cue: Cue) -> str:
+    if cue.remark is not None:
+        return cue.remark
+    allowed = [remark for remark in request.style.cues.get(cue.seen, ()) if not request.wording.is_banned(remark)]
+    if request.draft is not None:
+        allowed = [remark for remark in allowed if not names_more(remark, cue.seen, request.draft.text)] or allowed
+    return request.draw("remark", allowed) if allowed else ""
 
 
 def cue_likeness(model: CaptionWeights, style: str, image_vector: torch.Tensor) -> torch.Tensor:

@@ -1,21 +1,25 @@
 """What the stages of captioning hand each other, and what a stage must be."""
 
+import random
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 from PIL import Image
 
 from ..generation.processors.steering import Steering
 from ..generation.rows import SearchSettings
+from ..modeling.cues import Cue
 from ..modeling.entities import EntitySettings
 from ..modeling.style import Adapter, Style
 from ..processing.processor import pixel_bytes
 from ..processing.tiles import tiles_to_read
 from ..text.constraints import Constraint
 from ..text.wording import Wording
+
+_Choice = TypeVar("_Choice")
 
 
 @dataclass(eq=False)
@@ -27,11 +31,16 @@ class Picture:
 
     @cached_property
     def digest(self) -> int:
-        """A checksum of its pixels, from which any variety is drawn."""
+        """A checksum of its pixels, from which a sampled caption's seed is made."""
         if self.pixels:
             whole = tiles_to_read(next(iter(self.pixels.values())), 1)
             return zlib.crc32(pixel_bytes(whole))
         return zlib.crc32(b"" if self.image is None else self.image.tobytes())
+
+    @cached_property
+    def variety(self) -> int:
+        """A checksum that a picture keeps through `encode_images`, which drops its pixels."""
+        return self.digest if self.image is None else zlib.crc32(self.image.tobytes())
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ class Request:
     retrieval: EntitySettings
     entities: tuple[str, ...] | None = None  # They must be in the caption. None asks for retrieval, which only hints.
     vocabulary: tuple[str, ...] | None = None  # None is the model's own.
-    cues: tuple[str, ...] | None = None  # Of the style's. None asks for retrieval.
+    cues: tuple[Cue, ...] | None = None  # None asks for retrieval.
     facts: Mapping[str, str] = field(default_factory=dict)  # What the user knows.
     draft: "Candidate | None" = None  # For a voice to reword.
     opening: str = ""
@@ -66,6 +75,12 @@ class Request:
     generate_kwargs: Mapping[str, Any] = field(default_factory=dict)
     seed: int | None = None
     confidence: bool = False
+    attempt: int = 0  # How many of a voice's captions were turned down before this one.
+
+    def draw(self, what: str, choices: Sequence[_Choice]) -> _Choice:
+        """By a lot that is the same for the same picture, style and `seed`. Each further attempt takes the next."""
+        lot = random.Random(f"{self.picture.variety} {self.style.name} {self.seed} {what}")
+        return choices[(lot.randrange(len(choices)) + self.attempt) % len(choices)]
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,27 @@
 """The styles that can be asked for: a checkpoint's own, and those made from them, such as "negative+short"."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from ..generation.decoding import Decoding
 from ..generation.processors.steering import Steering
-from ..modeling.style import Adapter, Rewording, Style
+from ..modeling.style import RETRY_CHECKS, Adapter, Rewording, Style
 from ..modeling.style_bank import EDITOR
 from ..text.constraints import Length
+from ..text.languages import asks_for_another_language
 from ..text.sentences import LENGTHS
 
 PLAIN_STYLE = "factual"  # What a style is at strength 0.
 INSTRUCTED = "instruction"  # The style of a result that an instruction asked for.
 FITS_LENGTH = "length"  # The check by which a voice writes freely, and the editor then fits its caption to a length.
+KEEPS_DRAFT = "keeps_draft"  # The check that a voice says what its draft said.
+FALSE_LABELS = "false_labels"  # The check that a caption does not take writing for the picture.
 
 BACKBONE_ALONE = Style(text="", never_of_people=())
 _EDITING = Decoding({"num_beams": 5}, narrowing_search=True)
+_GENRE = re.compile(r"(an?|like|as) (?!.*\b(of|with|about|that|descriptions?|captions?)\b)", re.IGNORECASE)
+_DESCRIBED = Decoding({"num_beams": 3, "max_new_tokens": 56, "no_repeat_ngram_size": 4}, narrowing_search=True)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,8 @@ class Styles:
     by_name: Mapping[str, Style]
     has_editor: bool = False
     no_entities: tuple[str, ...] = ()  # What fills the entity template when nothing is retrieved.
+    asks_for_manner: Callable[[str], bool] | None = None  # Of an instruction, if the editor follows descriptions.
+    instructions: str = "any"  # Those that the backbone can follow.
 
     def named(self, name: str | None) -> Style:
         """One of the checkpoint's, or a mix of one with a length."""
@@ -41,7 +49,20 @@ class Styles:
         return replace(style, name=name, length=required, checks=checks)
 
     def instructed(self, instruction: str) -> Style:
-        """A style in plain words."""
+        """A style in plain words. The editor rewords a draft in a manner, and all else goes to the picture."""
+        if self.instructions == "none":
+            raise ValueError(
+                "This checkpoint's backbone cannot follow an instruction. "
+                "Use the `default` checkpoint, or a chat model as `writer` (--writer)."
+            )
+        if self.instructions == "english" and asks_for_another_language(instruction):
+            raise ValueError(
+                "This checkpoint reads and writes only English. "
+                "For another language, name a chat model as `writer` (--writer), and set `language`."
+            )
+        is_manner = self.asks_for_manner is not None and (names_genre(instruction) or self.asks_for_manner(instruction))
+        if is_manner and PLAIN_STYLE in self.by_name:
+            return described(instruction)
         return Style(name=INSTRUCTED, text=instruction)
 
     def drafter(self, voice: Style) -> Style | None:
@@ -50,7 +71,7 @@ class Styles:
             return None
         name = voice.rewords.style or split_style(self.by_name, voice.name)[0]
         # A voice adds words to its draft, so a long caption starts from a medium one.
-        if name == PLAIN_STYLE and mixed_length(voice) == "long" and "medium" in self.by_name:
+        if name == PLAIN_STYLE and mixed_length(voice) == "long" and "medium" in self.by_name and not voice.shapes:
             name = "medium"
         return self.by_name.get(name)
 
@@ -83,6 +104,27 @@ def editing_text(task: str) -> str:
     return f"Make it {task}."
 
 
+def names_genre(instruction: str) -> bool:
+    """As "a tax auditor" does, which the editor may take for a thing to look for. "A list of the tools" does not."""
+    return _GENRE.match(instruction) is not None
+
+
+def description_text(description: str) -> str:
+    """The editor's hard prompt for a manner."""
+    return f"Style: {description}"
+
+
+def described(description: str) -> Style:
+    return Style(
+        name=INSTRUCTED,
+        adapter=Adapter(lora=EDITOR),
+        text=description_text(description),
+        rewords=Rewording(PLAIN_STYLE, whole_sentence=True),
+        decoding=_DESCRIBED,
+        checks=(*RETRY_CHECKS, KEEPS_DRAFT),
+    )
+
+
 def editor_for(voice: Style) -> Style:
     """The style that fits a voice's caption to the length that the voice is mixed with."""
     return Style(
@@ -109,6 +151,7 @@ def prompt_alone(style: Style) -> Style:
         length=style.length if style.length.required else Length(),
         rewords=None,
         reads=(),
+        shapes=(),
         steering=Steering(entity_bonus=0.0),
         never_of_people=(),
     )

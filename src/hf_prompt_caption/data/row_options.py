@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..captioning.options import FACT_KEYS
+from ..modeling.style import SHAPES
 from ..processing.tiles import MAX_TILES
 
 
@@ -13,6 +14,8 @@ class RowOptions(NamedTuple):
     tiles: int = 1
     facts: tuple[tuple[str, str], ...] = ()
     writing: tuple[str, ...] | None = None  # The blocks of writing in the photo. None has OCR read them.
+    remark: str = ""  # On the cue, in place of the style's own.
+    shape: str = ""  # Of the caption, for a voice that has shapes.
 
 
 def row_options(record: Mapping[str, Any], where: str) -> RowOptions:
@@ -32,4 +35,8 @@ def row_options(record: Mapping[str, Any], where: str) -> RowOptions:
     facts = tuple((key, text(f"fact_{key}")) for key in FACT_KEYS if f"fact_{key}" in record)
     writing = record.get("writing")
     blocks = tuple(map(str, writing)) if isinstance(writing, list | tuple) else None
-    return RowOptions(text("draft"), text("cue"), int(tiles), facts, blocks)
+    # Data sets have columns of these names for other purposes, so they count only beside a draft.
+    remark, shape = (text(column) if "draft" in record else "" for column in ("remark", "shape"))
+    if shape and shape.lower() not in SHAPES:
+        raise ValueError(f"{where}: `shape` must be one of {', '.join(SHAPES)}, not {shape!r:.80}.")
+    return RowOptions(text("draft"), text("cue"), int(tiles), facts, blocks, remark, shape.lower())

@@ -43,6 +43,7 @@ def upgrade_style(stored: dict[str, Any], version: int) -> dict[str, Any]:
         raise ValueError("whole_draft needs a draft_style.")
     if drafter is not None:
         style["rewords"] = {"style": drafter, "whole_sentence": whole_draft, "from_editor": not lora_drafts}
+        style["rewords"]["lends_lora"] = True
     style["steering"] = {
         "entity_bonus": flags.pop("entity_bonus", 5.0),
         "word_pooling": {

@@ -37,7 +37,8 @@ class PromptCaptionConfig(PreTrainedConfig):
         default_style: The style used when a call names none.
 
     Training and saving keep the rest up to date: the rank of a shared LoRA, whether the backbone was fine-tuned, a name
-    for those trained weights, and which frozen models are in the checkpoint's own folder.
+    for those trained weights, which frozen models are in the checkpoint's own folder, and what its editor has learned
+    beyond rewording: "descriptions" and "judging".
     """
 
     model_type = "prompt_caption"
@@ -61,6 +62,7 @@ class PromptCaptionConfig(PreTrainedConfig):
     fine_tuned: bool = False
     shared_weights_id: str | None = None
     included: tuple[str, ...] = ()
+    editor_tasks: tuple[str, ...] = ()
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_version(self.format_version, CONFIG_VERSION)
@@ -74,7 +76,7 @@ class PromptCaptionConfig(PreTrainedConfig):
             self.dual_encoder = os.fspath(self.dual_encoder)
             self.dual_encoder_revision = self.dual_encoder_revision or _PINNED.get(self.dual_encoder)
         self.styles, self.vocabulary_templates = tuple(self.styles), tuple(self.vocabulary_templates)
-        self.included = tuple(self.included)
+        self.included, self.editor_tasks = tuple(self.included), tuple(self.editor_tasks)
         if not set(self.included) <= set(FROZEN_ROLES):
             raise ValueError(f"`included` may list only {' and '.join(FROZEN_ROLES)}, not {self.included!r:.80}.")
         EntitySettings.of(self)

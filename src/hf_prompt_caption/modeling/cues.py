@@ -1,7 +1,9 @@
-"""Cues: visible things that a style has something to say about. The one that fits a photo best enters the prompt."""
+"""Cues: visible things that a style has something to say about. One that fits a photo well enters the prompt."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
 
 import torch
 
@@ -10,28 +12,42 @@ from ..text.sentences import split_words
 from ..text.words import FUNCTION_WORDS, PERSONS
 
 MAX_CUES = 5000
-Cues = Mapping[str, str] | Iterable[str]  # What can be seen, each with the style's remark on it or without.
+MAX_REMARKS = 50
+Cues = Mapping[str, str | Sequence[str]] | Iterable[str]  # What can be seen, each with the style's remarks or without.
 
 _TEXT_BATCH = 64
 _COMPARED = 20
 _DRAFT_WEIGHT = 0.06  # In cosine similarity, between a cue that shares no word with the draft and one that shares all.
+_ABOUT_AS_WELL = 0.015
 _ENDING = re.compile(r"(?<=\w{3})(ing|ers?|ed|es|e|s)$")
+_DEFINITION = re.compile(r"(\w+) (?:is|are) (?:an?|the) ")
+_SUBJECT_WORDS = 4  # At a draft's start, as in "A large brown dog".
 _ANYONE = frozenset({"person", "people"})
 
 
-def check_cues(cues: Cues) -> dict[str, str]:
-    """Each cue with its remark, which may be empty."""
+@dataclass(frozen=True)
+class Cue:
+    """What one training row is built around."""
+
+    seen: str
+    remark: str | None = None  # None is one of the style's.
+    shape: str = ""  # Nothing is one of the style's, if it has any.
+
+
+def check_cues(cues: Cues) -> dict[str, tuple[str, ...]]:
+    """Each cue with its remarks, of which there may be none."""
     if isinstance(cues, str | bytes) or not isinstance(cues, Iterable):
         raise TypeError(f"Cues must be a list such as ['a grey sky'], or a dict of their remarks, not {cues!r:.80}.")
-    checked: dict[str, str] = {}
+    checked: dict[str, tuple[str, ...]] = {}
     pairs = cues.items() if isinstance(cues, Mapping) else ((cue, "") for cue in cues)
     for given, said in pairs:
         seen = "".join(clean_names([given], "A cue"))
-        remark = "".join(clean_names([said], "A cue"))
         if not seen:
             raise ValueError(f"A cue must name something that can be seen, but one is {given!r}.")
-        if checked.setdefault(seen, remark) != remark:
-            raise ValueError(f"The cue {seen!r} has two remarks. Keep one.")
+        remarks = clean_names(said if isinstance(said, list | tuple) else [said], "A cue")
+        checked[seen] = tuple(dict.fromkeys([*checked.get(seen, ()), *remarks]))
+        if len(checked[seen]) > MAX_REMARKS:
+            raise ValueError(f"A cue takes up to {MAX_REMARKS} remarks, and {seen!r} has more.")
         if len(checked) > MAX_CUES:
             raise ValueError(f"A style takes up to {MAX_CUES:,} cues.")
     return checked
@@ -44,15 +60,22 @@ def embed_cues(embed_texts: Callable[[list[str]], torch.Tensor], cues: Iterable[
     return torch.cat(batches).half().float()
 
 
-def best_cue(
-    cues: Mapping[str, str], likeness: torch.Tensor, is_banned: Callable[[str], bool], draft: str | None = None
+def best_cues(
+    cues: Mapping[str, Sequence[str]],
+    likeness: torch.Tensor,
+    is_banned: Callable[[str], bool],
+    draft: str | None = None,
 ) -> list[str]:
-    """The allowed cue that is most like the photo and any draft, if its `likeness` is not negative."""
+    """The allowed cue that is most like the photo and any draft, and then those that fit about as well.
+
+    A cue whose `likeness` is negative does not fit.
+    """
     names = list(cues)
     best = likeness.sort(descending=True, stable=True).indices[:_COMPARED].tolist()
     scores = {names[i]: likeness[i].item() + (0 if draft is None else _agreement(names[i], draft)) for i in best}
-    fitting = [seen for seen, score in scores.items() if score >= 0 and not is_banned(cues[seen] or seen)]
-    return [max(fitting, key=scores.__getitem__)] if fitting else []
+    allowed = [seen for seen in scores if not all(map(is_banned, cues[seen] or [seen]))]
+    ranked = sorted((seen for seen in allowed if scores[seen] >= 0), key=scores.__getitem__, reverse=True)
+    return [seen for seen in ranked if scores[seen] >= scores[ranked[0]] - _ABOUT_AS_WELL]
 
 
 def _agreement(seen: str, draft: str) -> float:
@@ -66,3 +89,15 @@ def _agreement(seen: str, draft: str) -> float:
 
 def _stems(text: str) -> set[str]:
     return {_ENDING.sub("", word) for word in set(split_words(text)) - FUNCTION_WORDS - _ANYONE}
+
+
+def names_more(remark: str, seen: str, draft: str) -> bool:
+    """Whether a remark names a part of its cue that the draft lacks, and that so may not be in the picture."""
+    return bool((_stems(remark) & _stems(seen)) - _stems(draft))
+
+
+def describes_subject(remark: str, draft: str) -> bool:
+    """Whether it says what the draft's subject is, as "a bench is a front row seat" does of "A bench in a park"."""
+    found, start = _DEFINITION.search(remark), split_words(draft)[:_SUBJECT_WORDS]
+    subject = [start[0], *takewhile(lambda word: word not in FUNCTION_WORDS, start[1:])] if start else []
+    return found is not None and PERSONS.isdisjoint(subject) and bool(_stems(found[1]) & _stems(" ".join(subject)))

@@ -14,7 +14,7 @@ from ..hub.style_files import STYLE_FILE, has_lora, read_cue_vectors, read_lora,
 from .backbones.base import Backbone
 from .config import PromptCaptionConfig
 from .style import Style, check_style_name
-from .style_bank import REWORDER_FOLDERS, StyleWeights
+from .style_bank import EDITOR, REWORDER_FOLDERS, StyleWeights
 from .style_lora import StyleLora
 
 
@@ -37,7 +37,7 @@ def read_checkpoint(folder: Path) -> Checkpoint:
     loras: dict[Path, StyleLora] = {}
     styles = {name: read_style(folder, name, loras) for name in config.styles}
     places = {name: folder / own for name, own in REWORDER_FOLDERS.items()}
-    reworders = {name: StyleLora(read_lora(place)) for name, place in places.items() if has_lora(place)}
+    reworders = {name: _lora_in(place, loras) for name, place in places.items() if has_lora(place)}
     return Checkpoint(folder, config, processor_settings, names, tensors, styles, reworders)
 
 
@@ -79,24 +79,32 @@ def read_style_folder(folder: Path, loras: dict[Path, StyleLora] | None = None) 
     lora_holder, cue_holder = stored.pop("lora", None), stored.pop("cue_vectors", None)
     with files.reading(path):
         style = Style.from_dict(upgrade_style(stored, version))
-        for holder in filter(None, (lora_holder, cue_holder)):
-            check_style_name(holder)
+        if lora_holder not in (None, EDITOR):
+            check_style_name(lora_holder)
+        if cue_holder is not None:
+            check_style_name(cue_holder)
 
     lora = cue_vectors = None
     if lora_holder is not None:
-        loras = {} if loras is None else loras
-        place = _holder_folder(folder, style, lora_holder, "LoRA")
-        if place not in loras:
-            loras[place] = StyleLora(read_lora(place))
-        lora = loras[place]
+        lora = _lora_in(_holder_folder(folder, style, lora_holder, "LoRA"), {} if loras is None else loras)
     if style.cues:
         cue_vectors = read_cue_vectors(_holder_folder(folder, style, cue_holder, "cue vectors"), len(style.cues))
     prompt = read_prompt(folder) if style.text is None else None
     return style, StyleWeights(prompt, lora, cue_vectors)
 
 
+def _lora_in(folder: Path, loras: dict[Path, StyleLora]) -> StyleLora:
+    if folder.absolute() not in loras:
+        loras[folder.absolute()] = StyleLora(read_lora(folder))
+    return loras[folder.absolute()]
+
+
 def _holder_folder(folder: Path, style: Style, holder: str | None, shared: str) -> Path:
-    place = folder.absolute() if holder is None or holder == style.name else folder.absolute().parent / holder
+    place = folder.absolute()
+    if holder == EDITOR:
+        place = place.parent.parent / files.EDITOR_FOLDER
+    elif holder is not None and holder != style.name:
+        place = place.parent / holder
     if not place.is_dir():
         raise FileNotFoundError(
             f"The style {style.name!r} shares the {shared} in {place}, which is missing. "

@@ -18,7 +18,7 @@ from .config import PromptCaptionConfig
 from .loading import read_config
 from .lora import sample_weights, without_lora
 from .second_model import SecondModel
-from .style_bank import REWORDER_FOLDERS
+from .style_bank import EDITOR, REWORDER_FOLDERS
 from .weights import CaptionWeights
 
 
@@ -48,10 +48,12 @@ def write_checkpoint(
     retriever = model.retriever
     names, vectors = (retriever.names, retriever.vectors) if retriever else ((), torch.empty(0, 0))
     (folder / files.VOCABULARY_FILE).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
+    if torch.equal(vectors, vectors.half().float()):  # Half the size, and nothing lost.
+        vectors = vectors.half()
     tensors = {files.VOCABULARY_TENSOR: vectors, **model.backbone.stored_tensors()}
     save_file(tensors, folder / files.WEIGHTS_FILE, metadata={"format": "pt"})
     for name in styles:
-        write_style_folder(model, name, folder / files.STYLES_FOLDER / name, among=styles)
+        write_style_folder(model, name, folder / files.STYLES_FOLDER / name, among=[EDITOR, *styles])
     for name, own in REWORDER_FOLDERS.items():
         lora = model.style_bank.lora(name)
         if lora is not None:
@@ -105,7 +107,10 @@ def _base(config: PromptCaptionConfig) -> dict[str, Any]:
 
 
 def write_style_folder(model: CaptionWeights, name: str, folder: Path, among: Sequence[str]) -> None:
-    """Of the styles `among` which it is saved, the first to have a LoRA or cue vectors holds them for all."""
+    """Of the styles `among` which it is saved, the first to have a LoRA or cue vectors holds them for all.
+
+    In a checkpoint, the editor is among them.
+    """
     bank, base = model.style_bank, _base(model.config)
     prompt, lora, cue_vectors = bank.weights(name)
     holder = None if lora is None else next(other for other in among if bank.lora(other) is lora)

@@ -15,6 +15,7 @@ from ..text.guard import UNKIND_WORDS
 from .cues import check_cues
 
 RETRY_CHECKS = ("made_up_words", "missing_names", "rival_subject")  # See `captioning.checks`.
+SHAPES = ("after", "before", "within", "short")  # Where a voice's remark stands, beside the scene.
 _MODEL_SIGNS = ("surprise", "worst", "entropy", "content", "worst_content")
 SIGNS = (  # See `writers.evidence` and `writers.two_models`.
     *("bias", "match", "words", "repeats", "read", "quotes", "draft", "second", "rank", "agreement", "asked_second"),
@@ -49,6 +50,7 @@ class Rewording:
     style: str  # The one that drafts; "" for the voice's own prompt.
     whole_sentence: bool = False  # Whether it reads the draft as it is, or only its main words.
     from_editor: bool = False  # Whether its LoRA began as the editor's, and so has never seen a picture.
+    lends_lora: bool = False  # Whether a drafter with no second model writes with this voice's LoRA, and not its own.
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ class Style:
     second_style: str | None = None  # The second model's style whose captions compete with its own.
     choice: Mapping[str, float] = field(default_factory=dict)  # The weights by which one of those is chosen.
 
-    cues: Mapping[str, str] = field(default_factory=dict)  # What can be seen, and the style's remark on it.
+    cues: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # What can be seen, and the remarks on it.
+    shapes: tuple[str, ...] = ()  # Of `SHAPES`, if it has learned them. Each caption draws its shape, and its cue.
     brief_remarks: Mapping[str, str] = field(default_factory=dict)  # By cue, for a short caption.
     cue_encoder: str | None = None  # Names the weights that embedded them.
 
@@ -107,7 +110,10 @@ class Style:
             "length": Length(_as_tuple(stored["length"]["words"]), stored["length"]["chars"]),
             "rewords": Rewording(**stored["rewords"]) if stored.get("rewords") else None,
             "cues": check_cues(stored.get("cues", {})),
-            "brief_remarks": check_cues(stored.get("brief_remarks", {})),
+            "shapes": _as_tuple(stored.get("shapes", ())),
+            "brief_remarks": {
+                seen: "".join(remarks) for seen, remarks in check_cues(stored.get("brief_remarks", {})).items()
+            },
             "decoding": Decoding(**stored["decoding"]),
             "steering": Steering(**steering),
             "never_of_people": _as_tuple(stored["never_of_people"]),
@@ -142,6 +148,7 @@ def _check(style: Style) -> None:
     check_words("never_of_people", style.never_of_people)
     check_words("checks", style.checks)
     check_words("reads", style.reads)
+    check_words("shapes", style.shapes)
     for name, weights in (("calibration", style.calibration), ("choice", style.choice)):
         if not _weighs_signs(weights):
             raise ValueError(f"{name} must give a number for some of {', '.join(SIGNS)}, not {weights!r:.80}")

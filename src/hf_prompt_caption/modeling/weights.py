@@ -63,6 +63,7 @@ class CaptionWeights(PreTrainedModel):
             for name, (style, weights) in checkpoint.styles.items():
                 self.style_bank.add(name, style, weights)
             if config.backbone == checkpoint.config.backbone:
+                self.config.editor_tasks = checkpoint.config.editor_tasks
                 for name, lora in checkpoint.reworders.items():
                     self.style_bank.set_lora(name, lora)
             if (checkpoint.folder / files.SECOND_FOLDER).is_dir():
@@ -199,9 +200,9 @@ class CaptionWeights(PreTrainedModel):
             self.set_cues(name, style.cues)
 
     def set_cues(self, style: str, cues: Cues) -> None:
-        """Replace a style's cues by a list of things that can be seen, or a dict of them with a remark on each."""
+        """Replace a style's cues by a list of things that can be seen, or a dict of them with the remarks on each."""
         old, new = self.style_bank[style], check_cues(cues)
-        # A brief remark goes with the remark that it was made from.
+        # A brief remark goes with the remarks that it was made from.
         brief = {seen: remark for seen, remark in old.brief_remarks.items() if new.get(seen) == old.cues.get(seen)}
         encoder = None
         if new:
@@ -266,7 +267,7 @@ def _without_weights(config: PromptCaptionConfig) -> PromptCaptionConfig:
             name = getattr(config, role)
             if name and os.path.isdir(name):
                 setattr(config, role, os.path.abspath(name))
-    config.update({"styles": (), "default_style": None, "dtype": None, "included": ()})
+    config.update({"styles": (), "default_style": None, "dtype": None, "included": (), "editor_tasks": ()})
     config.update({"lora_rank": None, "fine_tuned": False, "shared_weights_id": None})
     for key in CONFIG_ENTRIES.keys() & vars(config):
         delattr(config, key)

@@ -13,8 +13,10 @@ from transformers import Conv1D
 
 from . import kernels
 from .devices import checked_device
+from .memory import release_file, release_memory
 
 _LEVELS = 255
+_RELEASE_AFTER = 300_000_000  # Bytes of exact weights that have been read.
 # A LoRA; a dual encoder's text half, whose vectors must match the stored vocabulary's; and its pooling head.
 _KEPT = re.compile(r"\.lora_|^text_(model|projection)|\.head\.")
 # Without VNNI, products are added in pairs as 16-bit integers, which full 8-bit weights would overflow.
@@ -81,6 +83,7 @@ def quantize(model: nn.Module, but: Iterable[nn.Module] = ()) -> None:
     left = {layer for part in but for layer in part.modules()}
     # An output layer that is also the embedding table stays: a copy costs memory, and GPT-2's loses much accuracy.
     tables = {layer.weight.data_ptr() for layer in model.modules() if isinstance(layer, nn.Embedding)}
+    read = 0
     for name in [name for name, _ in model.named_modules() if not _KEPT.search(name)]:
         layer = model.get_submodule(name)
         if isinstance(layer, nn.Linear | Conv1D) and layer.weight.numel() >= kernels.LEAST_WEIGHTS:
@@ -88,3 +91,8 @@ def quantize(model: nn.Module, but: Iterable[nn.Module] = ()) -> None:
                 continue
             weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
             model.set_submodule(name, Int8Linear(weight, layer.bias))
+            read += weight.nbytes
+            if read > _RELEASE_AFTER:
+                release_file(weight)
+                release_memory()
+                read = 0

@@ -1,6 +1,5 @@
 """Compiling a graph once, and keeping the result on disk."""
 
-import ctypes
 import hashlib
 import inspect
 import mmap
@@ -15,6 +14,7 @@ from huggingface_hub.constants import HF_HOME
 
 from ..files import replacing
 from . import openvino_graphs as graphs
+from .memory import release_memory
 
 FOLDER = Path(HF_HOME, "prompt_caption", "openvino")
 _FILES_KEPT = 10  # `default` has five.
@@ -69,9 +69,3 @@ def _write(path: Path, content: memoryview) -> None:
         old.unlink()
     with replacing(path, shared=True) as file:
         file.write(content)
-
-
-def release_memory() -> None:
-    """glibc keeps what is freed, and would keep a gigabyte of weights."""
-    with suppress(OSError, AttributeError):
-        ctypes.CDLL("libc.so.6").malloc_trim(0)

@@ -17,7 +17,8 @@ from transformers.modeling_outputs import BaseModelOutput, BaseModelOutputWithPa
 from ..notices import notify
 from . import openvino_graphs as graphs
 from .kernels import HAS_ONEDNN, LEAST_WEIGHTS, halve_weights
-from .openvino_compiled import Compiled, release_memory
+from .memory import release_file, release_memory
+from .openvino_compiled import Compiled
 from .weights import digest
 
 # These have the same layers: norm, attention, norm, and two linear layers around a GELU.
@@ -34,6 +35,7 @@ class _Part:
         self._lock = threading.Lock()
         self._made_for: object = None
         self._compiled: Compiled | None = None
+        self.fixed_digest: str | None = None  # Of weights that cannot change, which then need not stay in memory.
 
     def __reduce__(self) -> Any:
         return type(self), (self.module,)
@@ -57,7 +59,7 @@ class _Part:
         if not is_plain(states):
             return False
         threads = torch.get_num_threads()
-        needs = (sizes, threads, digest(self.module.parameters(), ""))
+        needs = (sizes, threads, self.fixed_digest or digest(self.module.parameters(), ""))
         if needs != self._made_for:
             self._made_for = needs
             self._compiled = None
@@ -66,6 +68,8 @@ class _Part:
             name = f"{needs} {vars(self.module).get('config')}"
             if isinstance(self.module, nn.Linear) or _is_suited(self.module):
                 self._compiled = Compiled(name, partial(graph, self.module, *sizes), settings)
+            if self.fixed_digest:
+                release_file(next(self.module.parameters()))
         return self._compiled is not None
 
     def _run(self, inputs: Sequence[torch.Tensor], *shapes: Sequence[int]) -> list[torch.Tensor]:
@@ -187,14 +191,17 @@ def large_parts(model: nn.Module) -> list[nn.Module]:
     return [part.module for part in _parts(model) if type(part.module).__name__ != "BlipEncoder"]
 
 
-def use_openvino(model: nn.Module) -> list[nn.Module]:
-    """The modules that it takes."""
+def use_openvino(model: nn.Module, fixed: bool = False) -> list[nn.Module]:
+    """The modules that it takes. `fixed` promises that their weights will not change."""
     parts = [part for part in _parts(model) if "forward" not in vars(part.module)] if HAS_ONEDNN else []
     if not parts or graphs.openvino() is None:
         return []
     for part in parts:
         part.module.forward = part
         halve_weights(part.module)
+        if fixed:
+            part.fixed_digest = digest(part.module.parameters(), "")
+            release_file(next(part.module.parameters()))
         release_memory()
     return [part.module for part in parts]
 

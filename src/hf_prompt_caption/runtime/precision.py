@@ -37,7 +37,7 @@ class Runtime:
     def use_int8(self) -> None:
         self.is_int8 = True
         for model in self.models:
-            quantize(model, use_openvino(model) if HAS_VNNI else ())
+            quantize(model, use_openvino(model, fixed=True) if HAS_VNNI else ())
 
     def refuse_int8(self, action: str) -> None:
         if self.is_int8:

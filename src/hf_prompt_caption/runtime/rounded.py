@@ -13,7 +13,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from .int8 import Int8Linear, int8_works
 from .kernels import halve_weights
-from .openvino_compiled import release_memory
+from .memory import release_memory
 from .openvino_parts import ENCODERS, is_plain, large_parts, taken_over
 from .weights import digest
 

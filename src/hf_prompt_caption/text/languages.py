@@ -7,6 +7,7 @@ import unicodedata
 from .list_files import FILES
 from .plain_words import PLAIN_SHARES
 from .sentences import split_words
+from .word_lists import read_words
 from .words import FUNCTION_WORDS
 
 _NAMES: dict[str, str] = tomllib.loads(FILES["instructions.toml"])["languages"]
@@ -16,6 +17,13 @@ _NAME = re.compile(r"[^\n\"{}<>:;.!?]{2,40}")
 _IDEOGRAPHS = "[\u3040-\u30ff\u3400-\u9fff]"
 _UNSPACED_LETTERS = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]"
 _ABOUT_A_WORD = re.compile(f"{_IDEOGRAPHS}{{1,2}}|{_UNSPACED_LETTERS}{{1,4}}")
+_OTHERS = "|".join(sorted(read_words("language_names.txt") | {name.lower() for name in _NAMES.values()} - {"english"}))
+# Not "in a French accent", "in French cuisine" or "What does the Spanish sign say?"
+_ASKS_FOR_ONE = re.compile(
+    rf"(?:^|\b(?:in|into|to|en|em|auf|use|using|write|speak|answer|language:?) )(?:\w+ly |simple |plain |formal )?"
+    rf"(?:{_OTHERS})(?= *$| *[.,;:!?)]| (?:language|caption|translation|please|only|and|for|with|what|how|the|this)\b)"
+    rf"|\b(?:an?|the) (?:\w+ )?(?:{_OTHERS}) (?:caption|description|sentence|translation|alt text)\b"
+)
 _ENGLISH_SHARE = 0.75
 _LEAST_WORDS = 3
 
@@ -36,6 +44,13 @@ def language_name(language: str) -> str:
 def is_english(language: str) -> bool:
     """No language at all is English too."""
     return not language or "english" in language_name(language).lower()
+
+
+def asks_for_another_language(instruction: str) -> bool:
+    """By naming it, or by being written mostly in another script."""
+    letters = [character for character in instruction if character.isalpha()]
+    foreign = [letter for letter in letters if "LATIN" not in unicodedata.name(letter, "")]
+    return 2 * len(foreign) > len(letters) or _ASKS_FOR_ONE.search(instruction.strip().lower()) is not None
 
 
 def looks_english(text: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..model import PromptCaptionModel
+from ..modeling.cues import Cue
 from ..processing.images import load_image
 from ..processing.kept_pictures import reduced
 from ..processing.ocr import read_blocks
@@ -119,7 +120,7 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
             "style": sample.style,
             "labels": [] if draw.blank else [self._labels(text) for text in sample.captions],
             "rejected": [] if draw.blank else [self._labels(text) for text in sample.rejected],
-            "cues": [options.cue] if options.cue else photo.cues.get(sample.style, ()),
+            "cues": _cues(sample, photo),
             "facts": dict(options.facts),
             "writing": self._writing[draw.sample],
         }
@@ -152,6 +153,16 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         pixels = self._processor(images=[sample.row.image], tiles=sample.row.options.tiles)
         name = "pixel_values" if "pixel_values" in pixels else "entity_pixel_values"
         return {name: pixels[name][0]}
+
+
+def _cues(sample: Sample, photo: Encoded) -> list[Cue]:
+    options = sample.row.options
+    seen = [options.cue] if options.cue else photo.cues.get(sample.style, ())
+    if not seen and options.shape:
+        return [Cue("", "", options.shape)]
+    # A row that names a shape says all that the model is given, so it has no remark unless it names one.
+    remark = options.remark if options.remark or options.shape else None
+    return [Cue(one, remark, options.shape) for one in seen]
 
 
 def _view(sample: Sample) -> Hashable:

@@ -21,7 +21,7 @@ from ..captioning.readers import cue_likeness
 from ..data.training_data import Row
 from ..files import replacing
 from ..model import PromptCaptionModel
-from ..modeling.cues import best_cue
+from ..modeling.cues import best_cues
 from ..modeling.entities import EntitySettings
 from ..modeling.lora import without_lora
 from ..processing.kept_pictures import KEPT_PICTURES
@@ -146,7 +146,7 @@ def _retrieved(model: PromptCaptionModel, key: str | None, photo: Mapping[str, A
     if embed is None:
         embed = model.retriever.embed_images(photo["entity_pixel_values"])[0]
     cues = {
-        name: best_cue(model.style_bank[name].cues, cue_likeness(model, name, embed), Wording().is_banned)
+        name: best_cues(model.style_bank[name].cues, cue_likeness(model, name, embed), Wording().is_banned)[:1]
         for name in cued
     }
     names = model.retriever.retrieve(embed, EntitySettings.of(model.config), None).names if entities else []

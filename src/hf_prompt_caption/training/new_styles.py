@@ -74,7 +74,8 @@ def stop_rewriting(
     lacking = {one.style for one in samples if one.is_bare_sentence or args.trains_backbone} - set(rewriting)
     names = [name for name in model.styles if name in lacking and model.style_bank[name].rewords_sentences]
     for name in names:
-        model.style_bank.update(name, rewords=None, steering=replace(model.style_bank[name].steering, silent_e=False))
+        steering = replace(model.style_bank[name].steering, silent_e=False)
+        model.style_bank.update(name, rewords=None, shapes=(), steering=steering)
         model.set_cues(name, ())
         model.style_bank.set_lora(name, None)
     return names

@@ -66,6 +66,7 @@ def start_rewriting(
         bank.update(name, rewords=rewords, steering=replace(bank[name].steering, silent_e=True))
         if name not in drafted:
             model.set_cues(name, ())
+            bank.update(name, shapes=())
         bank.set_lora(name, StyleLora(editor.weights) if args.lora_rank in (None, editor.rank) else None)
 
 

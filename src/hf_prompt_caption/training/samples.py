@@ -59,8 +59,9 @@ class Sample:
     @property
     def size(self) -> tuple[int, int]:
         """Samples of like size waste little time on padding."""
-        tiles = 0 if self.row.photo is None else self.row.options.tiles
-        return tiles, sum(map(len, (*self.captions, *self.rejected, self.row.options.draft)))
+        options = self.row.options
+        tiles = 0 if self.row.photo is None else options.tiles
+        return tiles, sum(map(len, (*self.captions, *self.rejected, options.draft, options.cue, options.remark)))
 
 
 def read_sources(data: Any, args: PromptCaptionTrainingArguments, label: str) -> Sources:

@@ -53,5 +53,6 @@ def complaint(style: str, sentences: Sequence[str], captions: Sequence[str]) -> 
     told = ", and ".join(f"{count} {fault}" for fault, count in faults.items())
     return (
         f"The voice {style!r} was not learned: of {len(captions)} trial captions, {told}. Give it more sentences that "
-        "describe visible things in words of their own, or train for more epochs."
+        "describe visible things in words of their own, train for more epochs, or have a stronger model "
+        "write its examples with --teacher."
     )

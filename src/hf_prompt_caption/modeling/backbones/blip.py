@@ -22,6 +22,7 @@ class BlipBackbone(CausalBackbone):
 
     model_types = ("blip",)
     needs_photos = True
+    instructions = "none"
     unlearned_marks = '.!"()*#:;~'
     lora_targets = r"text_decoder\..*\.self\.(query|key|value)"
     caption_start = ""

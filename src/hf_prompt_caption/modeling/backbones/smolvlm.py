@@ -30,6 +30,7 @@ class SmolVLMBackbone(CausalBackbone):
     lora_targets = r".*text_model\..*\.[qkvo]_proj"
     style_lora_targets = r".*text_model\..*\.(q|v|o|down)_proj"
     caption_start = " "
+    instructions = "english"
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
         super().__init__(source)

@@ -32,6 +32,7 @@ class TextOnlyBackbone(CausalBackbone):
 
     no_entities = ("something",)
     reads_vectors = True
+    instructions = "none"
 
     projector: Projector
     bridge: Bridge

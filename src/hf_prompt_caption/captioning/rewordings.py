@@ -1,0 +1,136 @@
+"""The checks of a voice's caption: that it keeps to its draft, and that it passes no judgement on a person."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from ..text.constraints import BannedWords, Length, find
+from ..text.names import NameFinder
+from ..text.plain_words import PLAIN_SHARES
+from ..text.sentences import ends_in_mid_phrase, quotations, repeats_itself, split_words
+from ..text.shortening import shorter_captions
+from ..text.words import FUNCTION_WORDS, PEOPLE, PERSONS
+from .checks import with_flaw
+from .records import Candidate, Flaw, Request
+from .styles import FITS_LENGTH, INSTRUCTED, KEEPS_DRAFT, description_text, names_genre
+
+MOST_ATTEMPTS = 3
+_STEM = 4
+_LEAST_KEPT = 0.4  # Of the draft's words. A short caption may keep fewer.
+_JUDGES = "It passes judgement on a person."
+
+
+@dataclass(frozen=True)
+class KeepsDraft:
+    """A voice with shapes then draws another cue, remark and shape. A described one must open as its draft does."""
+
+    things: Sequence[str]  # The vocabulary.
+
+    def __call__(self, request: Request, candidates: Sequence[Candidate]) -> list[Candidate]:
+        if KEEPS_DRAFT not in request.style.checks or request.attempt + 1 >= MOST_ATTEMPTS:
+            return list(candidates)
+        best = candidates[0]
+        if request.style.name == INSTRUCTED and (echoed := _echoed(request, best)):
+            retry = replace(_banning(request, echoed), attempt=MOST_ATTEMPTS)
+            return with_flaw(candidates, Flaw("It names its style, in place of having it.", retry))
+        problem = None if best.draft is None else self._problem(request, best, best.draft.text)
+        if best.draft is None or problem is None:
+            return list(candidates)
+        retry = replace(request, attempt=request.attempt + 1)
+        if not request.style.shapes:
+            opening = request.opening or " ".join(best.draft.text.rstrip(".").split()[:3])
+            retry = replace(request, opening=opening, attempt=MOST_ATTEMPTS)
+        return with_flaw(candidates, Flaw(problem, retry))
+
+    def _problem(self, request: Request, caption: Candidate, draft: str) -> str | None:
+        text, length = caption.text, request.style.length
+        is_cut = caption.cut_off and "max_new_tokens" not in request.generate_kwargs
+        if is_cut or repeats_itself(text) or (not caption.cut_off and ends_in_mid_phrase(text)):
+            return "It is no whole sentence."
+        if caption.cut_off:  # By the user's limit, which would cut any other too.
+            return None
+        if not set(quotations(text)) <= set(quotations(draft)) and quotations(draft):
+            return "It changes a quotation."
+        is_short = length.words is not None and length.words[0] == 1
+        drafted, kept = _stems(draft), _stems(text)
+        if len(drafted & kept) < (1 if is_short else _LEAST_KEPT * len(drafted)):
+            return "It loses what its draft said."
+        things = [part for part, name in NameFinder(self.things).parts(draft) if name and part not in PERSONS]
+        if things and not is_short and not _stems(" ".join(things)) & kept:
+            return f"It loses the {things[0]}."
+        if kept <= drafted and request.style.shapes and request.strength >= 1:
+            return "It adds nothing to its draft."
+        return Length(words=length.words).flaw(text) if FITS_LENGTH in request.style.checks else None
+
+
+def _echoed(request: Request, caption: Candidate) -> list[str]:
+    """Two words in a row of a description such as "a movie trailer". An order may well want its words used."""
+    if not names_genre((request.style.text or "").removeprefix(description_text(""))):
+        return []
+    drafted = split_words(caption.draft.text if caption.draft else "")
+    said = set(pairwise(split_words(caption.text)))
+    pairs = [pair for pair in pairwise(split_words(request.style.text or "")) if pair in said]
+    return [word for pair in pairs if FUNCTION_WORDS.isdisjoint(pair) for word in pair if word not in drafted]
+
+
+def _banning(request: Request, words: Sequence[str]) -> Request:
+    earlier = find(request.constraints, BannedWords) or BannedWords(request.wording.banned_words)
+    others = [one for one in request.constraints if not isinstance(one, BannedWords)]
+    return replace(request, constraints=(BannedWords((*earlier.words, *words)), *others))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in split_words(text) if word not in FUNCTION_WORDS}
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """A word list cannot catch "a sought-after specimen", so the editor is asked what the caption means.
+
+    The voice writes again without the rarer words that it added. After its last attempt comes `draft_if_unkind`.
+    """
+
+    judges_a_person: Callable[[str], bool] | None  # None if the editor has not learned to tell.
+
+    def __call__(self, request: Request, candidates: Sequence[Candidate]) -> list[Candidate]:
+        return [self._judged(request, candidate) for candidate in candidates]
+
+    def _judged(self, request: Request, candidate: Candidate) -> Candidate:
+        draft = _first_draft(candidate)
+        if self.judges_a_person is None or draft is None or not request.style.never_of_people:
+            return candidate
+        if "streamer" in request.generate_kwargs:  # Its words cannot be taken back.
+            return candidate
+        if PEOPLE.isdisjoint(split_words(draft.text)) or not self.judges_a_person(candidate.text):
+            return candidate
+        if self.judges_a_person(draft.text):  # Then it is not the voice's words that it takes amiss.
+            return candidate
+        given = set(split_words(" ".join([draft.text, request.opening, *(request.entities or ())])))
+        added = [word for word in split_words(candidate.text) if word not in given | FUNCTION_WORDS]
+        rare = [word for word in added if word not in PLAIN_SHARES] or added
+        retry = replace(_banning(request, rare), attempt=request.attempt + 1)
+        is_last = request.attempt + 1 >= MOST_ATTEMPTS
+        return replace(candidate, flaws=(Flaw(_JUDGES, None if is_last else retry), *candidate.flaws))
+
+
+def draft_if_unkind(request: Request, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The plain draft takes the place of a caption that still judges a person."""
+    chosen = []
+    for candidate in candidates:
+        draft = _first_draft(candidate)
+        if draft is not None and any(flaw.problem == _JUDGES for flaw in candidate.flaws):
+            candidate = replace(candidate, text=_within_length(request, draft.text), tokens=None, cut_off=False)
+        chosen.append(candidate)
+    return chosen
+
+
+def _within_length(request: Request, draft: str) -> str:
+    words = request.style.length.words
+    fitting = (text for text in shorter_captions(draft, False) if words and len(split_words(text)) <= words[1])
+    return next(fitting, draft)
+
+
+def _first_draft(candidate: Candidate) -> Candidate | None:
+    """The plain one, also where the editor has reworded a voice's caption."""
+    draft = candidate.draft
+    return draft if draft is None or draft.draft is None else _first_draft(draft)
