@@ -34,12 +34,6 @@ def predictions(photos: Rows, texts: list[str]) -> Rows:
     return [{"file_name": photo["file_name"], "caption": text} for photo, text in zip(photos, texts, strict=True)]
 
 
-def read_remarks() -> dict[str, dict[str, tuple[str, ...]]]:
-    """For each voice, what can be seen and the remarks on it that are shipped."""
-    rows = read_jsonl(DATA / "remarks.jsonl.gz")
-    return {voice: {row["seen"]: tuple(row[voice]) for row in rows} for voice in rows[0] if voice != "seen"}
-
-
 def read_cues(name: str = "cues") -> dict[str, dict[str, str]]:
     """For each voice, what can be seen and its remark on it."""
     with (DATA / f"{name}.tsv").open(encoding="utf-8", newline="") as file:

@@ -21,7 +21,7 @@ from recipes.building.finishing import STYLES, finish_style, give_cues, measured
 from recipes.building.manifest import MANIFEST, check_files, check_listed, sha256
 from recipes.building.picture_rows import AllSources
 from recipes.building.stages import Stage, read_stages, run_stages
-from recipes.photos import DATA, read_json, read_remarks
+from recipes.photos import DATA, read_cues, read_json
 
 
 def untrained(config: dict[str, Any], work: Path) -> Path:
@@ -53,7 +53,7 @@ def second_checkpoint(work: Path) -> Path:
 def publish(trained: Path, output: Path, work: Path) -> None:
     """Add what is not learned: each style's settings, cues, calibration and figures, and the model card."""
     model, fitted = PromptCaptionModel.from_pretrained(trained), calibrations()
-    give_cues(model, read_remarks())
+    give_cues(model, read_cues())
     for name, recipe in STYLES["styles"].items():
         runs = [{key: run[key] for key in run if key != "metrics"} for run in model.style_bank[name].training]
         model.style_bank.update(name, training=tuple(runs), **{"calibration": {}} | fitted.get(name, {}))

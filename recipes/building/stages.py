@@ -22,7 +22,7 @@ from recipes.building.finishing import STYLES, give_cues
 from recipes.building.namer import add_namer, keep_namer
 from recipes.building.rewards import RewardTrainer, long_enough_cider
 from recipes.building.rows import Sources
-from recipes.building.voices import VOICES, keep_voices, share_editor
+from recipes.building.voices import restore_voices, share_editor
 from recipes.photos import Rows, read_cues
 
 _ALWAYS = {"num_train_epochs": 1, "validation_share": 0, "sample_photos": []}
@@ -90,7 +90,7 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
         add_tasks(model)
     if recipe["trains"] == "voices":
         add_tasks(model)
-        share_editor(model, stage.rows)
+        voices = share_editor(model, stage.rows)
     if recipe["trains"] == "namer":
         add_namer(model)
     for name in recipe.get("reads", ()):
@@ -112,9 +112,7 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
         keep_editor(model, [name for name in model.styles if name not in known])
     elif recipe["trains"] == "voices":
         keep_editor(model, [name for name in model.styles if name not in known])
-        keep_voices(model)
-        for name in VOICES:
-            _describe_data(model, name, recipe["data"])
+        restore_voices(model, voices)
     elif recipe["trains"] == "namer":
         keep_namer(model)
     else:

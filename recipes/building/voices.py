@@ -1,4 +1,7 @@
-"""Teaching the editor the four voices, styles in words, and the two questions that it answers."""
+"""Teaching the editor styles in words, and the two questions that it answers.
+
+It also learns to word the four voices' remarks. They keep the shared LoRA, with which they read better.
+"""
 
 import random
 from collections.abc import Mapping
@@ -6,8 +9,7 @@ from dataclasses import replace
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.captioning.styles import description_text
-from hf_prompt_caption.modeling.style import SHAPES
-from hf_prompt_caption.modeling.style_bank import EDITOR
+from hf_prompt_caption.modeling.style import SHAPES, Style
 from hf_prompt_caption.text.sentences import split_words
 from hf_prompt_caption.text.words import PERSONS
 from hf_prompt_caption.writers.judge import NO, QUESTIONS, YES
@@ -65,16 +67,21 @@ def _task(hard_prompt: str, draft: str, answer: str) -> dict[str, object]:
     return {"manual": hard_prompt, "draft": draft, "captions": [answer]}
 
 
-def share_editor(model: PromptCaptionModel, rows: Rows) -> None:
+def share_editor(model: PromptCaptionModel, rows: Rows) -> dict[str, Style]:
+    """Returns the voices as they were."""
     bank = model.style_bank
+    before = {name: bank[name] for name in VOICES}
     for name, text in {row["style"]: row["manual"] for row in rows if "manual" in row}.items():
         model.add_style(name, text)
     for name in VOICES:
         bank.set_lora(name, bank.editor)
         bank.update(name, shapes=SHAPES, rewords=replace(bank[name].rewords, lends_lora=False))
+    return before
 
 
-def keep_voices(model: PromptCaptionModel) -> None:
-    for name in VOICES:
-        model.style_bank.set_lora(name, model.style_bank.lora(EDITOR))
+def restore_voices(model: PromptCaptionModel, before: Mapping[str, Style]) -> None:
+    bank = model.style_bank
+    for name, style in before.items():
+        bank.update(name, **{key: value for key, value in vars(style).items() if key not in ("name", "adapter")})
+        bank.set_lora(name, bank.lora("factual"))
     model.config.editor_tasks = tuple(QUESTIONS)

@@ -117,18 +117,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default=bundled(), help="a checkpoint that is to be shipped")
-    parser.add_argument("--only", action="append", metavar="RUN", help="caption only these, and write no figures")
+    parser.add_argument("--only", action="append", metavar="RUN", help="caption only these")
     args = parser.parse_args()
     runs, captioner = runs_of(args.data), PromptCaptionPipeline(PromptCaptionModel.from_pretrained(args.model))
     caption({name: runs[name] for name in args.only or runs}, captioner)
-    if not args.only:
-        figures = {
-            "copying": {voice: copying(stored(voice)) for voice in VOICES},
-            "different_remarks": different_remarks(stored("series")),
-            "in_range": {mix: in_range(mix) for mix in MIXES},
-            "answers": answers(captioner.model),
-        }
-        save("voices", figures)
+    figures = {
+        "copying": {voice: copying(stored(voice)) for voice in VOICES if stored(voice)},
+        "different_remarks": different_remarks(stored("series")),
+        "in_range": {mix: in_range(mix) for mix in MIXES if stored(mix)},
+        "answers": answers(captioner.model),
+    }
+    save("voices", figures)
 
 
 if __name__ == "__main__":

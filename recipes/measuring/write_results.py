@@ -30,12 +30,9 @@ CHECKPOINTS = {
     "fast": "`fast`",
     "text-only": "`text-only`",
 }
-VOICE_RUNS = {"peoples-drafts": "The four voices, with people's captions as `draft`", "described": "Five descriptions"}
-SERIES = {"tennis": "ten photos of tennis", "kermit": "ten of one toy", "dreambooth-dog6": "five of one dog"}
+VOICE_RUNS = {"described": "Five descriptions"}
 OWN_VOICES = {
-    "pirate": "Pirate",
     "chess": "Chess commentator",
-    "gothic": "Gothic",
 }
 PEERS = {
     "blip2": "BLIP-2 OPT-2.7B, fine-tuned on COCO",
@@ -141,13 +138,9 @@ def voices_table() -> str:
 def voice_figures() -> dict[str, Any]:
     measured = read("voices")
     headings = ["Voice", "Has a cue %", "Has its remark word for word %", "Has five words of it in a row %"]
-    series = [f"{share:.0f}% for {SERIES[name]}" for name, share in measured["different_remarks"].items()]
-    mixes = [f"{share:.0f}% of `{mix}` is in range" for mix, share in measured["in_range"].items()]
     return {
         "voices": voices_table(),
         "copying": table(headings, ([f"`{voice}`", *own.values()] for voice, own in measured["copying"].items())),
-        "different_remarks": ", ".join(series),
-        "mix_figures": " and ".join(mixes),
         **{f"{task}_{key}": count for task, own in measured["answers"].items() for key, count in own.items()},
     }
 

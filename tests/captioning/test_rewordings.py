@@ -89,9 +89,9 @@ def test_the_attempts_end(voiced):
     assert (caption.text, len(writer.prompts)) == ("Nothing.", MOST_ATTEMPTS)
 
 
-def judged(model, writer, **keywords):
+def judged(model, writer, cues=(), **keywords):
     captioner = replace(model.captioner(), writers=[writer], checks=[Judgements(lambda text: "specimen" in text)])
-    return captioner([asked(model, **keywords)])[0][0].text
+    return captioner([replace(asked(model, **keywords), cues=cues)])[0][0].text
 
 
 def test_a_caption_that_judges_a_person_is_written_again_without_its_words(voiced):
@@ -105,6 +105,11 @@ def test_a_voice_that_keeps_judging_gives_way_to_its_draft_and_a_thing_may_be_ju
     assert judged(voiced, FakeWriter("A fine specimen."), draft="A tree.") == "A fine specimen."
     long = "A man holding a kayak on a beach with a dog."
     assert judged(voiced, FakeWriter("A man, a fine specimen."), style="negative+short", draft=long) == DRAFT
+
+
+def test_an_animals_face_and_a_stored_remark_are_not_judged(voiced):
+    assert judged(voiced, FakeWriter("A fine specimen."), draft="A cat's face.") == "A fine specimen."
+    assert judged(voiced, FakeWriter("A man with a specimen."), cues=(Cue("a kayak"),)) == "A man with a specimen."
 
 
 def test_a_voice_that_has_the_editors_lora_is_saved_without_a_copy_and_travels_alone(voiced, tmp_path):

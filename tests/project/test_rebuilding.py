@@ -11,14 +11,14 @@ from PIL import ImageFont
 from transformers import TrainerCallback, pipeline
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer
+from hf_prompt_caption.modeling.cues import check_cues
 from hf_prompt_caption.modeling.style_bank import NAMER
 from hf_prompt_caption.training import feature_cache
 from recipes.building import rendered, screens, signs, stages
 from recipes.building.build_default import main
 from recipes.building.finishing import STYLES
 from recipes.building.manifest import MANIFEST, read_manifest, write_manifest
-from recipes.building.voices import VOICES
-from recipes.photos import DATA, read_cues, read_json, read_jsonl, read_remarks, write_jsonl
+from recipes.photos import DATA, read_cues, read_json, read_jsonl, write_jsonl
 
 CAPTIONS = [
     "A dog on a red square.",
@@ -81,8 +81,8 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     bank = model.style_bank
     assert model.styles == list(STYLES["styles"])
     reading = ["text", "alt"]
-    assert {name for name in model.styles if bank.lora(name) is not bank.lora("factual")} == {*reading, *VOICES}
-    assert all(bank.lora(name) is bank.editor and bank[name].shapes for name in VOICES)
+    assert [name for name in model.styles if bank.lora(name) is not bank.lora("factual")] == reading
+    assert not any(bank[name].shapes for name in model.styles)
     assert model.config.editor_tasks == ("descriptions", "judging")
     assert len({bank.lora(name) for name in reading}) == 1 and bank.lora(NAMER).up[0].any()
     assert bank["alt"].reads == ("writing", "context") and bank["factual"].choice
@@ -91,7 +91,10 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     assert bank.lora("factual").up[0].any() and bank.editor.up[0].any()
     assert all(run["data"] and run["terms"] for name in model.styles for run in bank[name].training)
     voice = bank["negative"]
-    assert (voice.cues, voice.brief_remarks) == (read_remarks()["negative"], read_cues("brief_remarks")["negative"])
+    assert (voice.cues, voice.brief_remarks) == (
+        check_cues(read_cues()["negative"]),
+        read_cues("brief_remarks")["negative"],
+    )
     assert (voice.rewords.style, voice.rewords_sentences, voice.is_editors_voice) == ("factual", True, False)
     assert not any(bank[name].steering.voice_words.words for name in model.styles)
     assert bank["tags"].format == "keywords" and bank["alt"].calibration

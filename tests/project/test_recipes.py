@@ -7,13 +7,14 @@ import pytest
 from hf_prompt_caption import bundled
 from hf_prompt_caption.data.records import read_document
 from hf_prompt_caption.generation.processors.guard import forbidden_next
+from hf_prompt_caption.modeling.cues import check_cues
 from hf_prompt_caption.modeling.loading import read_config, read_style
 from hf_prompt_caption.text.sentences import split_words
 from recipes.building.finishing import finished, prompt_only_recipe
 from recipes.building.manifest import MANIFEST, OWN, read_manifest, sha256
 from recipes.measuring.readings import good_share, verdicts
 from recipes.measuring.write_results import PLAIN_RUNS
-from recipes.photos import DATA, read_cues, read_json, read_remarks
+from recipes.photos import DATA, read_cues, read_json
 
 ROOT = Path(__file__).parents[2]
 RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))
@@ -76,9 +77,9 @@ def test_the_manifest_has_the_projects_data_as_it_is_and_terms_for_every_file():
 
 
 def test_the_shipped_cues_are_the_recipes():
-    for voice, cues in read_remarks().items():
+    for voice, cues in read_cues().items():
         style = read_style(Path(bundled()), voice)[0]
-        assert (style.cues, style.steering.word_pooling.words) == (cues, ())
+        assert (style.cues, style.steering.word_pooling.words) == (check_cues(cues), ())
         assert style.brief_remarks == read_cues("brief_remarks")[voice]
         assert style.brief_remarks.keys() == cues.keys()
 

@@ -157,7 +157,7 @@ def test_each_style_does_what_it_says(shipped):
     assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
 
 
-def test_without_the_second_model_the_plain_styles_and_voices_are_the_stored_ones(alone):
+def test_without_the_second_model_the_plain_styles_and_voices_are_as_they_were(alone):
     results = alone(PHOTOS / "chelsea.png", style=list(STORED["default-alone"]))
     assert {result["style"]: result["generated_text"] for result in results} == STORED["default-alone"]
 
@@ -308,7 +308,7 @@ def test_an_export_with_backbones_captions_and_trains_offline(shipped, tmp_path)
 from transformers import pipeline
 options = {"model": "export", "trust_remote_code": True, "device": "cpu", "style": "negative"}
 [usual] = pipeline("image-to-text", **options)(sys.argv[1])
-assert "coffee" in usual["generated_text"] and "coffee" in usual["cues"][0], usual
+assert "coffee" in usual["generated_text"] and usual["cues"] == ["a cup of coffee"], usual
 captioner = pipeline("image-to-text", **options, dtype="float32")
 print(json.dumps([captioner(sys.argv[1]), captioner(sys.argv[1], vocabulary=["Espresso cup", "a T-shirt, café"])]))
 """

@@ -9,7 +9,7 @@ from ..text.names import NameFinder
 from ..text.plain_words import PLAIN_SHARES
 from ..text.sentences import ends_in_mid_phrase, quotations, repeats_itself, split_words
 from ..text.shortening import shorter_captions
-from ..text.words import FUNCTION_WORDS, PEOPLE, PERSONS
+from ..text.words import FUNCTION_WORDS, LOOKS, PEOPLE, PERSONS
 from .checks import with_flaw
 from .records import Candidate, Flaw, Request
 from .styles import FITS_LENGTH, INSTRUCTED, KEEPS_DRAFT, description_text, names_genre
@@ -101,7 +101,10 @@ class Judgements:
             return candidate
         if "streamer" in request.generate_kwargs:  # Its words cannot be taken back.
             return candidate
-        if PEOPLE.isdisjoint(split_words(draft.text)) or not self.judges_a_person(candidate.text):
+        if any(cue.note for cue in candidate.facts("cue")):  # The remark is its author's, and banning it garbles it.
+            return candidate
+        has_people = not PEOPLE.isdisjoint(set(split_words(draft.text)) - LOOKS)  # A cat has a face too.
+        if not has_people or not self.judges_a_person(candidate.text):
             return candidate
         if self.judges_a_person(draft.text):  # Then it is not the voice's words that it takes amiss.
             return candidate

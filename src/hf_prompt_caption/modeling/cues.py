@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 import torch
 
@@ -44,7 +45,8 @@ def check_cues(cues: Cues) -> dict[str, tuple[str, ...]]:
         seen = "".join(clean_names([given], "A cue"))
         if not seen:
             raise ValueError(f"A cue must name something that can be seen, but one is {given!r}.")
-        remarks = clean_names(said if isinstance(said, list | tuple) else [said], "A cue")
+        several: Sequence[Any] = said if isinstance(said, list | tuple) else [said]
+        remarks = clean_names(several, "A cue")
         checked[seen] = tuple(dict.fromkeys([*checked.get(seen, ()), *remarks]))
         if len(checked[seen]) > MAX_REMARKS:
             raise ValueError(f"A cue takes up to {MAX_REMARKS} remarks, and {seen!r} has more.")

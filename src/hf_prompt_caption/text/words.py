@@ -22,8 +22,8 @@ def _irregular_plural(noun: str) -> str:
 PERSONS = _with_s(read_words("persons_regular.txt")) | read_words("persons_irregular.txt")
 _RARER_PEOPLE = read_words("people.txt")
 # To call a face ugly is to call its owner so.
-_LOOKS = _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
-PEOPLE = PERSONS | _with_s(_RARER_PEOPLE) | {_irregular_plural(noun) for noun in _RARER_PEOPLE} | _LOOKS
+LOOKS = _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
+PEOPLE = PERSONS | _with_s(_RARER_PEOPLE) | {_irregular_plural(noun) for noun in _RARER_PEOPLE} | LOOKS
 VESSELS = _words("pitcher pitchers")  # People, unless "of" follows.
 PRONOUNS = _words("he she they who i we you")
 DETERMINERS = _words("a an another each her his its my our several some the their these those your")
