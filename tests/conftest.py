@@ -151,7 +151,9 @@ def make_trainer(pristine_checkpoint, tmp_path):
             "use_cpu": True,
         }
         arguments = PromptCaptionTrainingArguments(**defaults | settings)
-        return PromptCaptionTrainer(PromptCaptionModel.from_pretrained(model), arguments, rows, eval_rows)
+        if not isinstance(model, PromptCaptionModel):
+            model = PromptCaptionModel.from_pretrained(model)
+        return PromptCaptionTrainer(model, arguments, rows, eval_rows)
 
     return make
 

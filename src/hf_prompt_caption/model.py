@@ -65,7 +65,7 @@ class PromptCaptionModel(SavableWeights):
         """Load the frozen models that `config` names. The new model has no styles and no vocabulary.
 
         It takes `dtype`, `device` or `device_map`, `backbone_path`, `dual_encoder_path`, `attn_implementation`,
-        `max_memory`, `offload_folder` and the Hub's download options.
+        `quantization_config`, `max_memory`, `offload_folder` and the Hub's download options.
         """
         super().__init__(config, load_options(kwargs), checkpoint=None)
         self.load_frozen_models()

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -24,6 +24,7 @@ from .model import PromptCaptionModel
 from .notices import notify
 from .processing.images import is_single_image, is_undecoded, iterate, load_image
 from .processing.processor import PromptCaptionProcessor, check_readable_tiles
+from .runtime.batches import HalvingBatches
 from .runtime.devices import best_device, checked_device
 from .writers.captioner import WriterCaptioner, check_writer_options
 from .writers.chat import picture_of
@@ -120,6 +121,7 @@ class PromptCaptionPipeline(Pipeline):
         if isinstance(processor, str | os.PathLike):
             processor = PromptCaptionProcessor.from_pretrained(processor)
         self._lock = threading.Lock()
+        self._batches = HalvingBatches()
         if model.is_loaded:
             model.runtime.cast_before_move(best_device(device))
         super().__init__(model=model, processor=processor, device=device, **kwargs)
@@ -225,6 +227,9 @@ class PromptCaptionPipeline(Pipeline):
         return WriterCaptioner(self.chat_model, self.model, self.model.captioner, self.device)
 
     def _forward(self, batch: list[Prepared], **call: dict[str, Any]) -> list[Answers]:
+        return self._batches.run(partial(self._answers, call), batch)
+
+    def _answers(self, call: Mapping[str, dict[str, Any]], batch: Sequence[Prepared]) -> list[Answers]:
         captioner = self._captioner()
         settings = override(self._forward_params["settings"], call.get("settings", {}))
         if self.chat_model is not None:

@@ -1,8 +1,10 @@
 """The faster ways that a pipeline takes by default, and the way back to the exact one."""
 
 import copy
+import multiprocessing
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -135,6 +137,45 @@ def test_a_graph_is_compiled_once_and_again_if_the_weights_or_its_file_change(pa
     assert (errors(outputs(parts), first), len(built)) == ([0] * 4, 2)
     parts.model.text_model.layers[0].mlp.down_proj.weight.data *= 4
     assert errors(outputs(parts), first)[1] > 0.1
+
+
+@x86
+def test_a_graph_with_zeroed_bytes_is_compiled_again(parts):
+    use_openvino(parts)
+    first = outputs(copy.deepcopy(parts))
+    for path in openvino_compiled.FOLDER.iterdir():
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2 : len(content) // 2 + 20_000] = bytes(20_000)
+        path.unlink()
+        path.write_bytes(content)
+    assert errors(outputs(parts), first) == [0] * 4
+
+
+@x86
+@torch.no_grad()
+def test_a_model_with_one_other_number_gets_its_own_graph(parts):
+    other, states = copy.deepcopy(parts), noise(1, 1, 512)
+    other.lm_head.weight[7, 3] = 64
+    exact = other.lm_head(states)
+    for model in (parts, other):
+        use_openvino(model)
+        found = model.lm_head(states)
+    assert errors([found], [exact])[0] < 0.1
+
+
+@x86
+def test_a_process_that_is_forked_after_compiling_does_not_hang(parts, request):
+    def child():
+        sys.exit(max(errors(outputs(copy.deepcopy(parts)), first)) > 0.04)
+
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)  # PyTorch's own threads do not survive a fork either.
+    use_openvino(parts)
+    first = outputs(parts)
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0
 
 
 @x86

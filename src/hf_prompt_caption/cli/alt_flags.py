@@ -28,5 +28,6 @@ def alt(parser: argparse.ArgumentParser) -> None:
     flags.add_model_argument(parser)
     flags.add_device_arguments(model, batch_size=None)
     model.add_argument("--batch-size", type=int, metavar="N", help="default: 4, or 16 on a GPU")
+    flags.add_4bit_argument(model)
     flags.add_frozen_path_arguments(model)
     flags.add_writer_arguments(parser)

@@ -14,7 +14,13 @@ _PATIENCE = timedelta(days=7)
 def frozen_model_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """For `from_pretrained`."""
     paths = {key: getattr(args, key) for key in ("backbone_path", "dual_encoder_path", "second_model_path")}
-    return paths | {"second_model": not args.no_second_model}
+    arguments = paths | {"second_model": not args.no_second_model}
+    if getattr(args, "load_in_4bit", False):
+        # Imported here, since it brings in torch.
+        from ..runtime.devices import best_device, four_bits
+
+        arguments["quantization_config"] = four_bits(best_device(device_argument(args)))
+    return arguments
 
 
 def device_argument(args: argparse.Namespace) -> str | int | None:

@@ -18,6 +18,10 @@ def add_device_arguments(group: Any, batch_size: int | None) -> None:
         group.add_argument("--batch-size", type=int, default=batch_size, metavar="N")
 
 
+def add_4bit_argument(group: Any) -> None:
+    group.add_argument("--load-in-4bit", action="store_true", help="hold a large backbone in 4 bits, by bitsandbytes")
+
+
 def add_frozen_path_arguments(group: Any) -> None:
     group.add_argument("--backbone-path", metavar="FOLDER", help="a local copy of the backbone")
     group.add_argument("--dual-encoder-path", metavar="FOLDER", help="a local copy of the dual encoder")
@@ -112,6 +116,7 @@ def caption(parser: argparse.ArgumentParser) -> None:
     add_model_argument(parser)
     add_device_arguments(model, batch_size=None)
     model.add_argument("--batch-size", type=int, metavar="N", help="default: 4, or 16 on a GPU")
+    add_4bit_argument(model)
     add_frozen_path_arguments(model)
     add_writer_arguments(parser)
 
@@ -223,5 +228,6 @@ def serve(parser: argparse.ArgumentParser, with_demo: bool) -> None:
     model = parser.add_argument_group("model")
     add_device_arguments(model, batch_size=None)
     model.add_argument("--batch-size", type=int, default=8, metavar="N", help="the most requests that run together")
+    add_4bit_argument(model)
     add_frozen_path_arguments(model)
     add_writer_arguments(parser)

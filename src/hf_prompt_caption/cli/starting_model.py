@@ -20,7 +20,7 @@ from ..training.presets import PRESETS, TEMPLATES
 from .common import frozen_model_arguments
 
 _OF_NEW_MODELS = ("dual_encoder", "image_size", "entity_template", "projector")
-FLAGS = ("model", "backbone", *_OF_NEW_MODELS, "vocabulary", "mine_vocabulary", "dtype")
+FLAGS = ("model", "backbone", *_OF_NEW_MODELS, "vocabulary", "mine_vocabulary", "dtype", "load_in_4bit")
 
 
 def preset(args: argparse.Namespace) -> str | None:

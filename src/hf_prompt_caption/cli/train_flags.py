@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from .flags import add_frozen_path_arguments, add_writer_arguments, named_value
+from .flags import add_4bit_argument, add_frozen_path_arguments, add_writer_arguments, named_value
 
 PRESETS = ("concap", "viecap-coco", "viecap-flickr30k", "viecap-flickrstyle", "viecap-cross-domain", "text-only")
 TEMPLATES = ("default", "variant-1", "variant-2", "variant-3")
@@ -124,3 +124,4 @@ def train(parser: argparse.ArgumentParser) -> None:
     add("--feature-cache-dir", metavar="FOLDER")
     add("--device", help="cpu, or the machine's accelerator (the default)")
     add("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"], help="of the frozen models")
+    add_4bit_argument(parser)

@@ -27,7 +27,7 @@ class PromptCaptionConfig(PreTrainedConfig):
         dual_encoder: Repo id or folder of the SigLIP or CLIP model that retrieves entities, or `None` for no retrieval.
         backbone_revision, dual_encoder_revision: Their Hub revisions. A model records the commits that it loaded.
         image_size: Side in pixels of the square that SmolVLM or BLIP sees; for other backbones, the most that a
-            photo's longer side may have. `None` is the backbone's own.
+            photo's longer side may have. `None` is the backbone's own, or 896 in a new model on Qwen-VL.
         entity_top_k, entity_threshold, entity_temperature, entity_template: Defaults for retrieval.
         entity_min_similarity: The cosine with the image below which no name is retrieved. `None` is a value
             that suits the dual encoder's type.

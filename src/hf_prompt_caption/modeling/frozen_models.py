@@ -21,6 +21,7 @@ class LoadOptions:
     dtype: str | torch.dtype | None = None
     device_map: Any = None
     int8: bool = False
+    quantization_config: Any = None  # For the backbone, or a writer in its place.
     backbone_path: str | os.PathLike[str] | None = None
     dual_encoder_path: str | os.PathLike[str] | None = None
     second_model: bool = True  # Whether any second model is used.
@@ -33,7 +34,10 @@ class LoadOptions:
         return self.dtype in (None, "auto")
 
     def for_model(self, role: str) -> dict[str, Any]:
-        return {**placement(role, self.dtype, self.device_map), **self.model_kwargs}
+        arguments = {**placement(role, self.dtype, self.device_map), **self.model_kwargs}
+        if role == "backbone" and self.quantization_config is not None:
+            arguments["quantization_config"] = self.quantization_config
+        return arguments
 
 
 def load_configured_backbone(config: PromptCaptionConfig, options: LoadOptions, is_new: bool) -> Backbone:

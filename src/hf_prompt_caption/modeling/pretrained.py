@@ -11,9 +11,8 @@ from .frozen_models import LoadOptions
 from .loading import Checkpoint
 
 _MODEL_KEYS = frozenset({"attn_implementation", "max_memory", "offload_folder"})
-_OWN_KEYS = frozenset(
-    {"dtype", "device", "device_map", "backbone_path", "dual_encoder_path", "second_model", "second_model_path"}
-)
+_PATH_KEYS = frozenset({"backbone_path", "dual_encoder_path", "second_model_path"})
+_OWN_KEYS = _PATH_KEYS | {"dtype", "device", "device_map", "quantization_config", "second_model"}
 
 
 def load_options(kwargs: dict[str, Any], int8: bool = False) -> LoadOptions:
@@ -27,6 +26,7 @@ def load_options(kwargs: dict[str, Any], int8: bool = False) -> LoadOptions:
         dtype=kwargs.get("dtype"),
         device_map=device_map if device is None else checked_device(device),
         int8=int8,
+        quantization_config=kwargs.get("quantization_config"),
         backbone_path=kwargs.get("backbone_path"),
         dual_encoder_path=kwargs.get("dual_encoder_path"),
         second_model=bool(kwargs.get("second_model", True)),

@@ -14,6 +14,7 @@ from ..hub import checkpoint as files
 from ..hub.remote_code import CONFIG_ENTRIES
 from ..runtime.precision import Runtime
 from .backbones.base import Backbone
+from .backbones.image_text import USUAL_IMAGE_SIZE
 from .config import PromptCaptionConfig
 from .cues import Cues, check_cues, embed_cues
 from .frozen_models import LoadOptions, load_configured_backbone, load_configured_retriever, processor_settings_for
@@ -184,6 +185,8 @@ class CaptionWeights(PreTrainedModel):
             return style
         ours, theirs = self.fingerprint(), dict(style.fingerprint or {})
         revision, learned_on = ours.pop("revision"), theirs.pop("revision", None)
+        if ours["image_size"] == USUAL_IMAGE_SIZE and theirs.get("image_size") is None:  # Learned with no limit.
+            theirs["image_size"] = USUAL_IMAGE_SIZE
         same_commit = revision is None or learned_on in (None, revision, backbone.source.asked)
         if ours != theirs or not same_commit or prompt.shape[1] != backbone.width:
             raise ValueError(

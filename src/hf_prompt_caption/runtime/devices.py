@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from transformers import BitsAndBytesConfig
+from transformers.utils import is_bitsandbytes_available
 
 _PARTS = ("backbone", "dual_encoder")
 
@@ -69,6 +71,19 @@ def weights_dtype(model: Any) -> torch.dtype:
     return dtype
 
 
+def four_bits(device: torch.device) -> BitsAndBytesConfig:
+    """NF4, as in QLoRA (Dettmers et al., 2023)."""
+    if not is_bitsandbytes_available():
+        raise ValueError("4 bits need bitsandbytes. Run `pip install bitsandbytes`.")
+    settings: dict[str, Any] = {"bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": default_dtype(device)}
+    return BitsAndBytesConfig(load_in_4bit=True, **settings)
+
+
+def is_quantized(model: Any) -> bool:
+    """By transformers: through `quantization_config`, or because it was published so."""
+    return bool(getattr(model, "is_quantized", False))
+
+
 def safe_dtype(dtype: torch.dtype, config: Any) -> torch.dtype:
     """Gemma 3's activations overflow float16."""
     return torch.float32 if dtype == torch.float16 and config.model_type.startswith("gemma3") else dtype
@@ -81,4 +96,6 @@ def cast_weights(model: Any, dtype: torch.dtype) -> None:
         kept.update(getattr(model, "_keep_in_fp32_modules", None) or ())
     # `model.to(dtype)` would also round the rotary frequencies, which loading in that dtype keeps in float32.
     for name, parameter in model.named_parameters():
+        if hasattr(parameter, "quant_state") or not parameter.is_floating_point():  # Packed by a quantiser.
+            continue
         parameter.data = parameter.data.to(torch.float32 if kept & set(name.split(".")) else dtype)

@@ -3,6 +3,8 @@
 import hashlib
 import inspect
 import mmap
+import os
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +20,13 @@ from .memory import release_memory
 
 FOLDER = Path(HF_HOME, "prompt_caption", "openvino")
 _FILES_KEPT = 10  # `default` has five.
+_CHECKSUM_BYTES = 4  # At a file's end, since OpenVINO would run a damaged graph.
+_compilers: set[int] = set()  # The ids of the processes that have compiled one.
+
+
+def is_usable() -> bool:
+    """Not in a process that was forked from one that has compiled a graph: it would wait for that one's threads."""
+    return _compilers <= {os.getpid()}
 
 
 class Compiled:
@@ -32,6 +41,7 @@ class Compiled:
         try:
             model = self._read(core, path, settings)
         except (OSError, ValueError, RuntimeError):
+            _compilers.add(os.getpid())
             model = core.compile_model(graph(), "CPU", settings)
             with suppress(OSError):  # A full or read-only disk costs only time.
                 _write(path, model.export_model().getbuffer())
@@ -43,7 +53,10 @@ class Compiled:
     def _read(self, core: Any, path: Path, settings: Mapping[str, Any]) -> Any:
         with path.open("rb") as file:
             self._pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        blob = graphs.openvino().Tensor(np.frombuffer(self._pages, np.uint8), shared_memory=True)
+        content = np.frombuffer(self._pages, np.uint8)[:-_CHECKSUM_BYTES]
+        if _checksum(content.data) != self._pages[-_CHECKSUM_BYTES:]:
+            raise ValueError(f"{path} is damaged.")
+        blob = graphs.openvino().Tensor(content, shared_memory=True)
         return core.import_model(blob, "CPU", settings)
 
     def __call__(self, inputs: Sequence[torch.Tensor], *shapes: Sequence[int]) -> list[torch.Tensor]:
@@ -63,9 +76,14 @@ def _shared(tensor: torch.Tensor) -> Any:
     return graphs.openvino().Tensor(tensor.detach().numpy(), shared_memory=tensor.numel() > 0)
 
 
+def _checksum(content: memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
+
+
 def _write(path: Path, content: memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     for old in sorted(path.parent.iterdir(), key=lambda one: -one.stat().st_mtime)[_FILES_KEPT - 1 :]:
         old.unlink()
     with replacing(path, shared=True) as file:
         file.write(content)
+        file.write(_checksum(content))

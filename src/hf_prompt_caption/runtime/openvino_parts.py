@@ -18,8 +18,8 @@ from ..notices import notify
 from . import openvino_graphs as graphs
 from .kernels import HAS_ONEDNN, LEAST_WEIGHTS, halve_weights
 from .memory import release_file, release_memory
-from .openvino_compiled import Compiled
-from .weights import digest
+from .openvino_compiled import Compiled, is_usable
+from .weights import checksum, digest
 
 # These have the same layers: norm, attention, norm, and two linear layers around a GELU.
 ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder")
@@ -41,6 +41,8 @@ class _Part:
         return type(self), (self.module,)
 
     def __call__(self, *args: Any, **given: Any) -> Any:
+        if not is_usable():
+            return type(self.module).forward(self.module, *args, **given)
         with self._lock:
             try:
                 if (outputs := self._forward(*args, **given)) is not None:
@@ -65,7 +67,7 @@ class _Part:
             self._compiled = None
             settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
             settings |= {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": self.group}
-            name = f"{needs} {vars(self.module).get('config')}"
+            name = f"{needs} {checksum(self.module.parameters())} {vars(self.module).get('config')}"
             if isinstance(self.module, nn.Linear) or _is_suited(self.module):
                 self._compiled = Compiled(name, partial(graph, self.module, *sizes), settings)
             if self.fixed_digest:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .devices import cast_weights, default_dtype, has_bfloat16, safe_dtype, weights_dtype
+from .devices import cast_weights, default_dtype, has_bfloat16, is_quantized, safe_dtype, weights_dtype
 from .int8 import quantize
 from .kernels import HAS_VNNI, fits_bfloat16, restore_weights, use_onednn
 from .openvino_parts import is_in_openvino, leave_openvino, use_openvino
@@ -19,7 +19,7 @@ class Runtime:
         self.models = models
         self.placed = placed
         self.is_int8 = False
-        self._automatic_dtype = weights_dtype(models[0]) if automatic else None
+        self._automatic_dtype = weights_dtype(models[0]) if automatic and not is_quantized(models[0]) else None
         self._is_optimised = False
         for model in models:
             use_onednn(model)
@@ -35,6 +35,8 @@ class Runtime:
         return "int8 in oneDNN" if any(map(is_rounded, self.models)) else str(self.dtype).removeprefix("torch.")
 
     def use_int8(self) -> None:
+        if is_quantized(self.models[0]):
+            raise ValueError("The backbone is already quantised, so it takes no dtype='int8'.")
         self.is_int8 = True
         for model in self.models:
             quantize(model, use_openvino(model, fixed=True) if HAS_VNNI else ())
@@ -45,6 +47,8 @@ class Runtime:
 
     def train_in_float32(self) -> None:
         """Steps of full fine-tuning would be rounded away in half precision, and so would their result."""
+        if is_quantized(self.models[0]):
+            raise ValueError("A quantised backbone cannot be fine-tuned in full. Train prompts or a LoRA on it.")
         self._automatic_dtype = None
         cast_weights(self.models[0], torch.float32)
 

@@ -8,7 +8,7 @@ from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 from ...hub.frozen import FrozenSource
 from .base import Backbone
 from .blip import BlipBackbone
-from .image_text import Blip2Backbone, ImageTextBackbone, PaliGemmaBackbone
+from .image_text import USUAL_IMAGE_SIZE, Blip2Backbone, ImageTextBackbone, PaliGemmaBackbone, has_native_resolution
 from .smolvlm import SmolVLMBackbone, is_smolvlm
 from .text_only import TextOnlyBackbone, is_language_model
 from .trial import try_out
@@ -29,6 +29,8 @@ def load_backbone(source: FrozenSource, image_size: int | None, is_new: bool, **
         return TextOnlyBackbone(source, config, image_size, **placement)
     if reason := _obstacle(config):
         raise refusal(reason)
+    if is_new and image_size is None and has_native_resolution(config):
+        image_size = USUAL_IMAGE_SIZE
     for family in (ImageTextBackbone, PaliGemmaBackbone, Blip2Backbone):
         if config.model_type in family.model_types:
             return family(source, config, image_size, **placement)

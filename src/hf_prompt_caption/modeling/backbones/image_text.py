@@ -26,8 +26,14 @@ Tensors = dict[str, torch.Tensor]
 _BLANK = Image.new("RGB", (64, 64), "white")
 _QUESTIONS_KEPT = 1024
 _LEAST_SIZE = 32
+USUAL_IMAGE_SIZE = 896  # For a model that reads every pixel: at most about a thousand tokens.
 # The inputs of this thread's innermost call. A logits processor may run the model on others during `generate`.
 _RUNNING: ContextVar[object] = ContextVar("running", default=None)
+
+
+def has_native_resolution(config: Any) -> bool:
+    """Whether a picture's tokens grow with its pixels, as in Qwen-VL."""
+    return hasattr(getattr(config, "vision_config", None), "spatial_merge_size")
 
 
 def _per_token(inputs: Mapping[str, torch.Tensor]) -> Tensors:
