@@ -32,6 +32,7 @@ CHECKPOINTS = {
 }
 VOICE_RUNS = {"described": "Five descriptions"}
 OWN_VOICES = {
+    "pirate": "Pirate",
     "chess": "Chess commentator",
 }
 PEERS = {
