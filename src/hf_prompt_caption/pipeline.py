@@ -110,7 +110,7 @@ class PromptCaptionPipeline(Pipeline):
         self.chat_model = open_chat_model(model.load_options, best_device(device), **of_writer) if has_writer else None
         if self.chat_model is None:
             # Straight onto the device, in the precision that suits it: a large model would not fit there in float32.
-            model.load_frozen_models(best_device(device))
+            model.load_frozen_models(best_device(device), for_captions=True)
         elif kwargs.get("batch_size") is None:
             kwargs["batch_size"] = self.chat_model.batch_size
         if model.is_loaded:

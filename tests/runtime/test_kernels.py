@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +12,8 @@ from transformers import pipeline
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
 from hf_prompt_caption.modeling.lora import add_lora
 from hf_prompt_caption.runtime import kernels
-from hf_prompt_caption.runtime.int8 import Int8Linear, quantize
+from hf_prompt_caption.runtime.int8 import Int8Linear
+from hf_prompt_caption.runtime.rounded import is_rounded, use_rounded
 
 pytestmark = pytest.mark.skipif(not kernels.HAS_ONEDNN, reason="needs oneDNN on an x86 processor")
 
@@ -63,15 +66,16 @@ def test_an_int8_layer_is_close_to_its_float_one_and_treats_each_token_alone(see
     errors = (layer(tokens) - torch.nn.functional.linear(tokens, weight, bias)).abs()
     assert (errors <= 0.02 * (tokens.abs() @ weight.abs().T) + 1e-5).all()
     torch.testing.assert_close(layer(tokens[1, 2:3]), layer(tokens)[1, 2:3])
-    assert torch.equal(pickle.loads(pickle.dumps(layer))(tokens), layer(tokens))
 
 
 def test_an_output_layer_that_is_the_embedding_table_is_not_rounded(monkeypatch):
     monkeypatch.setattr(kernels, "LEAST_WEIGHTS", 0)
     layers = torch.nn.Sequential(torch.nn.Embedding(8, 4), torch.nn.Linear(4, 8), torch.nn.Linear(4, 8))
     layers[1].weight = layers[0].weight
-    quantize(layers)
-    assert [type(layer) for layer in layers[1:]] == [torch.nn.Linear, Int8Linear]
+    assert use_rounded(layers) == [layers[2]]
+    with torch.no_grad():
+        tokens = torch.randn(3, 4)
+        assert torch.equal(pickle.loads(pickle.dumps(layers))[2](tokens), layers[2](tokens))
 
 
 @pytest.mark.families
@@ -91,12 +95,38 @@ def test_an_int8_model_is_close_to_the_float_one(model, load, inputs, tmp_path, 
 @pytest.mark.families
 def test_int8_captions_through_the_pipeline_and_the_command(load, pristine_checkpoint, photo_files, caption):
     captioner = pipeline("image-to-text", model=pristine_checkpoint, dtype="int8")
-    assert any(isinstance(layer, Int8Linear) for layer in captioner.model.modules())
+    assert is_rounded(captioner.model)
     result = captioner(photo_files[0])
     assert copy.deepcopy(captioner)(photo_files[0]) == result
     status, printed, notes = caption(photo_files[0], "--dtype", "int8")
-    assert status == 0 and "using cpu (int8)" in notes
+    assert status == 0 and "using cpu (int8 in oneDNN)" in notes
     assert " ".join(result[0]["generated_text"].split()) in printed
+
+
+@torch.no_grad()
+def test_the_default_is_the_same_path_and_a_row_does_not_depend_on_its_batch(load, processor, photos):
+    def logits(model, rows):
+        inputs = processor(images=[photos[row] for row in rows], text=["A red square."] * len(rows))
+        return model(**inputs, entities=[["dog", "tree", "cat"][:row] for row in rows]).logits
+
+    default, int8 = (pipeline("image-to-text", model=load(dtype=one), device="cpu").model for one in ("auto", "int8"))
+    together = logits(default, range(4))
+    for model in (default, int8):  # One input on another level would show in the third digit.
+        torch.testing.assert_close(torch.cat([logits(model, [row]) for row in range(4)]), together, atol=1e-5, rtol=0)
+
+
+def test_weights_that_were_published_in_bfloat16_are_not_widened_until_they_are_needed(load, model, inputs, tmp_path):
+    model.backbone.model.bfloat16().save_pretrained(tmp_path / "half")
+    model.backbone.tokenizer.save_pretrained(tmp_path / "half")
+    for path in Path(model.config.backbone).glob("*processor*.json"):
+        shutil.copy(path, tmp_path / "half")
+    ours = pipeline("image-to-text", model=load(backbone_path=tmp_path / "half", lazy=True), device="cpu").model
+    assert (ours.backbone.model.lm_head.weight.dtype, ours.runtime.dtype) == (torch.bfloat16, torch.float32)
+    ours.runtime.be_exact()
+    exact = load(backbone_path=tmp_path / "half", dtype="float32")
+    torch.testing.assert_close(ours.state_dict(), exact.state_dict(), atol=0, rtol=0)
+    with torch.no_grad():
+        assert torch.equal(ours(**inputs).logits, exact(**inputs).logits)
 
 
 def test_an_int8_model_saves_the_checkpoint_that_it_came_from(load, pristine_checkpoint, tmp_path):
@@ -127,7 +157,7 @@ def test_pytorchs_private_operators_work_and_are_done_without_when_they_change(m
 
     assert kernels.multiplies(kernels.onednn_linear)
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", changed)
-    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", changed)
+    monkeypatch.setattr(torch.ops.onednn.qlinear_pointwise, "default", changed)
     with torch.no_grad():
         assert torch.equal(load()(**inputs).logits, model(**inputs).logits)
     with pytest.raises(ValueError, match="int8 does not work with PyTorch"):

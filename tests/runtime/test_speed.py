@@ -8,10 +8,18 @@ from functools import partial
 
 import pytest
 import torch
-from transformers import DynamicCache, LlamaConfig, LlamaModel, SiglipVisionConfig, SiglipVisionModel, pipeline
+from transformers import (
+    DynamicCache,
+    Idefics3Config,
+    LlamaConfig,
+    LlamaModel,
+    SiglipVisionConfig,
+    SiglipVisionModel,
+    pipeline,
+)
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
-from hf_prompt_caption.runtime import openvino_compiled, openvino_graphs, precision
+from hf_prompt_caption.runtime import kernels, openvino_compiled, openvino_graphs, precision
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN, restore_weights, use_onednn
 from hf_prompt_caption.runtime.openvino_parts import leave_openvino, use_openvino
 from hf_prompt_caption.runtime.rounded import leave_rounded, use_rounded
@@ -62,7 +70,7 @@ def errors(found, exact):
 @pytest.mark.parametrize(("use", "leave"), [(use_openvino, leave_openvino), (use_rounded, leave_rounded)])
 def test_8_bits_are_within_rounding_of_pytorch_and_leave_the_weights_whole(parts, use, leave):
     exact, weights = outputs(parts), copy.deepcopy(parts.state_dict())
-    assert len(use(parts)) == 3
+    assert parts.lm_head in use(parts)
     assert parts.lm_head.weight.dtype == torch.bfloat16
     assert all(0 < error < 0.04 for error in errors(outputs(copy.deepcopy(parts)), exact))
     leave(parts)
@@ -88,6 +96,7 @@ def test_a_huge_input_does_not_drown_the_others_and_a_change_of_weights_is_seen(
 def test_the_processor_decides_the_kernels(parts, monkeypatch, vnni, used):
     monkeypatch.setattr(precision, "HAS_VNNI", vnni)
     parts.device, parts.get_input_embeddings = torch.device("cpu"), parts.model.text_model.get_input_embeddings
+    parts.config = Idefics3Config()
     runtime, exact = precision.Runtime([parts], automatic=True, placed=True), outputs(parts)
     runtime.suit_device()
     assert runtime.description == used and all(errors(outputs(parts), exact))
@@ -218,22 +227,16 @@ def test_openvinos_telemetry_is_never_loaded(tmp_path):
     assert (run.returncode, run.stdout) == (0, "openvino\n"), run.stderr
 
 
-@pytest.mark.parametrize(
-    ("dtype", "published_in_bfloat16", "used"),
-    [("auto", True, torch.bfloat16), ("auto", False, torch.float32), ("float32", True, torch.float32)],
-)
-def test_bfloat16_is_used_only_where_it_can_be_undone(
-    pristine_checkpoint, rows, photos, tmp_path, monkeypatch, dtype, published_in_bfloat16, used
+@x86
+@pytest.mark.parametrize("dtype", ["auto", "float32"])
+def test_a_pipeline_rounds_unless_told_not_to_and_training_is_exact(
+    pristine_checkpoint, rows, photos, tmp_path, monkeypatch, dtype
 ):
-    monkeypatch.setattr(precision, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(kernels, "LEAST_WEIGHTS", 0)
     model = PromptCaptionModel.from_pretrained(pristine_checkpoint, dtype=dtype, device="cpu")
-    for weight in model.backbone.model.parameters() if published_in_bfloat16 else ():
-        weight.data = weight.data.bfloat16().float()
     before = copy.deepcopy(model.state_dict())
     assert pipeline("image-to-text", model=model)(photos[0])[0]["generated_text"]
-    assert model.runtime.dtype == used
-    model.runtime.be_exact()
+    assert model.runtime.description.startswith("int8") == (dtype == "auto")
+    arguments = PromptCaptionTrainingArguments(tmp_path, style="factual", use_cpu=True, feature_cache_dir=tmp_path)
+    assert PromptCaptionTrainer(model, arguments, rows).model.runtime.description == "float32"
     torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
-    pipeline("image-to-text", model=model)
-    arguments = PromptCaptionTrainingArguments(tmp_path, style="mine", use_cpu=True, feature_cache_dir=tmp_path)
-    assert PromptCaptionTrainer(model, arguments, rows).model.runtime.dtype == torch.float32

@@ -10,6 +10,8 @@ import torch
 from ..hub.frozen import FrozenSource
 from ..hub.migrations import PROCESSOR_VERSION
 from ..runtime.devices import placement, safe_dtype
+from ..runtime.kernels import widen_all_but_halved
+from ..runtime.precision import is_rounded_by_default
 from .backbones import load_backbone
 from .backbones.base import Backbone
 from .config import PromptCaptionConfig
@@ -40,15 +42,26 @@ class LoadOptions:
         return arguments
 
 
-def load_configured_backbone(config: PromptCaptionConfig, options: LoadOptions, is_new: bool) -> Backbone:
-    """The commit that was loaded is written into the config."""
+def load_configured_backbone(
+    config: PromptCaptionConfig, options: LoadOptions, is_new: bool, to_round: bool = False
+) -> Backbone:
+    """The commit that was loaded is written into the config.
+
+    With `to_round`, linear layers that were published in bfloat16 stay in their file, which spares gigabytes.
+    """
     download = dict(options.download)
     source = FrozenSource("backbone", config.backbone, config.backbone_revision, options.backbone_path, download)
     source = source.pinned()
     arguments = options.for_model(source.role)
     if options.automatic_dtype and arguments["dtype"] == torch.float16:
         arguments["dtype"] = safe_dtype(torch.float16, source.config())
+    is_rounded = to_round and (options.int8 or is_rounded_by_default(source.config()))
+    stays_halved = is_rounded and source.config().dtype == torch.bfloat16
+    if stays_halved:
+        arguments["dtype"] = torch.bfloat16
     backbone = load_backbone(source, config.image_size, is_new, **arguments)
+    if stays_halved:
+        widen_all_but_halved(backbone.model)
     config.backbone_revision = source.revision
     if backbone.image_settings:
         config.image_size = backbone.image_settings["size"]

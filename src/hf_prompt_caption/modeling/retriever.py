@@ -10,6 +10,7 @@ from transformers import AutoModel
 from transformers.utils.logging import tqdm
 
 from ..hub.frozen import FrozenSource
+from ..runtime.rounded import unrounded
 from .entities import Entities, EntitySettings
 
 _TEXT_BATCH = 64
@@ -76,8 +77,13 @@ class EntityRetriever(nn.Module):
         each = [self.embed_texts([template.replace("{}", name) for name in names]) for template in self._templates]
         return normalize(torch.stack(each).mean(0), dim=-1)
 
-    @torch.no_grad()
     def embed_texts(self, texts: list[str]) -> torch.Tensor:
+        with unrounded():
+            return self.embed_quickly(texts)
+
+    @torch.no_grad()
+    def embed_quickly(self, texts: list[str]) -> torch.Tensor:
+        """In 8 bits if the model runs so, for vectors that are used once."""
         ids = self.tokenizer(
             texts,
             padding=self._type.padding,

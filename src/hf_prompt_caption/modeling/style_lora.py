@@ -17,6 +17,7 @@ from torch.nn.functional import linear
 from transformers import Conv1D
 
 from ..hub.style_files import LoraWeights
+from ..runtime.takeover import Takeover, is_plain
 from .backbones.base import Backbone
 
 _Key = TypeVar("_Key")
@@ -57,18 +58,21 @@ class StyleLora(nn.Module):
         place = self._places.get(layer)
         return None if place is None else (self.down[place].float() * self.scale, self.up[place].float())
 
-    def forward(self, layer: str, inputs: torch.Tensor, outputs: torch.Tensor) -> torch.Tensor:
+    def forward(self, layer: str, inputs: torch.Tensor, outputs: torch.Tensor, steady: bool = False) -> torch.Tensor:
+        """`steady` is for a layer in 8 bits, for the reason that `runtime.steady_attention` gives."""
         if (place := self._places.get(layer)) is None:
             return outputs
-        narrow = linear(inputs.to(outputs), self.down[place].to(outputs))
-        return outputs.add(linear(narrow, self.up[place].to(outputs)), alpha=self.scale)
+        kind = {"device": outputs.device, "dtype": torch.float64 if steady else outputs.dtype}
+        narrow = linear(inputs.to(**kind), self.down[place].to(**kind))
+        return outputs.add(linear(narrow, self.up[place].to(**kind)).to(outputs), alpha=self.scale)
 
 
 class _Hook(NamedTuple):
     layer: str
 
     def __call__(self, module: nn.Module, inputs: tuple[Any, ...], outputs: Any) -> Any:
-        return None if (lora := _ACTIVE.get()) is None else lora.forward(self.layer, inputs[0], outputs)
+        steady = isinstance(vars(module).get("forward"), Takeover) and is_plain(outputs)
+        return None if (lora := _ACTIVE.get()) is None else lora.forward(self.layer, inputs[0], outputs, steady)
 
     def low_rank(self) -> tuple[torch.Tensor, torch.Tensor] | None:
         """The same update, for a runtime that runs no hooks."""

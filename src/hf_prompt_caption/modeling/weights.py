@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,7 @@ from .backbones.image_text import USUAL_IMAGE_SIZE
 from .config import PromptCaptionConfig
 from .cues import Cues, check_cues, embed_cues
 from .frozen_models import LoadOptions, load_configured_backbone, load_configured_retriever, processor_settings_for
-from .loading import Checkpoint, read_checkpoint
+from .loading import Checkpoint, read_checkpoint, read_config
 from .lora import add_lora, sample_weights
 from .retriever import EntityRetriever
 from .second_model import SecondModel
@@ -96,14 +96,20 @@ class CaptionWeights(PreTrainedModel):
         return super().load_state_dict(*args, **kwargs)
 
     @torch.inference_mode(False)
-    def load_frozen_models(self, device: torch.device | None = None) -> None:
-        """Download and load them, unless that is done. `device` is for a model that was given none."""
+    def load_frozen_models(self, device: torch.device | None = None, for_captions: bool = False) -> None:
+        """Download and load them, unless that is done. `device` is for a model that was given none.
+
+        `for_captions` says that a pipeline will round them, if it can.
+        """
         if self.is_loaded:
             return
         options, device = self.load_options, device or self._device_until_loaded
         if options.device_map is None and device.type != "cpu" and not options.int8:
             options = replace(options, device_map=device)
-        backbone = load_configured_backbone(self.config, options, self._is_new)
+        to_round = (options.int8 or (for_captions and options.automatic_dtype)) and self._is_plain_on_cpu(
+            options, device
+        )
+        backbone = load_configured_backbone(self.config, options, self._is_new, to_round)
         retriever = load_configured_retriever(self.config, options)
         backbone.connect(self.config, retriever.width if retriever else None)
         settings = processor_settings_for(self.config, backbone, retriever)
@@ -111,8 +117,10 @@ class CaptionWeights(PreTrainedModel):
             settings = _restore(self._checkpoint, self.config, backbone, retriever, settings)
         frozen = [part.model for part in (backbone, retriever) if part is not None]
         runtime = Runtime(frozen, automatic=options.automatic_dtype, placed=self.load_options.device_map is not None)
-        if options.int8:  # Before the styles, whose LoRAs hook the layers that it replaces.
+        if options.int8:
             runtime.use_int8()
+        elif to_round:
+            runtime.suit_device()
         for name in self.styles:
             style = self._checked(backbone, name, self.style_bank[name], self.style_bank.prompt(name))
             self.style_bank.update(name, fingerprint=style.fingerprint)
@@ -131,6 +139,11 @@ class CaptionWeights(PreTrainedModel):
         if any(hasattr(model, "hf_device_map") or model.device != self.device for model in frozen):
             self.hf_device_map = {"backbone": self.device, "retriever": frozen[-1].device}
         self.train(self.training)
+
+    def _is_plain_on_cpu(self, options: LoadOptions, device: torch.device) -> bool:
+        """Whether the backbone is to be there, and as it was published."""
+        is_changed = self.config.lora_rank or self.config.fine_tuned or options.quantization_config
+        return device.type == "cpu" and options.device_map in (None, "cpu", torch.device("cpu")) and not is_changed
 
     @property
     def device(self) -> torch.device:
@@ -192,7 +205,7 @@ class CaptionWeights(PreTrainedModel):
             raise ValueError(
                 f"The style {name!r} was learned on {style.fingerprint} with vectors of width {prompt.shape[1]}, "
                 f"but this model is {self.fingerprint()} with width {backbone.width}. "
-                "Load it with the backbone it was made for (`backbone_path` names a local copy), or train it again."
+                f"{_where_to_load(ours, theirs)}, or train it again."
             )
         # A tag becomes its commit, as in the config.
         return replace(style, fingerprint=self.fingerprint()) if learned_on and revision else style
@@ -209,12 +222,21 @@ class CaptionWeights(PreTrainedModel):
         brief = {seen: remark for seen, remark in old.brief_remarks.items() if new.get(seen) == old.cues.get(seen)}
         encoder = None
         if new:
-            retriever = self.require_retriever()
-            self.style_bank.cue_vectors[style] = embed_cues(retriever.embed_texts, new)
-            encoder = retriever.name
+            self.style_bank.cue_vectors[style] = self._cue_vectors(new)
+            encoder = self.require_retriever().name
         else:
             self.style_bank.cue_vectors.pop(style, None)
         self.style_bank.update(style, cues=new, brief_remarks=brief, cue_encoder=encoder)
+
+    def _cue_vectors(self, cues: Collection[str]) -> torch.Tensor:
+        """Only those that no style has yet are embedded."""
+        retriever, known = self.require_retriever(), {}
+        for name, vectors in self.style_bank.cue_vectors.items():
+            if self.style_bank[name].cue_encoder == retriever.name:
+                known.update(zip(self.style_bank[name].cues, vectors, strict=True))
+        if new := [seen for seen in cues if seen not in known]:
+            known.update(zip(new, embed_cues(retriever.embed_texts, new), strict=True))
+        return torch.stack([known[seen] for seen in cues])
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -250,6 +272,16 @@ class CaptionWeights(PreTrainedModel):
             else:  # A move need not load the frozen models, which will go straight to that device.
                 self._device_until_loaded = single.device
         return super()._apply(fn, recurse)
+
+
+def _where_to_load(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
+    """From the fingerprints of the model and of the style, without their revisions."""
+    learned_on = [theirs.get(key) for key in ("backbone", "image_size", "shared_weights")]
+    for name in files.bundled_names():
+        config = read_config(Path(files.bundled(name)))
+        if ours != theirs and [config.backbone, config.image_size, config.shared_weights_id] == learned_on:
+            return f"Load it on the checkpoint {name!r}, which is `bundled({name!r})` or `--model {name}`"
+    return "Load it with the backbone it was made for (`backbone_path` names a local copy)"
 
 
 def load_weights(folder: Path, options: LoadOptions) -> CaptionWeights:

@@ -25,7 +25,8 @@ class TokenIndex:
         # After another token, since only there does every kind of tokenizer show whether a token starts a word.
         before = tokenizer.encode("a", add_special_tokens=False)
         start = len(tokenizer.decode(before))
-        for token_id, text in enumerate(tokenizer.batch_decode([[*before, i] for i in range(len(tokenizer))])):
+        pairs = torch.tensor([[*before, token_id] for token_id in range(len(tokenizer))])  # A list takes far longer.
+        for token_id, text in enumerate(tokenizer.batch_decode(pairs)):
             self._ids[text[start:].lower()].append(token_id)
         self.word_continuations = torch.tensor(self.spelling(text for text in self._ids if text[:1].isalpha()))
 

@@ -17,11 +17,6 @@ def default_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
 
 
-def has_bfloat16() -> bool:
-    """Whether the CPU has instructions for it. Without them it is many times slower than float32."""
-    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-
-
 def placement(part: str, dtype: Any, device_map: Any) -> dict[str, Any]:
     """The `dtype` and `device_map` arguments that load one frozen model."""
     if isinstance(device_map, Mapping):

@@ -68,8 +68,9 @@ def use_onednn(model: nn.Module) -> None:
             layer.weight.data = layer.weight.data.T.contiguous().T  # The same values, in the order oneDNN reads.
 
 
-def fits_bfloat16(weight: torch.Tensor) -> bool:
-    return torch.equal(weight.bfloat16().float(), weight)
+def _fits_bfloat16(weight: torch.Tensor) -> bool:
+    """Most that do not are told by their first row."""
+    return all(torch.equal(part.bfloat16().float(), part) for part in (weight[0], weight))
 
 
 def halve_weights(model: nn.Module) -> None:
@@ -77,9 +78,23 @@ def halve_weights(model: nn.Module) -> None:
     for layer in model.modules():
         if type(layer) is not _Linear or layer.weight.dtype != torch.float32 or layer.weight.requires_grad:
             continue
-        if fits_bfloat16(layer.weight):
+        if _fits_bfloat16(layer.weight):
             layer.weight.data = layer.weight.data.bfloat16()
             vars(layer)["is_halved"] = True
+
+
+def widen_all_but_halved(model: nn.Module) -> None:
+    """Leave a model that was loaded in bfloat16 as `halve_weights` would its float32 twin, with no copy of a layer."""
+    use_onednn(model)
+    tables = {layer.weight for layer in model.modules() if isinstance(layer, nn.Embedding)}
+    halved = {layer.weight: layer for layer in model.modules() if type(layer) is _Linear and layer.weight not in tables}
+    for weight in (*model.parameters(), *model.buffers()):
+        if weight in halved:
+            vars(halved[weight])["is_halved"] = True
+        elif weight.dtype == torch.bfloat16:
+            weight.data = weight.data.float()
+    for config in {id(part.config): part.config for part in model.modules() if hasattr(part, "config")}.values():
+        config.dtype = torch.float32
 
 
 def restore_weights(model: nn.Module, dtype: torch.dtype) -> None:

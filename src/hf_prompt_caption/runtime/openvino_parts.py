@@ -19,30 +19,26 @@ from . import openvino_graphs as graphs
 from .kernels import HAS_ONEDNN, LEAST_WEIGHTS, halve_weights
 from .memory import release_file, release_memory
 from .openvino_compiled import Compiled, is_usable
+from .takeover import ENCODERS, Takeover, give_back, is_plain, taken_over
 from .weights import checksum, digest
 
-# These have the same layers: norm, attention, norm, and two linear layers around a GELU.
-ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder")
 _ACTIVATIONS = dict.fromkeys(ENCODERS, "gelu_pytorch_tanh") | {"BlipEncoder": "gelu", "LlamaModel": "silu"}
 _LINEAR = ("_proj", ".qkv", ".projection", ".fc1", ".fc2")
 
 
-class _Part:
+class _Part(Takeover):
     group = 160  # With VNNI, each run of this many inputs is rounded to 8 bits over its own range.
 
     def __init__(self, module: Any) -> None:
-        self.module = module
+        super().__init__(module)
         self._lock = threading.Lock()
         self._made_for: object = None
         self._compiled: Compiled | None = None
         self.fixed_digest: str | None = None  # Of weights that cannot change, which then need not stay in memory.
 
-    def __reduce__(self) -> Any:
-        return type(self), (self.module,)
-
     def __call__(self, *args: Any, **given: Any) -> Any:
         if not is_usable():
-            return type(self.module).forward(self.module, *args, **given)
+            return self.original(*args, **given)
         with self._lock:
             try:
                 if (outputs := self._forward(*args, **given)) is not None:
@@ -50,7 +46,7 @@ class _Part:
             except Exception as error:  # Its errors are of many kinds, and none need cost a caption.
                 self._compiled = None
                 notify(f"OpenVINO cannot run {type(self.module).__name__}, so PyTorch does: {error}")
-        return type(self.module).forward(self.module, *args, **given)
+        return self.original(*args, **given)
 
     def _forward(self, *args: Any, **given: Any) -> Any:
         """None leaves the call to PyTorch."""
@@ -153,10 +149,6 @@ class _Decoder(_Part):
         return updates
 
 
-def is_plain(states: torch.Tensor | None) -> bool:
-    return states is not None and states.is_cpu and states.dtype == torch.float32 and not torch.is_grad_enabled()
-
-
 def _low_rank(layer: nn.Module) -> Any:
     return vars(layer).get("low_rank", lambda: None)()
 
@@ -188,11 +180,6 @@ def _parts(model: Any) -> Iterator[_Part]:
                 yield _Output(model.lm_head)
 
 
-def large_parts(model: nn.Module) -> list[nn.Module]:
-    """Those that are also rounded where OpenVINO is not used. BLIP's encoder has not been measured there."""
-    return [part.module for part in _parts(model) if type(part.module).__name__ != "BlipEncoder"]
-
-
 def use_openvino(model: nn.Module, fixed: bool = False) -> list[nn.Module]:
     """The modules that it takes. `fixed` promises that their weights will not change."""
     parts = [part for part in _parts(model) if "forward" not in vars(part.module)] if HAS_ONEDNN else []
@@ -213,10 +200,4 @@ def is_in_openvino(model: nn.Module) -> bool:
 
 
 def leave_openvino(model: nn.Module) -> None:
-    for module in taken_over(model, _Part):
-        del module.forward
-
-
-def taken_over(model: nn.Module, kind: type) -> list[nn.Module]:
-    """The modules whose `forward` has been replaced by one of this kind."""
-    return [module for module in model.modules() if isinstance(vars(module).get("forward"), kind)]
+    give_back(model, _Part)

@@ -5,11 +5,13 @@ from typing import Any
 
 import torch
 
-from .devices import cast_weights, default_dtype, has_bfloat16, is_quantized, safe_dtype, weights_dtype
-from .int8 import quantize
-from .kernels import HAS_VNNI, fits_bfloat16, restore_weights, use_onednn
+from .devices import cast_weights, default_dtype, is_quantized, safe_dtype, weights_dtype
+from .int8 import int8_works
+from .kernels import HAS_VNNI, restore_weights, use_onednn
 from .openvino_parts import is_in_openvino, leave_openvino, use_openvino
 from .rounded import is_rounded, leave_rounded, use_rounded
+
+_MEASURED = ("idefics3", "smolvlm", "siglip", "blip", "gpt2")  # The shipped checkpoints' types of model.
 
 
 class Runtime:
@@ -39,7 +41,7 @@ class Runtime:
             raise ValueError("The backbone is already quantised, so it takes no dtype='int8'.")
         self.is_int8 = True
         for model in self.models:
-            quantize(model, use_openvino(model, fixed=True) if HAS_VNNI else ())
+            _round(model, fixed=True)
 
     def refuse_int8(self, action: str) -> None:
         if self.is_int8:
@@ -60,9 +62,6 @@ class Runtime:
             leave_openvino(model)
             leave_rounded(model)
             restore_weights(model, weights_dtype(model))
-        if self._automatic_dtype == self.dtype == torch.bfloat16:
-            cast_weights(self.models[0], torch.float32)
-            self._automatic_dtype = torch.float32
         self._is_optimised = False
 
     def suit_device(self) -> None:
@@ -85,14 +84,20 @@ class Runtime:
     def _cast_for(self, device: torch.device) -> None:
         self._automatic_dtype = safe_dtype(default_dtype(device), self.models[0].config)
         for model in self.models:
-            cast_weights(model, self._automatic_dtype)
+            if weights_dtype(model) != self._automatic_dtype:  # Or it would widen the layers that are still halved.
+                cast_weights(model, self._automatic_dtype)
 
     def _optimise_for_cpu(self) -> None:
-        quantise = use_openvino if HAS_VNNI else use_rounded
-        quantised = [quantise(model) for model in self.models]
-        # Only weights that were published in bfloat16 are cast, so that casting back restores them exactly.
-        weights = (weight for name, weight in self.models[0].named_parameters() if ".lora_" not in name)
-        if not quantised[0] and has_bfloat16() and all(map(fits_bfloat16, weights)):
-            cast_weights(self.models[0], torch.bfloat16)
-            self._automatic_dtype = torch.bfloat16
+        for model in self.models:
+            if is_rounded_by_default(model.config):
+                _round(model, fixed=False)
         self._is_optimised = True
+
+
+def is_rounded_by_default(config: Any) -> bool:
+    return config.model_type in _MEASURED and int8_works()
+
+
+def _round(model: Any, fixed: bool) -> None:
+    """With VNNI, OpenVINO is the faster for the parts that it has graphs of. Without, it multiplies in float32."""
+    use_rounded(model, but=use_openvino(model, fixed) if HAS_VNNI else ())

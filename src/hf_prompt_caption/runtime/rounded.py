@@ -1,102 +1,133 @@
-"""8-bit copies of the large linear layers, beside their exact weights, for processors without VNNI.
+"""Running a model's large linear layers in 8 bits. Its exact weights stay, for gradients and for saving."""
 
-There OpenVINO multiplies in float32, and oneDNN's integer kernels are faster.
-"""
-
-import math
-from functools import cache
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import Conv1D
 from transformers.modeling_outputs import BaseModelOutput
 
-from .int8 import Int8Linear, int8_works
-from .kernels import halve_weights
-from .memory import release_memory
-from .openvino_parts import ENCODERS, is_plain, large_parts, taken_over
-from .weights import digest
+from . import kernels
+from .int8 import Int8Linear
+from .memory import release_file, release_memory
+from .steady_attention import leave_steady_attention, use_steady_attention
+from .takeover import ENCODERS, Takeover, give_back, is_plain, taken_over
 
-_BLOCK = 64
+_NEVER = re.compile(r"\.lora_|\.head\.")  # A LoRA, and a dual encoder's pooling head.
+_RELEASE_AFTER = 200_000_000  # Bytes of exact weights that have been read.
 _TOKENS = 256
+_IS_WANTED = ContextVar("rounding", default=True)
 
 
-@cache
-def _hadamard(size: int) -> torch.Tensor:
-    pair = torch.tensor([[1, 1], [1, -1]], dtype=torch.float32, device="cpu")
-    return pair[:1, :1] if size == 1 else torch.kron(pair / math.sqrt(2), _hadamard(size // 2))
+@contextmanager
+def unrounded() -> Iterator[None]:
+    """For vectors that are stored, or compared with stored ones."""
+    token = _IS_WANTED.set(False)
+    try:
+        yield
+    finally:
+        _IS_WANTED.reset(token)
 
 
-def _spread(rows: torch.Tensor) -> torch.Tensor:
-    """A rotation that shares out the few huge values, which would set the whole row's step (Ashkboos et al., 2024).
-
-    Done to inputs and weights alike, it leaves their product as it was.
-    """
-    size = math.gcd(rows.shape[-1], _BLOCK)
-    return (rows.reshape(-1, size) @ _hadamard(size)).view(rows.shape)
+class _Rounded(Takeover):
+    pass
 
 
-class _Forward:
-    def __init__(self, module: Any) -> None:
-        self.module = module
+class _Linear(_Rounded):
+    _made_from: tuple[tuple[int, int], torch.Tensor] | None = None
 
-    def __reduce__(self) -> Any:
-        return type(self), (self.module,)
+    def __call__(self, inputs: torch.Tensor) -> Any:
+        if not is_plain(inputs) or not inputs.numel() or not _IS_WANTED.get():
+            return self.original(inputs)
+        return self.copy()(inputs)
 
-
-class _Linear(_Forward):
-    """The copy is made on first use, and again if the weights change."""
-
-    _copy: tuple[str, Int8Linear] | None = None
-
-    def __call__(self, input: torch.Tensor) -> Any:
-        if not is_plain(input) or not input.numel():
-            return type(self.module).forward(self.module, input)
-        name = digest(self.module.parameters(recurse=False), "")
-        if self._copy is None or self._copy[0] != name:
-            self._copy = name, Int8Linear(_spread(self.module.weight.float()), self.module.bias)
-            release_memory()
-        return self._copy[1](_spread(input))
+    def copy(self) -> Int8Linear:
+        """Made again if the weights have changed. A change through `.data` shows only in their values."""
+        weight = self.module.weight
+        version = (weight.data_ptr(), 0 if weight.is_inference() else weight._version)
+        if self._made_from is None or self._made_from[0] != version or not self._made_from[1].equal(weight[0]):
+            self._copy = Int8Linear(weight.T if isinstance(self.module, Conv1D) else weight, self.module.bias)
+            self._made_from = version, weight[0].detach().clone()
+        return self._copy
 
 
-class _Encoder(_Forward):
+class _Encoder(_Rounded):
     """Rounding passes over the states several times, which is quicker while they are only one picture's."""
 
     def __call__(self, inputs_embeds: torch.Tensor, attention_mask: Any = None, **options: Any) -> Any:
-        forward = type(self.module).forward
-        if attention_mask is not None or any(options.values()):
-            return forward(self.module, inputs_embeds, attention_mask, **options)
-        return BaseModelOutput(torch.cat([forward(self.module, row)[0] for row in inputs_embeds.split(1)]))
+        if attention_mask is not None:
+            return self.original(inputs_embeds, attention_mask, **options)
+        if any(options.values()):
+            return self.original(inputs_embeds, **options)
+        return BaseModelOutput(torch.cat([self.original(row)[0] for row in inputs_embeds.split(1)]))
 
 
-class _FeedForward(_Forward):
+class _FeedForward(_Rounded):
     """Its wide states are kept small enough for the allocator to reuse, as fresh pages cost more than the rounding."""
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        pieces = states.flatten(0, -2).split(_TOKENS)
-        return torch.cat([type(self.module).forward(self.module, piece) for piece in pieces]).view(states.shape)
+        rows = states.flatten(0, -2)
+        pieces = rows.tensor_split(max(len(rows) // _TOKENS, 1))
+        return torch.cat([self.original(piece) for piece in pieces]).view(states.shape)
 
 
-def use_rounded(model: nn.Module) -> list[nn.Module]:
-    """The modules that it takes, which are those that OpenVINO would."""
-    parts = large_parts(model) if int8_works() else []
-    for part in parts:
-        for name, module in part.named_modules():
-            if type(module).__name__ in ENCODERS:
-                vars(module).setdefault("forward", _Encoder(module))
-            elif name.endswith(".mlp") and type(part).__name__ in ENCODERS:
-                vars(module).setdefault("forward", _FeedForward(module))
-            elif isinstance(module, nn.Linear) and ".lora_" not in name:
-                vars(module).setdefault("forward", _Linear(module))
-        halve_weights(part)
-        release_memory()
-    return parts
+class _BlipAttention(_Rounded):
+    """transformers' own writes out the whole matrix of scores, three times."""
+
+    def __call__(self, hidden_states: torch.Tensor, **options: Any) -> Any:
+        if any(options.values()):
+            return self.original(hidden_states, **options)
+        own = self.module
+        parts = own.qkv(hidden_states).unflatten(-1, (3, own.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        return own.projection(scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)), None
+
+
+def _large_layers(model: nn.Module) -> Iterator[nn.Module]:
+    # An output layer that is also the embedding table stays: a copy costs memory, and GPT-2's loses much accuracy.
+    tables = {layer.weight.data_ptr() for layer in model.modules() if isinstance(layer, nn.Embedding)}
+    for name, layer in model.named_modules():
+        is_large = isinstance(layer, nn.Linear | Conv1D) and layer.weight.numel() >= kernels.LEAST_WEIGHTS
+        if is_large and not _NEVER.search(name) and layer.weight.data_ptr() not in tables:
+            yield layer
+
+
+def use_rounded(model: nn.Module, but: Iterable[nn.Module] = ()) -> list[nn.Module]:
+    """The layers that it takes. `but` are the parts that OpenVINO has."""
+    left = {module for part in but for module in part.modules()}
+    layers = [layer for layer in _large_layers(model) if layer not in left and "forward" not in vars(layer)]
+    read = 0
+    for layer in layers:
+        kernels.halve_weights(layer)
+        layer.forward = rounded = _Linear(layer)
+        rounded.copy()
+        read += rounded.module.weight.nbytes
+        if read > _RELEASE_AFTER or layer is layers[-1]:
+            release_file(rounded.module.weight)
+            release_memory()
+            read = 0
+    for name, module in model.named_modules():
+        if not layers or module in left:
+            continue
+        use_steady_attention(module)
+        if "vision_model" in name and type(module).__name__ in ENCODERS:
+            vars(module).setdefault("forward", _Encoder(module))
+        elif "vision_model" in name and ".layers." in name and name.endswith(".mlp"):
+            vars(module).setdefault("forward", _FeedForward(module))
+        elif type(module).__name__ == "BlipAttention":
+            vars(module).setdefault("forward", _BlipAttention(module))
+    return layers
 
 
 def is_rounded(model: nn.Module) -> bool:
-    return bool(taken_over(model, _Forward))
+    return bool(taken_over(model, _Rounded))
 
 
 def leave_rounded(model: nn.Module) -> None:
-    for module in taken_over(model, _Forward):
-        del module.forward
+    give_back(model, _Rounded)
+    for module in model.modules():
+        leave_steady_attention(module)

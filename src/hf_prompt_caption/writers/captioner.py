@@ -105,7 +105,7 @@ class WriterCaptioner:
         return answers
 
     def _reword(self, requests: Sequence[Request]) -> list[list[Candidate]]:
-        self.model.load_frozen_models(self.device)
+        self.model.load_frozen_models(self.device, for_captions=True)
         self.model.runtime.suit_device()
         readers: list[Reader] = [read_given, DraftReader(self.model)]  # None of them looks at a picture.
         return replace(self.own_captioner(), readers=readers, writers=[LocalWriter(self.model)])(requests)

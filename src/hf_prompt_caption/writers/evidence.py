@@ -74,7 +74,7 @@ def _matches(writer: LocalWriter, prompt: Prompt, texts: Sequence[str]) -> list[
     PictureEncoder(writer.model).embed([picture])
     if retriever is None or retriever.model.config.model_type != "siglip" or "image_embeds" not in picture.encodings:
         return [_USUAL_MATCH] * len(texts)
-    vectors = retriever.embed_texts([text.lower() for text in texts])
+    vectors = retriever.embed_quickly([text.lower() for text in texts])
     return (vectors @ picture.encodings["image_embeds"].float().cpu()).tolist()
 
 
