@@ -22,6 +22,7 @@ from ..results.job import Job
 from ..results.model import AskedModel
 from ..results.processes import SharedCaptioner
 from ..results.run import caption_all
+from ..results.shards import ShardReader
 from ..results.sidecars import sidecar_suffix
 from ..runtime.devices import best_device
 from ..writers.choice import writer_identity
@@ -59,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     device = processes.device if processes and processes.device.type != "cpu" else device_argument(args)
     batch_size = args.batch_size or _usual_batch_size(args, device)
     captioner = Captioner(partial(load_pipeline, args, folder, device, options), batch_size, args.samples, args.timeout)
-    shared = SharedCaptioner(captioner, processes) if processes else None
+    shared = SharedCaptioner(captioner, processes, ShardReader.of(job, has_told=True)) if processes else None
     if shared and not processes.is_main_process:
         shared.serve()
         return DONE

@@ -24,8 +24,8 @@ class Inputs:
 
     def __init__(self, job: Job, check: Check) -> None:
         self.job, self._check = job, check
-        self._images = None if job.images is None else Path(absolute(job.images))
-        self._reader = ShardReader(job.split, job.image_column, self._images)
+        self._reader = ShardReader.of(job)
+        self._images = self._reader.images
         self._photos, self._folders, self._passed_over = DiskDict[Photo](), DiskDict[Path](), Findings()
         self._in_use: set[str] = set()  # The manifests, shards and outputs.
         self._has_manifest = False

@@ -9,13 +9,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 from ..data.photo_files import IMAGE_SUFFIXES, is_hidden
 from ..data.sources import choose_split
 from ..notices import notify
+from .job import Job
 from .manifests import copied_cells
-from .photos import Photo, is_url
+from .photos import Photo, absolute, is_url
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 SHARD_SUFFIXES = (".parquet", *TAR_SUFFIXES)
@@ -37,7 +38,12 @@ class ShardReader:
     image_column: str | None
     images: Path | None
     _names: dict[str, str] = field(default_factory=dict)
-    _has_told: bool = False
+    has_told: bool = False  # Of the columns that are not copied.
+
+    @classmethod
+    def of(cls, job: Job, has_told: bool = False) -> Self:
+        images = None if job.images is None else Path(absolute(job.images))
+        return cls(job.split, job.image_column, images, has_told=has_told)
 
     def name_of(self, source: str) -> str:
         """A Hub data set's includes its split, once that is known."""
@@ -148,9 +154,9 @@ class ShardReader:
         others = [column for column in schema if column.name != chosen[0]]
         copied = [column.name for column in others if not column.type.num_fields and "binary" not in str(column.type)]
         left = [column.name for column in others if column.name not in copied]
-        if left and not self._has_told:
+        if left and not self.has_told:
             notify(f"only text and numbers are copied to the results, and so not: {', '.join(left)}")
-            self._has_told = True
+            self.has_told = True
         return chosen[0], copied
 
     def _table_samples(self, table: Any, folder: str) -> Iterator[_Sample]:
