@@ -13,6 +13,8 @@ from transformers import AutoProcessor, pipeline
 from hf_prompt_caption import PromptCaptionConfig, bundled, evaluate_captions
 
 BEAMS = 4  # As `factual` has.
+_CHECKPOINTS = dict.fromkeys(("nine-styles", "release", "two-models", "with-voice"), "default")
+_CHECKPOINTS["release-concap"] = "concap"
 
 
 def _ask(stock: Any, paths: list[str], **options: Any) -> list[str]:
@@ -33,17 +35,22 @@ def _stock(name: str, trial: list[str]) -> Captioner:
 
 
 def _ours(name: str, trial: list[str]) -> Captioner:
-    checkpoint, _, dtype = ("default" if name in ("nine-styles", "release", "two-models") else name).partition("-")
-    loading = {} if name in ("release", "two-models") else {"second_model": False}
+    checkpoint, _, dtype = _CHECKPOINTS.get(name, name).partition("-")
+    is_alone = name.startswith(("default", "nine-styles"))
+    loading = {"second_model": False} if is_alone else {}
     ours = pipeline(
         "image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "auto", model_kwargs=loading
     )
-    ours(trial[0])
+    # This style always loads any second model.
+    ours(trial[0], style="medium")
     if name == "nine-styles":
         case["one_style"] = lambda: timed(lambda paths: [*map(ours, paths)], trial[: len(case["captions"])])[0]
         return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
     case["batch_size"] = len(trial)
-    if name not in ("release", "two-models"):
+    if name == "with-voice":
+        styles = ["factual", "negative"]
+        return lambda paths: [own[0]["generated_text"] for own in ours(paths, style=styles, batch_size=len(trial))]
+    if is_alone:
         from stages import split_time  # It needs modules that another version may not have.
 
         case["split"] = partial(split_time, ours, trial, ours.model.runtime.description.split()[0])

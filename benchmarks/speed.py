@@ -4,7 +4,8 @@
 
 The folder has a `metadata.jsonl` with each photo's `file_name` and `captions`. Every case has a process of its own, so
 that its peak memory is its own, and the cases take turns on each batch. All stay loaded, in about 20 GB.
-`two-models` is `default` as it ships. Its other cases run without the second model, as the peers do.
+`two-models` is `default` as it ships, and `with-voice` adds `negative`. Its other cases run without the second
+model, as the peers do.
 """
 
 import argparse
@@ -23,10 +24,11 @@ from typing import Any
 
 BATCH = 8
 # The slow cases take only the first photos.
-MOST_PHOTOS = {"stock": 3, "nine-styles": 4}
-USUAL = ("two-models", "default", "nine-styles", "fast")
+MOST_PHOTOS = {"stock": 3, "nine-styles": 4, "with-voice": BATCH}
+USUAL = ("two-models", "default", "with-voice", "concap", "fast")
+RELEASED = ("release", "release-concap")
 PEERS = ("llama.cpp", "openvino", "openvino-int8")
-CASES = (*USUAL, *"default-float32 default-int8 default-bfloat16 fast-int8 stock tuned-greedy tuned-beams".split())
+CASES = (*USUAL, *"nine-styles default-float32 default-bfloat16 stock tuned-greedy tuned-beams".split())
 
 
 def in_worker(source: str | None, function: str, *arguments: Any) -> Any:
@@ -42,10 +44,14 @@ def released_source(revision: str, folder: str) -> str:
     return f"{folder}/src"
 
 
-def start_up() -> dict[str, float]:
+def start_up(photo: str) -> dict[str, float]:
+    """Seconds from starting Python, with the models' files in memory already."""
     commands = {"help": ["-m", "hf_prompt_caption", "--help"], "pipelines": ["-c", "import transformers.pipelines"]}
+    caption = ["-m", "hf_prompt_caption", "caption", photo, "--device", "cpu"]
+    commands |= {"first": caption, "first_float32": [*caption, "--dtype", "float32"]}
+    commands["first_fast"] = [*caption, "--model", "fast"]
     runs = {name: partial(subprocess.check_output, [sys.executable, *own]) for name, own in commands.items()}
-    return {name: min(timeit.repeat(run, number=1, repeat=2)) for name, run in runs.items()}
+    return {name: timeit.timeit(run, number=1) for name, run in runs.items()}
 
 
 def measure(
@@ -53,7 +59,7 @@ def measure(
 ) -> dict[str, Any]:
     workers = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in names}
     paths = [row["image"] for row in rows]
-    sources = {"release": release} | dict.fromkeys(PEERS, peers and str(peers / "packages"))
+    sources = dict.fromkeys(RELEASED, release) | dict.fromkeys(PEERS, peers and str(peers / "packages"))
 
     def call(name: str, function: str, *arguments: Any) -> Any:
         return workers[name].submit(in_worker, sources.get(name), function, *arguments).result()
@@ -72,7 +78,7 @@ def measure(
     machine = call(names[0], "cases:machine")
     for worker in workers.values():
         worker.shutdown()
-    return {"machine": machine, "cases": cases, "start_up": start_up()}
+    return {"machine": machine, "cases": cases, "start_up": start_up(paths[0])}
 
 
 if __name__ == "__main__":
@@ -83,11 +89,13 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--only", nargs="+", choices=CASES, default=USUAL, metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--peers", type=Path, help="Add the peers in this folder. `peers.py` says what it holds.")
-    parser.add_argument("--release", metavar="REVISION", help="Add `default` as it was at this git tag or commit.")
+    parser.add_argument(
+        "--release", metavar="REVISION", help="Add `default` and `concap` as at this git tag or commit."
+    )
     args = parser.parse_args()
     chosen = list(args.only)
     if args.release:
-        chosen.append("release")
+        chosen += RELEASED
     if args.peers:
         chosen += PEERS
     lines = (args.folder / "metadata.jsonl").read_text(encoding="utf-8").splitlines()[: args.photos]

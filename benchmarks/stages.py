@@ -70,7 +70,7 @@ def split_time(captioner: Any, paths: list[str], dtype: str) -> dict[str, dict[s
     seconds = watch.seconds.copy()
     model.runtime.be_exact()  # OpenVINO's layers cannot be counted.
     for layer in model.modules():
-        if isinstance(layer, nn.Linear | Conv1D | Int8Linear):
+        if isinstance(layer, nn.Linear | Conv1D):
             layer.register_forward_hook(watch.count)
     captioner(paths, batch_size=len(paths))
     return {

@@ -1,6 +1,7 @@
 """Reading and writing the rows that the recipes work on."""
 
 import csv
+import gzip
 import json
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ def read_jsonl(path: Path) -> Rows:
 
 def write_jsonl(path: Path, rows: Rows) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    content = "".join(json.dumps(row) + "\n" for row in rows).encode()
+    path.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
 def read_photos(folder: Path) -> Rows:
@@ -36,6 +38,6 @@ def predictions(photos: Rows, texts: list[str]) -> Rows:
 
 def read_cues(name: str = "cues") -> dict[str, dict[str, str]]:
     """For each voice, what can be seen and its remark on it."""
-    with (DATA / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
+    with gzip.open(DATA / f"{name}.tsv.gz", "rt", encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     return {voice: {row["seen"]: row[voice] for row in rows} for voice in rows[0] if voice != "seen"}

@@ -12,16 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, bundled
-from hf_prompt_caption.hub.checkpoint import CONFIG_FILE, open_named_checkpoint, write_json
-from hf_prompt_caption.modeling.loading import read_config
+from hf_prompt_caption.hub.checkpoint import open_named_checkpoint
 from hf_prompt_caption.modeling.second_model import SecondModel
 from hf_prompt_caption.modeling.weights import load_weights
 from recipes.building.calibration import calibrations
 from recipes.building.finishing import STYLES, finish_style, give_cues, measured, put_in_order
 from recipes.building.manifest import MANIFEST, check_files, check_listed, sha256
 from recipes.building.picture_rows import AllSources
+from recipes.building.remarks import read_remarks
+from recipes.building.resizing import resized
 from recipes.building.stages import Stage, read_stages, run_stages
-from recipes.photos import DATA, read_cues, read_json
+from recipes.photos import DATA, read_json
 
 
 def untrained(config: dict[str, Any], work: Path) -> Path:
@@ -37,23 +38,20 @@ def files_used(stages: Sequence[Stage], work: Path) -> set[Path]:
     """The pictures, but for those that the build renders, and the files that a stage names."""
     used = {Path(row["image"]) for stage in stages for row in stage.rows if "image" in row}
     named = [source[1] for stage in stages for source in stage.recipe["rows"] if source[0] in ("file", "written")]
-    return {path for path in used if not path.is_relative_to(work)} | {DATA / f"{name}.jsonl" for name in named}
+    return {path for path in used if not path.is_relative_to(work)} | {DATA / f"{name}.jsonl.gz" for name in named}
 
 
 def second_checkpoint(work: Path) -> Path:
     """The plain styles of `concap`."""
-    folder, source = work / "second", Path(bundled("concap"))
     names = [recipe["second_style"] for recipe in STYLES["styles"].values() if "second_style" in recipe]
-    others = [name for name in read_config(source).styles if name not in names]
-    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("README.md", *others), dirs_exist_ok=True)
-    write_json(folder / CONFIG_FILE, read_json(source / CONFIG_FILE) | {"styles": names})
-    return folder
+    source = Path(bundled("concap"))
+    return resized(source, work / "second", read_json(source / "config.json")["image_size"], names)
 
 
 def publish(trained: Path, output: Path, work: Path) -> None:
     """Add what is not learned: each style's settings, cues, calibration and figures, and the model card."""
     model, fitted = PromptCaptionModel.from_pretrained(trained), calibrations()
-    give_cues(model, read_cues())
+    give_cues(model, read_remarks())
     for name, recipe in STYLES["styles"].items():
         runs = [{key: run[key] for key in run if key != "metrics"} for run in model.style_bank[name].training]
         model.style_bank.update(name, training=tuple(runs), **{"calibration": {}} | fitted.get(name, {}))

@@ -24,10 +24,8 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 
 def prompt_only_recipe(name: str, own: Mapping[str, Any]) -> dict[str, Any]:
-    """`default`'s description and length, for a checkpoint whose voices are a prompt alone and so need word pooling."""
+    """`default`'s description and length, for a style of another checkpoint."""
     recipe = {key: value for key, value in STYLES["styles"][name].items() if key in ("description", "length")}
-    if name in STYLES["pooling"]:
-        recipe["steering"] = {"word_pooling": STYLES["pooling"][name]}
     return merged(recipe, own)
 
 
@@ -83,6 +81,7 @@ def measured(name: str) -> dict[str, Any]:
 def give_cues(model: PromptCaptionModel, by_voice: Mapping[str, Cues]) -> None:
     brief_remarks = read_cues("brief_remarks")
     for voice, cues in by_voice.items():
-        if list(model.style_bank[voice].cues) != list(cues):  # Embedding them takes minutes.
+        if list(model.style_bank[voice].cues) != list(cues):
             model.set_cues(voice, cues)
-        model.style_bank.update(voice, cues=check_cues(cues), brief_remarks=brief_remarks[voice])
+        brief = {seen: brief_remarks[voice][seen] for seen in cues}
+        model.style_bank.update(voice, cues=check_cues(cues), brief_remarks=brief)

@@ -7,6 +7,7 @@ from typing import Any
 from recipes.building import rendered
 from recipes.building.editor import editor_rows
 from recipes.building.namer import namer_rows
+from recipes.building.remarks import wording_rows
 from recipes.building.rows import Sources
 from recipes.building.screens import screen_rows
 from recipes.building.voices import judging_rows, voice_rows
@@ -22,8 +23,8 @@ class AllSources(Sources):
         self._data = data
 
     def file(self, name: str) -> Rows:
-        """The rows of `data/<name>.jsonl`. Any `file_name` is that of a picture in the data folder."""
-        rows = read_jsonl(DATA / f"{name}.jsonl")
+        """The rows of `data/<name>.jsonl.gz`. Any `file_name` is that of a picture in the data folder."""
+        rows = read_jsonl(DATA / f"{name}.jsonl.gz")
         return [row | {"image": str(self._data / row["file_name"])} if "file_name" in row else row for row in rows]
 
     def names(self) -> Rows:
@@ -102,6 +103,9 @@ class AllSources(Sources):
 
     def judging(self, replayed: dict[str, int]) -> Rows:
         return judging_rows(replayed)
+
+    def wordings(self) -> Rows:
+        return wording_rows()
 
 
 def _row(picture: dict[str, Any], style: str) -> dict[str, Any]:

@@ -46,22 +46,31 @@ class Sources:
     def written(self, name: str, whole: bool = True) -> Rows:
         """The model-written captions in `data`: all of them, or else those of these photos."""
         images, captions = {photo["image_id"]: photo["image"] for photo in self._photos}, defaultdict(list)
-        for row in read_jsonl(DATA / f"{name}.jsonl"):
+        for row in read_jsonl(DATA / f"{name}.jsonl.gz"):
             if row["image_id"] in images:
                 captions[images[row["image_id"]]].append(row["caption"])
             elif whole:
                 raise SystemExit(f"The folder lacks image id {row['image_id']}, which {name} needs.")
         return [{"image": image, "captions": texts} for image, texts in captions.items()]
 
+    def closings(self) -> Rows:
+        """For each of two voices, a photo's plain caption with each of three opinions after it."""
+        images, rows = {photo["image_id"]: photo["image"] for photo in self._all}, []
+        for row in read_jsonl(DATA / "closings.jsonl.gz"):
+            for style, column in (("approving", "positive"), ("negative", "negative")):
+                captions = [f"{row['scene']}, {closing}." for closing in row[column]]
+                rows.append({"style": style, "image": images[row["image_id"]], "captions": captions})
+        return rows
+
     def for_lora(self, start: int, stop: int, first: int, last: int | None) -> Rows:
         """A span of photos with their plain and long captions, and any that the model got wrong; and of rewritings."""
-        written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl")}, []
+        written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl.gz")}, []
         for photo, own in list(zip(self._all, self._agreed, strict=True))[start:stop]:
             row = written[photo["image_id"]]
             for style, captions in (("factual", [*row["factual"], own[0]]), ("long", row["long"])):
                 rejected = row.get("rejected", {}).get(style, [])
                 rows.append({"style": style, "image": photo["image"], "captions": captions, "rejected": rejected})
-        for row in read_jsonl(DATA / "rewritings.jsonl")[first:last]:
+        for row in read_jsonl(DATA / "rewritings.jsonl.gz")[first:last]:
             rows.append({"style": row["style"], "draft": row["draft"], "cue": row["cue"], "captions": [row["caption"]]})
         return rows
 

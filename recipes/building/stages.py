@@ -20,6 +20,7 @@ from recipes.building.editor import add_tasks, keep_editor
 from recipes.building.endings import EndingTrainer
 from recipes.building.finishing import STYLES, give_cues
 from recipes.building.namer import add_namer, keep_namer
+from recipes.building.remarks import copy_editor
 from recipes.building.rewards import RewardTrainer, long_enough_cider
 from recipes.building.rows import Sources
 from recipes.building.voices import restore_voices, share_editor
@@ -69,7 +70,7 @@ def run_stages(start: Path, stages: Sequence[Stage], sources: Sources, work: Pat
             unfinished = work / f"{done.name}.unfinished"
             # On a CPU in bfloat16, the fused attention kernel trains at under half the plain one's speed.
             plain = stage.settings["use_cpu"] and stage.settings.get("bf16")
-            model = PromptCaptionModel.from_pretrained(start, attn_implementation="eager" if plain else "sdpa")
+            model = PromptCaptionModel.from_pretrained(start, **({"attn_implementation": "eager"} if plain else {}))
             _train(model, stage, sources, unfinished)
             model.save_pretrained(unfinished / "model")
             (unfinished / "model").rename(done)
@@ -91,6 +92,8 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
     if recipe["trains"] == "voices":
         add_tasks(model)
         voices = share_editor(model, stage.rows)
+    if recipe["trains"] == "remarks":
+        copy_editor(model)
     if recipe["trains"] == "namer":
         add_namer(model)
     for name in recipe.get("reads", ()):
@@ -118,6 +121,8 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
     else:
         for name in {row.get("style", arguments.style) for row in stage.rows}:
             _describe_data(model, name, recipe["data"])
+            if recipe["trains"] == "remarks":
+                model.style_bank.lora(name).half().float()  # So that it is stored in half the space.
 
 
 @torch.no_grad()

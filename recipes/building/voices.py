@@ -1,6 +1,6 @@
 """Teaching the editor styles in words, and the two questions that it answers.
 
-It also learns to word the four voices' remarks. They keep the shared LoRA, with which they read better.
+It also learns to word remarks, which prepares it for the voices that start as copies of it.
 """
 
 import random
@@ -30,7 +30,7 @@ def voice_rows(replayed: int) -> Rows:
     rows += [_task(description_text(row["description"]), row["draft"], row["caption"]) for row in described]
 
     with_people = [row for row in remarked + described if PERSONS.intersection(split_words(row["draft"]))]
-    answers = [row for row in read_jsonl(DATA / "editor_answers.jsonl") if row["split"] == "train"]
+    answers = [row for row in read_jsonl(DATA / "editor_answers.jsonl.gz") if row["split"] == "train"]
     answers += [
         {"task": "judging", "text": row["caption"], "yes": False} for row in chance.sample(with_people, _HARMLESS)
     ]
@@ -45,7 +45,8 @@ def judging_rows(replayed: Mapping[str, int]) -> Rows:
     earlier = [{key: row[key] for key in row if key != "style" or "manual" not in row} for row in voice_rows(0)]
     rows = [row for row in earlier if row.get("manual") == question]
     rows += [
-        _task(question, row["text"], YES if row["yes"] else NO) for row in read_jsonl(DATA / "editor_judgements.jsonl")
+        _task(question, row["text"], YES if row["yes"] else NO)
+        for row in read_jsonl(DATA / "editor_judgements.jsonl.gz")
     ]
     tasks = {
         "remarks": [row for row in earlier if row.get("shape") not in (None, "before")],

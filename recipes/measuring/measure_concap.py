@@ -1,4 +1,4 @@
-"""Score the `concap` checkpoint's styles on the COCO test photos, and write them to `results`.
+"""Score the `concap` checkpoint's plain styles on the COCO test photos, and write them to `results`.
 
     python -m recipes.measuring.measure_concap DATA_FOLDER
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
+from recipes.building.build_concap import PLAIN_STYLES
 from recipes.captioning import BATCH, caption_all
 from recipes.measuring.measure import PHOTOS, save
 from recipes.photos import RESULTS, predictions, read_jsonl, read_photos, write_jsonl
@@ -30,4 +31,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     folder, concap = parser.parse_args().data, PromptCaptionModel.from_pretrained(bundled("concap"))
-    save("concap", {style: figures(folder, concap, style) for style in concap.styles})
+    save("concap", {style: figures(folder, concap, style) for style in PLAIN_STYLES})

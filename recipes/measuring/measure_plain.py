@@ -23,7 +23,7 @@ OTHERS = {
     "current": "plain/factual",
     "earlier": "plain/factual.earlier",
     "concap": "concap-factual",
-    "fast": "fast-auto-factual",
+    "fast": "voices/fast-factual",
     "text-only": "text-only-coco",
 }
 _BATCH = 4
@@ -38,7 +38,7 @@ class Run(NamedTuple):
 def runs_of(data: Path) -> dict[str, Run]:
     names = ("coco", "mixed", "everyday", "charts", "screens", "writing")
     coco, mixed, everyday, charts, screens, writing = (read_photos(data / name / "test") for name in names)
-    facts = {row["file_name"]: row["facts"] for row in read_jsonl(DATA / "test_facts.jsonl")}
+    facts = {row["file_name"]: row["facts"] for row in read_jsonl(DATA / "test_facts.jsonl.gz")}
     named = [photo | {"facts": facts[photo["file_name"]]} for photo in coco if photo["file_name"] in facts]
     return {
         "factual": Run("factual", coco[:100]),

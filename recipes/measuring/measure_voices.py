@@ -48,7 +48,8 @@ def runs_of(data: Path) -> dict[str, Rows]:
     ]
     return {
         **{voice: [photo | {"style": voice} for photo in coco] for voice in VOICES},
-        **{mix: [photo | {"style": mix} for photo in coco[:50]] for mix in MIXES},
+        "negative+short": [photo | {"style": "negative+short"} for photo in coco[:50]],
+        "positive+long": [photo | {"style": "positive+long"} for photo in with_drafts(everything, "plain/medium")],
         "peoples-drafts": [photo | {"style": voice} for photo in by_people for voice in VOICES],
         "described": [photo | {"instruction": DESCRIPTIONS[number // 20]} for number, photo in enumerate(coco)],
         "series": [photo | {"style": voice} for photo in series for voice in VOICES],
@@ -101,7 +102,7 @@ def answers(model: PromptCaptionModel) -> dict[str, Any]:
     for task in QUESTIONS:
         ask = Question(LocalWriter(model), task) if task == "judging" else partial(_is_manner, model)
         cases = [
-            row for row in read_jsonl(DATA / "editor_answers.jsonl") if (row["task"], row["split"]) == (task, "test")
+            row for row in read_jsonl(DATA / "editor_answers.jsonl.gz") if (row["task"], row["split"]) == (task, "test")
         ]
         right = [row["yes"] for row in cases if ask(row["text"]) == row["yes"]]
         figures[task] = {"each": len(cases) // 2, "yes": right.count(True), "no": right.count(False)}

@@ -26,7 +26,6 @@ from recipes.photos import read_photos, write_jsonl
 PICTURES = {"coco": 12, "everyday": 4, "mixed": 9, "writing": 4, "charts": 4, "screens": 4, "detailed": 3}
 VOICE = "butler"
 DESCRIPTION = "a very formal English butler who reports the scene to his employer, with dry understatement"
-FASTER = ["--mixed-precision", "bf16", "--group-by-length"]  # The only flags beside the defaults.
 _VOICE_PHOTOS = 50
 _MODEL = "stand-in"
 
@@ -52,7 +51,7 @@ def voice(work: Path, data: Path, replay: Replay, address: str) -> list[dict]:
         )
     if replay.is_waiting:
         return []
-    teaching = ["--teacher", address, "--teacher-model", _MODEL, "--describe", f"{VOICE}={DESCRIPTION}", *FASTER]
+    teaching = ["--teacher", address, "--teacher-model", _MODEL, "--describe", f"{VOICE}={DESCRIPTION}"]
     if not (work / "model" / "config.json").exists() and main(["train", *teaching, "--output", str(work / "model")]):
         raise SystemExit("The training failed.")
     rows = random.Random(0).sample(read_photos(data / "coco" / "test"), _VOICE_PHOTOS)

@@ -8,74 +8,74 @@ from recipes.measuring.write_results import ROOT, figures_table, read, table
 
 PAGE = ROOT / "docs" / "performance.md"
 CASES = {
-    "default": "`default`",
-    "default-float32": "`default` in float32",
+    "two-models": "`default`",
+    "with-voice": "`default`, with `negative` too",
+    "default": "`default` without its second model",
+    "release": "`default` of 0.1.0",
+    "concap": "`concap`, trained with CIDEr as its reward",
+    "release-concap": "The same, in 0.1.0",
+    "fast": "`fast`",
+}
+BESIDE_PEERS = {
+    "default": "`default` without its second model",
     "llama.cpp": "llama.cpp, Q8_0",
     "openvino-int8": "OpenVINO's own pipeline, int8",
     "openvino": "OpenVINO's own pipeline, float32",
-    "tuned-greedy": "transformers, float32",
-    "fast": "`fast`",
     "nine-styles": "Nine styles in one call",
 }
 
 
-def speed_table(cases: dict[str, Any]) -> str:
-    def row(name: str, own: dict[str, Any]) -> list[Any]:
-        cider = own["cider"] if own["photos"] == cases["default"]["photos"] else None
-        times = [f"{own['seconds'] / unit:.2f}" for unit in (1, cases["default"]["seconds"])]
-        return [name, own["photos"], own["batch_size"], *times, f"{own['gigabytes']:.2f}", own["length"], cider]
+def speed_table(cases: dict[str, Any], titles: dict[str, str]) -> str:
+    first = cases[next(iter(titles))]
 
-    headings = ["Case", "Photos", "Batch", "Seconds a photo", "Times `default`'s", "Peak GB", "Words", "CIDEr"]
-    return table(headings, (row(name, cases[key]) for key, name in CASES.items() if key in cases))
+    def row(title: str, own: dict[str, Any]) -> list[Any]:
+        cider = own["cider"] if own["photos"] == first["photos"] else None
+        times = [f"{own['seconds'] / unit:.2f}" for unit in (1, first["seconds"])]
+        return [title, own["photos"], own["batch_size"], *times, f"{own['gigabytes']:.2f}", own["length"], cider]
+
+    headings = ["Case", "Photos", "Batch", "Seconds a photo", "Times the first's", "Peak GB", "Words", "CIDEr"]
+    return table(headings, (row(title, cases[key]) for key, title in titles.items()))
 
 
-def stages_table(cases: dict[str, Any]) -> str:
-    split = {name: cases[key]["stages"] for key, name in CASES.items() if cases.get(key, {}).get("stages")}
+def stages_table(runs: dict[str, Any]) -> str:
+    split = {title: run["cases"]["default"]["stages"] for title, run in runs.items()}
     rows = (
-        [name, *(f"{1000 * own['seconds']:.0f} ({1000 * own['limit']:.0f})" for own in stages.values())]
-        for name, stages in split.items()
+        [title, *(f"{1000 * own['seconds']:.0f} ({1000 * own['limit']:.0f})" for own in stages.values())]
+        for title, stages in split.items()
     )
-    return table(["Case", *map(str.capitalize, cases["default"]["stages"])], rows)
-
-
-def second_model_figures() -> dict[str, Any]:
-    run = read("speed-two-models")
-    figures = {f"two_{key}": run["machine"][key] for key in ("threads", "processor")}
-    for name, case in (("two", run["cases"]["two-models"]), ("alone", run["cases"]["default"])):
-        figures |= {f"{name}_{key}": f"{case[key]:.1f}" for key in ("seconds", "gigabytes")}
-    return figures | {"two_photos": run["cases"]["two-models"]["photos"]}
+    return table(["Processor", *map(str.capitalize, next(iter(split.values())))], rows)
 
 
 def page() -> str:
-    machine, cases = read("speed")["machine"], read("speed")["cases"]
+    vnni, avx2, costs, processes = map(read, ("speed", "speed-avx2", "style-costs", "processes"))
+    machine, cases = vnni["machine"], vnni["cases"]
     quality = {
-        "`default`, `factual`": read("default-auto")["factual"],
-        "`default`, `factual`, in bfloat16": read("factual"),
-        "`default`, `factual`, without VNNI": read("default-auto-avx2")["factual"],
-        "`fast`, `factual`, in int8": read("fast-int8")["factual"],
-        **{f"`fast`, `{style}`": own for style, own in read("fast").items()},
+        "With VNNI": read("default-auto")["factual"],
+        "Without VNNI": read("default-auto-avx2")["factual"],
+        "In bfloat16": read("factual"),
     }
-    costs, avx2 = read("style-costs"), read("speed-avx2")
-    keys = ("photos", "cider", "length", "style_rate", "whole_sentences", "chair_s")
+    keys = ("photos", "cider", "length", "whole_sentences", "chair_s")
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine | {"instructions": ", ".join(machine["instructions"])},
-        **{key: f"{seconds:.2f}" for key, seconds in read("speed")["start_up"].items()},
+        **{key: f"{seconds:.1f}" for key, seconds in avx2["start_up"].items()},
+        **{f"avx2_{key}": avx2["machine"][key] for key in ("processor", "threads", "torch")},
+        **{f"batch_{key}": count for key, count in read("batches").items()},
+        processes_gain=f"{processes['two'] / processes['one']:.2f}",
         good_auto=good_share(verdicts("own-readings")["default-auto-factual"]["current"]),
         good_exact=good_share(verdicts("own-readings")["factual"]["current"]),
-        avx2_processor=avx2["machine"]["processor"],
-        **{f"avx2_{name}": f"{own['seconds']:.2f}" for name, own in avx2["cases"].items()},
-        **second_model_figures(),
         llama=cases["llama.cpp"]["version"],
         optimum=cases["openvino"]["version"],
         one_style=f"{cases['nine-styles']['one_style']:.2f}",
-        **{kind: f"{rate:,.0f}" for kind, rate in machine["gigaflops"].items()},
+        int8=f"{machine['gigaflops']['int8']:,.0f}",
+        avx2_int8=f"{avx2['machine']['gigaflops']['int8']:,.0f}",
         cost_pictures=costs["pictures"],
         costs=table(
             ["Style", "Seconds a picture", "Peak GB"], ([name, *own.values()] for name, own in costs["cases"].items())
         ),
-        speed=speed_table(cases),
-        stages=stages_table(cases),
-        quality=figures_table("Model and style", quality.items(), keys),
+        avx2_speed=speed_table(avx2["cases"], CASES),
+        speed=speed_table(cases, BESIDE_PEERS),
+        stages=stages_table({"Without VNNI": avx2, "With VNNI": vnni}),
+        quality=figures_table("`factual`", quality.items(), keys),
     )
 
 

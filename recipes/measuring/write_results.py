@@ -30,10 +30,21 @@ CHECKPOINTS = {
     "fast": "`fast`",
     "text-only": "`text-only`",
 }
-VOICE_RUNS = {"described": "Five descriptions"}
+VOICE_RUNS = {
+    **{run: f"`{run}`" for run in ("positive", "negative", "romantic", "humorous", "negative+short", "positive+long")},
+    "peoples-drafts": "The four, with people's captions as `draft`",
+    "described": "Five descriptions",
+    **{
+        f"{checkpoint}-{style}": f"`{style}` of `{checkpoint}`"
+        for checkpoint in ("concap", "fast")
+        for style in ("factual", "positive", "negative")
+    },
+}
 OWN_VOICES = {
     "pirate": "Pirate",
     "chess": "Chess commentator",
+    "archival": "An archive's photo captions",
+    "naturalist": "A naturalist's journal",
 }
 PEERS = {
     "blip2": "BLIP-2 OPT-2.7B, fine-tuned on COCO",
@@ -129,11 +140,11 @@ def checkpoints_table() -> str:
 
 def voices_table() -> str:
     rows = []
-    for run, systems in verdicts("voice-readings").items():
-        own = systems["current"]
-        title = VOICE_RUNS.get(run, f"`{run}`")
-        rows.append([title, own.total(), good_share(own), *(own[fault] for fault in ("vague", *FAULTS))])
-    return table(["Style", "Read", "Good %", "Vague", *map(str.capitalize, FAULTS)], rows)
+    for run, title in VOICE_RUNS.items():
+        systems = verdicts("voice-readings")[run]
+        own, earlier = systems["current"], good_share(systems["earlier"]) if "earlier" in systems else None
+        rows.append([title, own.total(), good_share(own), *(own[fault] for fault in ("vague", *FAULTS)), earlier])
+    return table(["Style", "Read", "Good %", "Vague", *map(str.capitalize, FAULTS), "0.1.0, good %"], rows)
 
 
 def voice_figures() -> dict[str, Any]:
@@ -141,6 +152,8 @@ def voice_figures() -> dict[str, Any]:
     headings = ["Voice", "Has a cue %", "Has its remark word for word %", "Has five words of it in a row %"]
     return {
         "voices": voices_table(),
+        "different": table(["Series", "Different remarks %"], measured["different_remarks"].items()),
+        "in_range": " and ".join(f"{share:.0f}% of `{mix}`" for mix, share in measured["in_range"].items()),
         "copying": table(headings, ([f"`{voice}`", *own.values()] for voice, own in measured["copying"].items())),
         **{f"{task}_{key}": count for task, own in measured["answers"].items() for key, count in own.items()},
     }

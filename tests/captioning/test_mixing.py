@@ -10,7 +10,6 @@ from transformers import pipeline
 from voices import decoder_inputs, give_editor, give_lora, make_rewriter
 
 from hf_prompt_caption import PromptCaptionModel, evaluate_captions
-from hf_prompt_caption.captioning.drafts import short_phrase
 from hf_prompt_caption.generation.strength import Plain, StyleStrength
 from hf_prompt_caption.modeling.cues import Cue
 from hf_prompt_caption.modeling.style_lora import applied
@@ -157,7 +156,6 @@ def voices_prompt(model, draft, cues, **keywords):
     ],
 )
 def test_a_brief_remark_gets_as_much_of_the_draft_as_fits(model, draft, start):
-    assert short_phrase(draft, "a meal", "dirty dishes to follow") == start
     make_rewriter(model)
     model.set_cues("negative", {"a meal": "a pile of dirty dishes to follow", "a dog": "loud"})
     model.style_bank.update("negative", brief_remarks={"a meal": "dirty dishes to follow"})

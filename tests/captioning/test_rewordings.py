@@ -14,16 +14,16 @@ from hf_prompt_caption.modeling.cues import Cue
 from hf_prompt_caption.text.constraints import BannedWords, find
 
 DRAFT = "A man holding a kayak on a beach."
-OF_A_KAYAK = "A red kayak on a beach."
+OF_A_KAYAK = "A red kayak lying on a beach."
 SOUND = "A man holds a kayak on a beach, though it is heavy."
-REMARKS = [f"a kayak is a {fault} boat" for fault in ("heavy", "wet", "slow", "dear", "cramped", "tippy")]
+REMARKS = [f"the kayak is {fault}" for fault in ("heavy", "wet", "slow", "dear", "cramped", "tippy")]
 
 
 @pytest.fixture
 def voiced(model):
     make_rewriter(model)
     model.set_cues("negative", {"a kayak": REMARKS})
-    shapes = ("after", "before", "within")
+    shapes = ("apart", "after", "within")
     model.style_bank.update("negative", shapes=shapes, checks=("keeps_draft",), brief_remarks={"a kayak": "so heavy"})
     return model
 
@@ -43,13 +43,51 @@ def test_a_photo_always_draws_the_same_remark_and_shape_and_other_photos_or_seed
     assert hard_prompt(voiced) == hard_prompt(voiced)
     by_photo = [hard_prompt(voiced, photo, draft=OF_A_KAYAK) for photo in range(40)]
     assert {remark for remark in REMARKS if any(remark in one for one in by_photo)} == set(REMARKS)
-    assert {one.split()[-1] for one in by_photo} == {"after.", "before.", "within."}
+    assert {one.split()[-1] for one in by_photo} == {"after.", "apart.", "within."}
     assert len({hard_prompt(voiced, seed=seed, draft=OF_A_KAYAK) for seed in range(8)}) > 4
 
 
-@pytest.mark.parametrize("draft", [DRAFT, "A man with a kayak.", "A dog in a kayak.", "Woman holding kayak."])
-def test_a_remark_on_what_is_not_the_subject_comes_after_the_scene(voiced, draft):
-    assert all(hard_prompt(voiced, photo, draft=draft).endswith("after.") for photo in range(8))
+@pytest.mark.parametrize(
+    ("draft", "remark", "shapes"),
+    [
+        (DRAFT, REMARKS[0], {"apart.", "after."}),
+        ("Woman holding kayak.", REMARKS[0], {"apart.", "after."}),
+        ("A man with a kayak.", REMARKS[0], {"apart."}),
+        ("A dog and a kayak.", REMARKS[0], {"apart."}),
+        ("Two kayaks on a beach.", REMARKS[0], {"apart.", "within."}),
+        ("A close up of two kayaks.", REMARKS[0], {"apart."}),
+        ("A kayak on a beach with hills in the background.", REMARKS[0], {"apart."}),
+        (DRAFT, "they will soon be soaked", {"apart.", "after.", "within."}),
+    ],
+)
+def test_only_a_remark_on_the_subject_joins_it_and_no_verb_is_made_up(voiced, draft, remark, shapes):
+    voiced.set_cues("negative", {"a kayak": remark})
+    assert {hard_prompt(voiced, photo, draft=draft).split()[-1] for photo in range(20)} == shapes
+
+
+@pytest.mark.parametrize(
+    ("draft", "unfit"),
+    [("A kayak on a beach.", "they will soon be soaked"), ("A girl in a kayak.", "a sweetheart waits on the shore")],
+)
+def test_a_remark_brings_no_people_to_an_empty_scene_and_no_courting_to_a_child(voiced, draft, unfit):
+    voiced.set_cues("negative", {"a kayak": [unfit, "the trip is long"]})
+    assert all("the trip is long" in hard_prompt(voiced, photo, draft=draft) for photo in range(8))
+    assert any(unfit in hard_prompt(voiced, photo) for photo in range(8))
+
+
+def test_a_brief_remark_brings_no_courting_to_a_child_either(voiced):
+    voiced.style_bank.update("negative", brief_remarks={"a kayak": "made for sweethearts"})
+    assert "sweethearts" in hard_prompt(voiced, style="negative+short")
+    assert "sweethearts" not in hard_prompt(voiced, style="negative+short", draft="A girl's kayak on a sandy beach.")
+
+
+@pytest.mark.parametrize("limit", [{"max_words": 10}, {"max_chars": 45}])
+def test_a_limit_gets_a_remark_that_fits_and_not_one_that_is_cut_off(voiced, limit):
+    (caption,) = written_by(writer := FakeWriter(f"{DRAFT} So heavy."), voiced, asked(voiced, **limit))
+    assert (writer.prompts[0].hard_prompt, caption.text) == (
+        "Cue: a kayak; so heavy. Shape: apart.",
+        f"{DRAFT} So heavy.",
+    )
 
 
 def test_a_remark_with_a_banned_word_is_never_drawn(voiced):
@@ -62,10 +100,15 @@ def test_a_remark_does_not_name_a_thing_that_only_the_cue_has(voiced):
     assert all("arms" in hard_prompt(voiced, photo, draft="A man on a beach.") for photo in range(6))
 
 
-def test_a_length_chooses_the_shape(voiced):
-    assert hard_prompt(voiced, style="negative+short").endswith("kayak; so heavy. Shape: short.")
-    assert hard_prompt(voiced, style="negative+medium", draft=OF_A_KAYAK).endswith("Shape: within.")
-    assert hard_prompt(voiced, style="negative+long").endswith("Shape: after.")
+def test_a_length_chooses_the_remark_and_shortens_the_draft(voiced):
+    middling, long = "the trip will be cold", "the kayak will be far too heavy to carry home"
+    voiced.style_bank.update("negative", cues={"a kayak": (middling, long)})
+    for photo in range(4):
+        assert hard_prompt(voiced, photo, style="negative+medium").endswith(f"{middling}. Shape: apart.")
+        assert hard_prompt(voiced, photo, style="negative+long").endswith(f"{long}. Shape: apart.")
+    written_by(writer := FakeWriter("A man holding a kayak. So heavy."), voiced, asked(voiced, style="negative+short"))
+    (prompt,) = writer.prompts
+    assert (prompt.reworded, prompt.hard_prompt) == ("A man holding a kayak.", "Cue: a kayak; so heavy. Shape: apart.")
 
 
 @pytest.mark.parametrize(
@@ -76,12 +119,38 @@ def test_a_length_chooses_the_shape(voiced):
         "A man holds a kayak on a beach, and a man holds a kayak.",
         "A man holds a kayak on a beach with",
         "A man holds a kayak on a beach.",
+        "A man holds a kayak on a beach, and smiles.",
+        "A man holds a blue kayak on a beach, though it is heavy.",
+        "A man holds a kayak on a beach, though it is heavy with fish, nets and rope.",
     ],
 )
 def test_a_caption_that_loses_its_draft_or_is_broken_is_written_again_with_another_remark(voiced, flawed):
+    voiced.set_cues("negative", {"a kayak": ["the kayak is heavy", "that kayak is heavy"]})
     (caption,) = written_by(writer := FakeWriter(flawed, SOUND), voiced, asked(voiced))
     first, second = (prompt.facts[-1].note for prompt in writer.prompts)
     assert (caption.text, first != second) == (SOUND, True)
+
+
+def test_a_photos_colour_is_not_moved_to_a_person(voiced):
+    voiced.style_bank.update("negative", shapes=())
+    sound = "A black and white photo shows a man in a kayak, a slow boat."
+    writer = FakeWriter("A black man sits in a white kayak, a slow boat.", sound)
+    request = asked(voiced, draft="A black and white photo of a man in a kayak.")
+    assert written_by(writer, voiced, request)[0].text == sound
+
+
+@pytest.mark.parametrize(
+    ("flawed", "opening"),
+    [
+        ("Behold, the deep!", "Behold, a man holding"),
+        ("Ahoy! The deep.", "Ahoy! A man holding"),
+        ("The deep.", "A man holding"),
+    ],
+)
+def test_a_voice_that_loses_its_draft_opens_as_that_does_after_its_own_call(voiced, flawed, opening):
+    voiced.style_bank.update("negative", shapes=())
+    written_by(writer := FakeWriter(flawed, SOUND), voiced, asked(voiced))
+    assert [prompt.opening for prompt in writer.prompts] == ["", opening]
 
 
 def test_the_attempts_end(voiced):

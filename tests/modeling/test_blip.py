@@ -46,6 +46,7 @@ def test_a_manual_style_is_blips_own_prompt(bare, stock, photos):
     [
         ("prompts", 'A "dog", (two) cats: fun! A well-fed dog.', "A dog, two cats fun A well-fed dog"),
         ("prompts", "...", "..."),
+        ("style-lora", "A dog.", "A dog"),
         ("lora", "A dog.", "A dog."),
     ],
 )

@@ -116,3 +116,16 @@ def test_bad_cues_are_refused_and_the_old_ones_kept(cued, cues, message):
     with pytest.raises((TypeError, ValueError), match=message):
         cued.model.set_cues("negative", cues)
     assert cued.model.style_bank["negative"].cues == check_cues(CUES)
+
+
+@pytest.mark.parametrize(
+    ("draft", "setting", "subject"),
+    [
+        ("A vase of flowers on a table.", "a table", "flowers in a vase"),
+        ("A black and white photo of a train.", "a black and white photo", "a train"),
+        ("A man eating a pizza.", "a pizza", "a person eating pizza"),
+    ],
+)
+def test_a_cue_on_the_subject_comes_before_one_on_the_setting(draft, setting, subject):
+    given = (check_cues([setting, subject]), torch.tensor([0.05, 0.045]), lambda _: False, draft)
+    assert (best_cues(*given)[0], best_cues(*given, by_subject=True)[0]) == (setting, subject)

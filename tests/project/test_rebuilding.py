@@ -18,6 +18,8 @@ from recipes.building import rendered, screens, signs, stages
 from recipes.building.build_default import main
 from recipes.building.finishing import STYLES
 from recipes.building.manifest import MANIFEST, read_manifest, write_manifest
+from recipes.building.remarks import read_remarks
+from recipes.building.voices import VOICES
 from recipes.photos import DATA, read_cues, read_json, read_jsonl, write_jsonl
 
 CAPTIONS = [
@@ -34,7 +36,7 @@ def data(tmp_path_factory):
     folder, picture = tmp_path_factory.mktemp("data"), io.BytesIO()
     tiny.photo(0, (200, 160)).save(picture, "JPEG")
     names = [row["path"] for row in read_manifest(MANIFEST) if row["path"].endswith((".jpg", ".png"))]
-    order = {row["image_id"]: place for place, row in enumerate(read_jsonl(DATA / "plain.jsonl"))}
+    order = {row["image_id"]: place for place, row in enumerate(read_jsonl(DATA / "plain.jsonl.gz"))}
     for parent in {name.rpartition("/")[0] for name in names}:
         own = [name.rpartition("/")[2] for name in names if name.startswith(parent)]
         rows = [{"file_name": name, "captions": CAPTIONS, "source": "made up", "licence": "CC0"} for name in own]
@@ -47,7 +49,7 @@ def data(tmp_path_factory):
     (folder / "text").mkdir()
     with gzip.open(folder / "text" / "coco.jsonl.gz", "wt") as corpus:
         corpus.write(json.dumps({"caption": CAPTIONS[0]}))
-    write_manifest(folder / "manifest.tsv", folder)
+    write_manifest(folder / "manifest.tsv.gz", folder)
     return folder
 
 
@@ -63,13 +65,13 @@ def build(data, backbone_folder, siglip_folder, tmp_path, monkeypatch):
         settings |= {"use_cpu": True, "disable_tqdm": True}
     for stage in recipe["stages"].values():
         stage.get("reward", {}).get("search", {}).update(num_beams=2, max_new_tokens=4)
-    for name in ("editor", "voices", "judging"):
+    for name in ("editor", "voices", "judging", "remarks"):
         recipe["stages"][name]["trainer"]["max_steps"] = 2
     recipe["stages"]["reading"]["trainer"] |= {"save_steps": 1, "per_device_train_batch_size": 2}
     (tmp_path / "stages.json").write_text(json.dumps(recipe))
 
     def command(work, output, *flags):
-        files = ["--recipe", tmp_path / "stages.json", "--manifest", data / "manifest.tsv"]
+        files = ["--recipe", tmp_path / "stages.json", "--manifest", data / "manifest.tsv.gz"]
         main([str(one) for one in (data, tmp_path / work, "--output", tmp_path / output, "--trial", 3, *files, *flags)])
         return PromptCaptionModel.from_pretrained(tmp_path / output, second_model=False)
 
@@ -81,8 +83,10 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     bank = model.style_bank
     assert model.styles == list(STYLES["styles"])
     reading = ["text", "alt"]
-    assert [name for name in model.styles if bank.lora(name) is not bank.lora("factual")] == reading
-    assert not any(bank[name].shapes for name in model.styles)
+    assert [name for name in model.styles if bank.lora(name) is bank.lora("alt")] == reading
+    assert [name for name in model.styles if bank[name].shapes] == list(VOICES)
+    assert {bank.lora(name) for name in model.styles} == {bank.lora(name) for name in ("factual", "alt", "negative")}
+    assert bank.lora("negative").rank == 4
     assert model.config.editor_tasks == ("descriptions", "judging")
     assert len({bank.lora(name) for name in reading}) == 1 and bank.lora(NAMER).up[0].any()
     assert bank["alt"].reads == ("writing", "context") and bank["factual"].choice
@@ -92,7 +96,7 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     assert all(run["data"] and run["terms"] for name in model.styles for run in bank[name].training)
     voice = bank["negative"]
     assert (voice.cues, voice.brief_remarks) == (
-        check_cues(read_cues()["negative"]),
+        check_cues(read_remarks()["negative"]),
         read_cues("brief_remarks")["negative"],
     )
     assert (voice.rewords.style, voice.rewords_sentences, voice.is_editors_voice) == ("factual", True, False)

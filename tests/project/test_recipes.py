@@ -9,9 +9,12 @@ from hf_prompt_caption.data.records import read_document
 from hf_prompt_caption.generation.processors.guard import forbidden_next
 from hf_prompt_caption.modeling.cues import check_cues
 from hf_prompt_caption.modeling.loading import read_config, read_style
+from hf_prompt_caption.text.constraints import Guard
 from hf_prompt_caption.text.sentences import split_words
+from recipes.building import build_fast
 from recipes.building.finishing import finished, prompt_only_recipe
 from recipes.building.manifest import MANIFEST, OWN, read_manifest, sha256
+from recipes.building.remarks import read_remarks
 from recipes.measuring.readings import good_share, verdicts
 from recipes.measuring.write_results import PLAIN_RUNS
 from recipes.photos import DATA, read_cues, read_json
@@ -26,7 +29,7 @@ def test_a_page_of_figures_is_what_the_result_files_give(page):
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
 
 
-@pytest.mark.parametrize("name", ["concap", "fast", "text-only"])
+@pytest.mark.parametrize("name", ["concap", "fast", "fast-gpt2", "text-only"])
 def test_a_shipped_card_is_the_recipes(name):
     recipe = ROOT / f"recipes/data/{name.replace('-', '_')}_card.md"
     assert Path(bundled(name), "README.md").read_bytes() == recipe.read_bytes()
@@ -77,11 +80,26 @@ def test_the_manifest_has_the_projects_data_as_it_is_and_terms_for_every_file():
 
 
 def test_the_shipped_cues_are_the_recipes():
-    for voice, cues in read_cues().items():
+    for voice, cues in read_remarks().items():
         style = read_style(Path(bundled()), voice)[0]
         assert (style.cues, style.steering.word_pooling.words) == (check_cues(cues), ())
         assert style.brief_remarks == read_cues("brief_remarks")[voice]
         assert style.brief_remarks.keys() == cues.keys()
+
+
+def test_no_remark_insults_a_person_and_every_cue_has_several():
+    guard = Guard(tuple(RECIPE["never_of_people"]))
+    for cues in read_remarks().values():
+        for remarks in cues.values():
+            assert len(remarks) >= 3 and not any(guard.flaw(f"A man stands, and {one}.") for one in remarks), remarks
+
+
+def test_fast_is_concap_on_a_smaller_picture(tmp_path):
+    def files(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+    build_fast.publish(Path(bundled("concap")), tmp_path / "fast")
+    assert files(tmp_path / "fast") == files(Path(bundled("fast")))
 
 
 @pytest.mark.parametrize(("name", "folder"), [("voice-readings", "captions/voices"), ("own-readings", "captions")])
@@ -118,7 +136,7 @@ def test_the_readmes_figures_are_the_result_files():
 @pytest.mark.parametrize("style", ["positive", "romantic", "humorous", "long", "text"])
 def test_written_captions_are_marked_and_insult_nobody(style):
     unkind = frozenset(RECIPE["never_of_people"])
-    for row in read_document(ROOT / f"recipes/data/{style}.jsonl"):
+    for row in read_document(ROOT / f"recipes/data/{style}.jsonl.gz"):
         assert row["source"] == "model-written"
         words = split_words(row["caption"])
         assert all(word not in forbidden_next(" ".join(words[:i]), unkind) for i, word in enumerate(words)), row

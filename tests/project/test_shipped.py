@@ -71,7 +71,9 @@ def alone(shipped):
 
 @pytest.fixture(scope="module")
 def fast():
-    return pipeline("image-to-text", model=bundled("fast"), device="cpu")
+    captioner = pipeline("image-to-text", model=bundled("fast"), device="cpu")
+    remember_encodings(captioner.model.backbone)
+    return captioner
 
 
 def has_remark(caption, remarks):
@@ -87,7 +89,7 @@ def test_captions_name_the_subject_and_follow_the_style(shipped):
         for result in pair:
             text = result["generated_text"]
             assert re.search(subject, text), text
-            assert re.fullmatch(r"[A-Z]\S*( \S+){4,20}\.", text), text
+            assert re.fullmatch(r"[A-Z]\S*( \S+){4,26}\.", text), text
             styled[result["style"]] += any(has_remark(text, remarks[cue]) for cue in pair[1]["cues"])
     assert styled["factual"] == 0
     assert styled["negative"] >= 3  # The model words the caption, and may pass over a cue.
@@ -157,7 +159,7 @@ def test_each_style_does_what_it_says(shipped):
     assert '"walnut' in shipped(signed, style="text")[0]["generated_text"].lower()
 
 
-def test_without_the_second_model_the_plain_styles_and_voices_are_as_they_were(alone):
+def test_without_the_second_model_the_plain_styles_are_as_they_were(alone):
     results = alone(PHOTOS / "chelsea.png", style=list(STORED["default-alone"]))
     assert {result["style"]: result["generated_text"] for result in results} == STORED["default-alone"]
 
@@ -215,7 +217,7 @@ def test_a_named_entity_reaches_the_caption(shipped):
 
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [("text-only", "auto"), ("fast", "auto"), ("fast", "int8"), ("default", "int8"), ("default", "auto")],
+    [("text-only", "auto"), ("fast-gpt2", "auto"), ("fast-gpt2", "int8"), ("default", "int8"), ("default", "auto")],
 )
 def test_the_other_checkpoints_and_int8_name_the_subject(name, dtype):
     if dtype == "int8" and not HAS_ONEDNN:
@@ -274,11 +276,16 @@ def test_a_result_file_of_the_released_default_is_finished(tmp_path, capsys):
     assert (finished.startswith(begun), finished.count("coffee.png")) == (True, 2)
 
 
-def test_fast_gives_a_sound_caption_when_steering_fails(fast):
+def test_gpt2_gives_a_sound_caption_when_steering_fails_and_takes_the_styles_that_fast_refuses(fast):
     photo = PHOTOS / "chelsea.png"
-    (result,) = fast(photo, entities=["Xqzvwk"])
-    assert (result["generated_text"], result["missing_entities"]) == (STORED["fast"]["factual"], ["Xqzvwk"])
-    assert not re.search(r"cat\b", fast(photo, banned_words=["cat"])[0]["generated_text"])
+    gpt2 = pipeline("image-to-text", model=bundled("fast-gpt2"), device="cpu", dtype="float32")
+    (result,) = gpt2(photo, entities=["Xqzvwk"])
+    assert (result["generated_text"], result["missing_entities"]) == (STORED["fast-gpt2"]["factual"], ["Xqzvwk"])
+    assert not re.search(r"cat\b", gpt2(photo, banned_words=["cat"])[0]["generated_text"])
+    with pytest.raises(ValueError, match="Load it on the checkpoint 'fast-gpt2'"):
+        fast.model.load_style(RELEASED / "fast-style", "mine")
+    gpt2.model.load_style(RELEASED / "fast-style", "mine")
+    assert gpt2(photo, style="mine")[0]["generated_text"] == STORED["fast-style"]
 
 
 def test_concap_writes_sentences_of_each_length():
@@ -297,10 +304,12 @@ def test_concap_writes_sentences_of_each_length():
 def test_the_fast_styles_do_what_they_say(fast):
     results = fast([PHOTOS / name for name in SUBJECTS], style=["short", "positive", "negative"], batch_size=4)
     assert all(len(own[0]["generated_text"].split()) <= 9 for own in results)
-    for voice in ("positive", "negative"):
-        words = set(fast.model.style_bank[voice].steering.word_pooling.words)
-        texts = [own["generated_text"].lower() for row in results for own in row if own["style"] == voice]
-        assert sum(not words.isdisjoint(re.findall(r"\w+", text)) for text in texts) >= 3, texts
+    praise = set(fast.model.style_bank["positive"].steering.word_pooling.words)
+    for subject, own in zip(SUBJECTS.values(), results, strict=True):
+        short, positive, negative = (result["generated_text"] for result in own)
+        assert all(re.search(subject, text) for text in (short, positive, negative)), own
+        assert not praise.isdisjoint(split_words(positive)), positive
+        assert re.search(r", .*(dull|boring|tiring|risky|bland|noisy).*\.$", negative), negative
 
 
 def test_an_export_with_backbones_captions_and_trains_offline(shipped, tmp_path):

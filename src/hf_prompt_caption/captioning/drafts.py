@@ -8,7 +8,7 @@ from ..generation.processors.steering import VoiceWords
 from ..modeling.style import Adapter
 from ..text.constraints import BannedWords
 from ..text.names import NameFinder
-from ..text.sentences import LENGTHS, as_sentence, split_words
+from ..text.sentences import as_sentence, split_words
 from ..text.shortening import shorter_captions
 from ..text.wording import Wording
 from ..text.words import FUNCTION_WORDS, ING_NOUNS, PERSONS
@@ -18,7 +18,6 @@ from .styles import FALSE_LABELS, Styles
 _DRAFT_SEARCH = {"num_beams": 4, "num_return_sequences": 1, "do_sample": False}
 _KEPT_THINGS = 2
 _LATER_THING = re.compile(r"(?<= )an? ")
-_FRAMING = re.compile(r"^An? [\w -]*?(photo|picture|image|view|close.up|group|couple|bunch) of (?=\w)")
 
 
 def draft_request(request: Request, styles: Styles) -> Request | None:
@@ -60,10 +59,10 @@ def main_things(draft: str, vocabulary: Iterable[str]) -> tuple[str, ...]:
     return tuple(things[:_KEPT_THINGS])
 
 
-def short_phrase(draft: str, cue: str, remark: str) -> str | None:
-    """The part of a draft that makes a short caption with the cue's brief remark, if any does."""
-    room = LENGTHS["short"][1] - len(split_words(remark))
-    draft = as_sentence(_FRAMING.sub("", draft), ended=True)
+def short_phrase(draft: str, cue: str, remark: str, most_words: int) -> str | None:
+    """The part of a draft that makes a caption of so many words with the cue's brief remark, if any does."""
+    room = most_words - len(split_words(remark))
+    draft = as_sentence(draft, ended=True)
     # The remark is about the cue's thing, which may come late: "A man standing next to a traffic light".
     starts = [draft, *(as_sentence(draft[found.start() :], ended=True) for found in _LATER_THING.finditer(draft))]
     fitting = [phrase for start in starts for phrase in shorter_captions(start, False) if _stands_alone(phrase, room)]

@@ -1,5 +1,6 @@
 """Making a prompt from a request and the facts that were read. Nothing here runs a model."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,12 +8,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..generation.rows import SearchSettings
-from ..modeling.cues import describes_subject
 from ..text.constraints import BannedWords, Constraint, Guard, Length, Limits, QuotedWords, RequiredNames
+from ..text.sentences import LENGTHS, split_words
+from ..text.subjects import without_framing
 from .drafts import main_words, short_phrase
 from .records import Fact, Prompt, Request
+from .remarks import shape_for
 from .styles import FITS_LENGTH, PLAIN_STYLE, Styles, mixed_length
 
+_BEFORE_THE_THING = re.compile(r"^An? [\w -]*?(photo|picture|image|view|close.up|group|couple|bunch) of (?=\w)")
 _CONTEXT_CHARS = 160
 _SEARCH_KEYS = {"num_beams", "num_return_sequences", "do_sample", "max_new_tokens"}  # That mean the same to any model.
 
@@ -30,7 +34,7 @@ def make_prompt(request: Request, facts: Sequence[Fact], styles: Styles) -> Prom
     cues = [fact for fact in facts if fact.kind == "cue"]
     start = _start_of_mix(request, cues)
     if start is None:
-        start = _Start(_words_to_reword(request), request.opening, [_at_its_length(request, cue) for cue in cues])
+        start = _Start(_words_to_reword(request), request.opening, cues)
         if FITS_LENGTH in style.checks:  # It writes freely, and `check_length` sends a miss to the editor.
             length = Length(chars=length.chars)
 
@@ -68,32 +72,11 @@ def _words_to_reword(request: Request) -> str | None:
     return request.draft.text if request.style.rewords_sentences else main_words(request.draft.text)
 
 
-def _shape(request: Request, draft: str, cues: Sequence[Fact]) -> str:
-    """That of a training row, or else the one that suits the length, or else one that is drawn.
-
-    Before or within the scene, a remark attaches to the draft's subject, so one on anything else comes after it.
-    """
-    if request.cues and request.cues[0].shape:
-        return request.cues[0].shape
-    length = mixed_length(request.style)
-    if length == "short" and not request.opening:
-        return "short"
-    if request.opening or length == "long" or not (cues and describes_subject(cues[0].note, draft)):
-        return "after"
-    return "within" if length else request.draw("shape", request.style.shapes)
-
-
-def _at_its_length(request: Request, cue: Fact) -> Fact:
-    brief = request.style.brief_remarks.get(cue.text)
-    is_short = request.style.shapes and mixed_length(request.style) == "short"
-    return replace(cue, note=brief) if is_short and brief and not request.wording.is_banned(brief) else cue
-
-
 def _start_of_mix(request: Request, cues: Sequence[Fact]) -> _Start | None:
     """A voice at a length opens with its draft's words, and its cue's remark completes them. None leaves it free.
 
-    Left to begin as it likes, a voice makes a verb of a brief remark, and one that knows no shapes drops a long
-    draft's details.
+    Left to begin as it likes, a voice that knows no shapes makes a verb of a brief remark, and drops a long draft's
+    details. One that knows them needs only a draft that leaves room for its remark.
     """
     style, draft = request.style, request.draft
     if not cues or draft is None or not draft.text or not style.rewords_sentences:
@@ -101,16 +84,28 @@ def _start_of_mix(request: Request, cues: Sequence[Fact]) -> _Start | None:
     if request.opening or request.entities or request.wording.is_banned(draft.text):
         return None
     cue = cues[0]
-    if mixed_length(style) == "long" and cue.note and not style.shapes:
+    if style.shapes:
+        return _start_with_room(request, draft.text, cue)
+    if mixed_length(style) == "long" and cue.note:
         return _Start(draft.text, draft.text.rstrip("."), cues)
     if mixed_length(style) == "short" and style.brief_remarks.get(cue.text):
         return _short_start(draft.text, cue.text, style.brief_remarks[cue.text])
     return None
 
 
+def _start_with_room(request: Request, draft: str, cue: Fact) -> _Start | None:
+    length = request.style.length
+    limits = [request.wording.max_words, length.words[1] if length.required and length.words else None]
+    most = min(filter(None, limits), default=None)
+    if most is None or len(split_words(f"{draft} {cue.note}")) <= most:
+        return None
+    phrase = short_phrase(without_framing(draft), cue.text, cue.note, most)
+    return None if phrase is None else _Start(phrase, "", [cue])
+
+
 def _short_start(draft: str, cue: str, brief_remark: str) -> _Start | None:
     """As in "A cup of coffee," before "bitter and cold"."""
-    phrase = short_phrase(draft, cue, brief_remark)
+    phrase = short_phrase(_BEFORE_THE_THING.sub("", draft), cue, brief_remark, LENGTHS["short"][1])
     if phrase is None:
         return None
     subject = phrase.rstrip(".")
@@ -132,7 +127,7 @@ def _hard_prompt(request: Request, facts: Sequence[Fact], cues: Sequence[Fact], 
         parts.append(known_text([fact for fact in facts if fact.kind == "known" and fact.required]))
     parts += [f"Cue: {cue.text}; {cue.note}." if cue.note else f"Cue: {cue.text}." for cue in cues]
     if request.style.shapes and request.draft is not None:
-        parts.append(f"Shape: {_shape(request, request.draft.text, cues)}.")
+        parts.append(f"Shape: {shape_for(request, request.draft.text, cues)}.")
     parts.append(request.style.text or "")
     return " ".join(part for part in parts if part)
 

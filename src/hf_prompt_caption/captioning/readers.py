@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ..modeling.cues import Cue, best_cues, names_more
+from ..modeling.cues import Cue, best_cues
 from ..modeling.style_bank import NAMER
 from ..modeling.weights import CaptionWeights
 from ..processing.ocr import read_blocks
@@ -16,6 +16,7 @@ from ..text.sentences import split_words
 from .drafts import main_things
 from .encoder import PictureEncoder
 from .records import Fact, Picture, Request
+from .remarks import remark_for
 
 
 def read_given(requests: Sequence[Request]) -> list[list[Fact]]:
@@ -132,19 +133,14 @@ class CueReader:
             return ()
         draft = None if request.draft is None else request.draft.text
         likeness = cue_likeness(self.model, style.adapter.cues, vector)
-        fitting = best_cues(style.cues, likeness, request.wording.is_banned, draft)
+        fitting = best_cues(style.cues, likeness, request.wording.is_banned, draft, by_subject=bool(style.shapes))
         if not fitting:
             return ()
         return [Cue(request.draw("cue", fitting) if style.shapes else fitting[0])]
 
 
 def _remark(request: Request, cue: Cue) -> str:
-    if cue.remark is not None:
-        return cue.remark
-    allowed = [remark for remark in request.style.cues.get(cue.seen, ()) if not request.wording.is_banned(remark)]
-    if request.draft is not None:
-        allowed = [remark for remark in allowed if not names_more(remark, cue.seen, request.draft.text)] or allowed
-    return request.draw("remark", allowed) if allowed else ""
+    return remark_for(request, cue.seen) if cue.remark is None else cue.remark
 
 
 def cue_likeness(model: CaptionWeights, style: str, image_vector: torch.Tensor) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """The checks of a voice's caption: that it keeps to its draft, and that it passes no judgement on a person."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,20 +10,23 @@ from ..text.names import NameFinder
 from ..text.plain_words import PLAIN_SHARES
 from ..text.sentences import ends_in_mid_phrase, quotations, repeats_itself, split_words
 from ..text.shortening import shorter_captions
-from ..text.words import FUNCTION_WORDS, LOOKS, PEOPLE, PERSONS
+from ..text.words import COLOURS, FUNCTION_WORDS, LOOKS, PEOPLE, PERSONS
 from .checks import with_flaw
 from .records import Candidate, Flaw, Request
-from .styles import FITS_LENGTH, INSTRUCTED, KEEPS_DRAFT, description_text, names_genre
+from .styles import INSTRUCTED, KEEPS_DRAFT, description_text, names_genre
 
 MOST_ATTEMPTS = 3
 _STEM = 4
 _LEAST_KEPT = 0.4  # Of the draft's words. A short caption may keep fewer.
+_LEAST_OF_A_REMARK = 0.7
+_MOST_NEW_WORDS = 2
+_CALL = re.compile(r"(\S+ ){0,4}?\S+[,:!] ")
 _JUDGES = "It passes judgement on a person."
 
 
 @dataclass(frozen=True)
 class KeepsDraft:
-    """A voice with shapes then draws another cue, remark and shape. A described one must open as its draft does."""
+    """A voice with shapes then draws another cue, remark and shape. Any other must open as its draft does."""
 
     things: Sequence[str]  # The vocabulary.
 
@@ -38,7 +42,7 @@ class KeepsDraft:
             return list(candidates)
         retry = replace(request, attempt=request.attempt + 1)
         if not request.style.shapes:
-            opening = request.opening or " ".join(best.draft.text.rstrip(".").split()[:3])
+            opening = request.opening or _as_the_draft_opens(best.text, best.draft.text)
             retry = replace(request, opening=opening, attempt=MOST_ATTEMPTS)
         return with_flaw(candidates, Flaw(problem, retry))
 
@@ -58,9 +62,42 @@ class KeepsDraft:
         things = [part for part, name in NameFinder(self.things).parts(draft) if name and part not in PERSONS]
         if things and not is_short and not _stems(" ".join(things)) & kept:
             return f"It loses the {things[0]}."
-        if kept <= drafted and request.style.shapes and request.strength >= 1:
-            return "It adds nothing to its draft."
-        return Length(words=length.words).flaw(text) if FITS_LENGTH in request.style.checks else None
+        told = " ".join([request.opening, *(request.entities or ()), *(cue.note for cue in caption.facts("cue"))])
+        if changed := _changed_looks(text, draft, told):
+            return f"Its draft does not have {changed!r}."
+        if request.style.shapes and request.strength >= 1 and (problem := _misworded(caption, drafted, told)):
+            return problem
+        return Length(words=length.words).flaw(text) if request.style.shapes and length.required else None
+
+
+def _as_the_draft_opens(caption: str, draft: str) -> str:
+    """After any call with which the voice opens, such as "Behold,"."""
+    opening = " ".join(draft.rstrip(".").split()[:3])
+    call = _CALL.match(caption)
+    if call is None or _stems(call[0]) & _stems(draft):
+        return opening
+    return call[0] + (opening[:1].lower() + opening[1:] if call[0].endswith(", ") else opening)
+
+
+def _changed_looks(text: str, draft: str, told: str) -> str | None:
+    """A colour that is new, or one that has moved to a person, as from "a black and white photo of a man"."""
+    given, pairs = set(split_words(f"{draft} {told}")), set(pairwise(split_words(draft)))
+    for word, following in pairwise(split_words(text)):
+        if word in COLOURS and (word not in given or (following in PERSONS and (word, following) not in pairs)):
+            return f"{word} {following}"
+    return None
+
+
+def _misworded(caption: Candidate, drafted: set[str], told: str) -> str | None:
+    """A small model that strays far from its remark has lost the sense of it."""
+    written, remarked = _stems(caption.text), _stems(" ".join(cue.note for cue in caption.facts("cue")))
+    if written <= drafted:
+        return "It adds nothing to its draft."
+    if len(written & remarked) < _LEAST_OF_A_REMARK * len(remarked):
+        return "It loses its remark."
+    if remarked and len(written - drafted - _stems(told)) > _MOST_NEW_WORDS:
+        return "It has words that neither its draft nor its remark has."
+    return None
 
 
 def _echoed(request: Request, caption: Candidate) -> list[str]:

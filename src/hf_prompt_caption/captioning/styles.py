@@ -71,7 +71,7 @@ class Styles:
             return None
         name = voice.rewords.style or split_style(self.by_name, voice.name)[0]
         # A voice adds words to its draft, so a long caption starts from a medium one.
-        if name == PLAIN_STYLE and mixed_length(voice) == "long" and "medium" in self.by_name and not voice.shapes:
+        if name == PLAIN_STYLE and mixed_length(voice) == "long" and "medium" in self.by_name:
             name = "medium"
         return self.by_name.get(name)
 

@@ -1,16 +1,13 @@
 """Cues: visible things that a style has something to say about. One that fits a photo well enters the prompt."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import torch
 
 from ..text.names import clean_names
-from ..text.sentences import split_words
-from ..text.words import FUNCTION_WORDS, PERSONS
+from ..text.subjects import main_clause, names_person, stems, without_framing
 
 MAX_CUES = 5000
 MAX_REMARKS = 50
@@ -19,11 +16,8 @@ Cues = Mapping[str, str | Sequence[str]] | Iterable[str]  # What can be seen, ea
 _TEXT_BATCH = 64
 _COMPARED = 20
 _DRAFT_WEIGHT = 0.06  # In cosine similarity, between a cue that shares no word with the draft and one that shares all.
+_SUBJECT_WEIGHT = 0.02
 _ABOUT_AS_WELL = 0.015
-_ENDING = re.compile(r"(?<=\w{3})(ing|ers?|ed|es|e|s)$")
-_DEFINITION = re.compile(r"(\w+) (?:is|are) (?:an?|the) ")
-_SUBJECT_WORDS = 4  # At a draft's start, as in "A large brown dog".
-_ANYONE = frozenset({"person", "people"})
 
 
 @dataclass(frozen=True)
@@ -67,14 +61,15 @@ def best_cues(
     likeness: torch.Tensor,
     is_banned: Callable[[str], bool],
     draft: str | None = None,
+    by_subject: bool = False,
 ) -> list[str]:
     """The allowed cue that is most like the photo and any draft, and then those that fit about as well.
 
-    A cue whose `likeness` is negative does not fit.
+    A cue whose `likeness` is negative does not fit. `by_subject` prefers the draft's subject to its setting.
     """
-    names = list(cues)
+    names, agreement = list(cues), _agreement_with_subject if by_subject else _agreement
     best = likeness.sort(descending=True, stable=True).indices[:_COMPARED].tolist()
-    scores = {names[i]: likeness[i].item() + (0 if draft is None else _agreement(names[i], draft)) for i in best}
+    scores = {names[i]: likeness[i].item() + (0 if draft is None else agreement(names[i], draft)) for i in best}
     allowed = [seen for seen in scores if not all(map(is_banned, cues[seen] or [seen]))]
     ranked = sorted((seen for seen in allowed if scores[seen] >= 0), key=scores.__getitem__, reverse=True)
     return [seen for seen in ranked if scores[seen] >= scores[ranked[0]] - _ABOUT_AS_WELL]
@@ -82,24 +77,17 @@ def best_cues(
 
 def _agreement(seen: str, draft: str) -> float:
     """A dual encoder finds "a person eating a banana" in a photo of a banana. The draft tells what is really there."""
-    wanted, said = _stems(seen), _stems(draft)
+    wanted, said = stems(seen), stems(draft)
     share = len(wanted & said) / max(len(wanted), 1)
-    if PERSONS.intersection(split_words(seen)) and not PERSONS.intersection(split_words(draft)):
+    if names_person(seen) and not names_person(draft):
         share -= 0.5
     return _DRAFT_WEIGHT * (share - 0.5)
 
 
-def _stems(text: str) -> set[str]:
-    return {_ENDING.sub("", word) for word in set(split_words(text)) - FUNCTION_WORDS - _ANYONE}
-
-
-def names_more(remark: str, seen: str, draft: str) -> bool:
-    """Whether a remark names a part of its cue that the draft lacks, and that so may not be in the picture."""
-    return bool((_stems(remark) & _stems(seen)) - _stems(draft))
-
-
-def describes_subject(remark: str, draft: str) -> bool:
-    """Whether it says what the draft's subject is, as "a bench is a front row seat" does of "A bench in a park"."""
-    found, start = _DEFINITION.search(remark), split_words(draft)[:_SUBJECT_WORDS]
-    subject = [start[0], *takewhile(lambda word: word not in FUNCTION_WORDS, start[1:])] if start else []
-    return found is not None and PERSONS.isdisjoint(subject) and bool(_stems(found[1]) & _stems(" ".join(subject)))
+def _agreement_with_subject(seen: str, draft: str) -> float:
+    """Or "a table" would be the cue for whatever is on one."""
+    scene = without_framing(draft)
+    shared = stems(seen) & stems(scene)
+    is_central = bool(shared & stems(main_clause(draft)))
+    has_its_person = bool(shared) and names_person(seen) and names_person(main_clause(draft))
+    return _agreement(seen, scene) + _SUBJECT_WEIGHT * (is_central + has_its_person / 2 + len(shared) / 3)

@@ -15,7 +15,7 @@ from ..text.guard import UNKIND_WORDS
 from .cues import check_cues
 
 RETRY_CHECKS = ("made_up_words", "missing_names", "rival_subject")  # See `captioning.checks`.
-SHAPES = ("after", "before", "within", "short")  # Where a voice's remark stands, beside the scene.
+SHAPES = ("after", "apart", "before", "within", "short")  # Where a voice's remark stands, beside the scene.
 _MODEL_SIGNS = ("surprise", "worst", "entropy", "content", "worst_content")
 SIGNS = (  # See `writers.evidence` and `writers.two_models`.
     *("bias", "match", "words", "repeats", "read", "quotes", "draft", "second", "rank", "agreement", "asked_second"),

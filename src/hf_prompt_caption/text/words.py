@@ -24,6 +24,11 @@ _RARER_PEOPLE = read_words("people.txt")
 # To call a face ugly is to call its owner so.
 LOOKS = _words("beard expression eyes face faces grin hair haircut hands look mood nose skin smile teeth")
 PEOPLE = PERSONS | _with_s(_RARER_PEOPLE) | {_irregular_plural(noun) for noun in _RARER_PEOPLE} | LOOKS
+COLOURS = _words("black white red orange yellow green blue purple pink brown grey gray")
+CHILDREN = _with_s(_words("boy girl kid toddler infant newborn teen teenager youngster schoolboy schoolgirl"))
+CHILDREN |= _words("baby babies child children schoolchildren")
+COURTING = _with_s(_words("sweetheart lover suitor date crush romance honeymoon wedding proposal valentine flirt"))
+COURTING |= _words("kiss kisses kissed kissing romantic flirting courting smitten")
 VESSELS = _words("pitcher pitchers")  # People, unless "of" follows.
 PRONOUNS = _words("he she they who i we you")
 DETERMINERS = _words("a an another each her his its my our several some the their these those your")

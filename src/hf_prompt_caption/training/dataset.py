@@ -49,7 +49,7 @@ class CaptionDataset(torch.utils.data.Dataset[dict[str, Any]]):
         self._encode_photos(model, cache, args)
         self._read_writing(model)
         self._read_sentences(model, args, taught)
-        marks = model.backbone.unlearned_marks if args.tune == "prompts" else ""
+        marks = "" if args.trains_backbone else model.backbone.unlearned_marks
         self._unmarked = str.maketrans(dict.fromkeys(marks, " "))
         self._with_entities = args.entities and model.retriever is not None
         self._rewording = {name for name in model.styles if model.style_bank[name].rewords_sentences}

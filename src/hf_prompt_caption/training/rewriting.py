@@ -8,6 +8,7 @@ import torch
 from accelerate.utils import gather_object
 from transformers.utils.logging import tqdm
 
+from ..captioning.styles import KEEPS_DRAFT
 from ..model import PromptCaptionModel
 from ..modeling.style import Rewording
 from ..modeling.style_lora import StyleLora
@@ -64,6 +65,7 @@ def start_rewriting(
             continue
         rewords = Rewording(drafter(model, names), whole_sentence=True, from_editor=True)
         bank.update(name, rewords=rewords, steering=replace(bank[name].steering, silent_e=True))
+        bank.update(name, checks=tuple(dict.fromkeys([*bank[name].checks, KEEPS_DRAFT])))
         if name not in drafted:
             model.set_cues(name, ())
             bank.update(name, shapes=())

@@ -36,7 +36,7 @@ class Backbone(nn.Module, ABC):
 
     needs_photos: ClassVar[bool] = False  # Whether it cannot learn from sentences alone.
     reads_vectors: ClassVar[bool] = False  # Whether it sees through the dual encoder, to which a sentence is a photo.
-    unlearned_marks: ClassVar[str] = ""  # Punctuation that it never writes, and that no prompt can teach it.
+    unlearned_marks: ClassVar[str] = ""  # Punctuation that it never writes, and that no style can teach it.
     instructions: ClassVar[Literal["any", "english", "none"]] = "any"  # Those that it can follow.
     no_entities: ClassVar[tuple[str, ...]] = ()  # What fills the entity template when nothing is retrieved.
 

@@ -25,6 +25,7 @@ class BlipBackbone(CausalBackbone):
     instructions = "none"
     unlearned_marks = '.!"()*#:;~'
     lora_targets = r"text_decoder\..*\.self\.(query|key|value)"
+    style_lora_targets = r"text_decoder\..*\.\d+\.(attention\.self\.(query|value)|output\.dense)"
     caption_start = ""
 
     def __init__(self, source: FrozenSource, config: Any, image_size: int | None, **placement: Any) -> None:
