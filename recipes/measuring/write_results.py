@@ -43,8 +43,6 @@ VOICE_RUNS = {
 OWN_VOICES = {
     "pirate": "Pirate",
     "chess": "Chess commentator",
-    "archival": "An archive's photo captions",
-    "naturalist": "A naturalist's journal",
 }
 PEERS = {
     "blip2": "BLIP-2 OPT-2.7B, fine-tuned on COCO",
