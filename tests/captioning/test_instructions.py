@@ -37,7 +37,7 @@ def test_a_manner_goes_to_the_editor_and_a_question_to_the_picture_and_both_are_
 def test_a_described_caption_that_loses_its_draft_is_made_to_open_as_the_draft_does(model):
     give_editor(model)
     prompts = prompts_of(model, "sarcastic", "A brown dog on a rug.", "Oh, wonderful.")
-    assert [prompt.opening for prompt in prompts] == ["", "", "A brown dog"]
+    assert [prompt.opening for prompt in prompts] == ["", "", "Oh, a brown dog"]
 
 
 def test_a_caption_that_only_names_its_genre_is_written_again_but_an_order_may_be_quoted(model):

@@ -61,7 +61,7 @@ def test_a_cast_reaches_them(pristine_checkpoint, stored, cast):
 
 
 def test_after_a_move_they_are_loaded_onto_that_device(lazy, monkeypatch):
-    def stop(config, options, is_new):
+    def stop(config, options, is_new, to_round):
         raise InterruptedError(options.device_map)
 
     monkeypatch.setattr("hf_prompt_caption.modeling.weights.load_configured_backbone", stop)

@@ -32,6 +32,7 @@ LAYERS = """
 LEVEL = {name: level for level, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 # Each stands in one place, with its reason. Those of named tuples are public.
 LIBRARY_NAMES = {"_replace", "_asdict", "_resolve_deprecated_task", "_linear_pointwise", "_attn_implementation"}
+LIBRARY_NAMES |= {"_version"}
 OUR_OBJECTS = {"model", "backbone", "retriever", "captioner", "writer", "style_bank"}
 # There, `model` is one of transformers', whose annotations mypy does not follow.
 WRAP_LIBRARY_MODELS = ("runtime/", "modeling/backbones/", "plain_pipeline")

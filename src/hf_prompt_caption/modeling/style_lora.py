@@ -62,7 +62,7 @@ class StyleLora(nn.Module):
         """`steady` is for a layer in 8 bits, for the reason that `runtime.steady_attention` gives."""
         if (place := self._places.get(layer)) is None:
             return outputs
-        kind = {"device": outputs.device, "dtype": torch.float64 if steady else outputs.dtype}
+        kind: dict[str, Any] = {"device": outputs.device, "dtype": torch.float64 if steady else outputs.dtype}
         narrow = linear(inputs.to(**kind), self.down[place].to(**kind))
         return outputs.add(linear(narrow, self.up[place].to(**kind)).to(outputs), alpha=self.scale)
 

@@ -230,7 +230,8 @@ class CaptionWeights(PreTrainedModel):
 
     def _cue_vectors(self, cues: Collection[str]) -> torch.Tensor:
         """Only those that no style has yet are embedded."""
-        retriever, known = self.require_retriever(), {}
+        retriever = self.require_retriever()
+        known: dict[str, torch.Tensor] = {}
         for name, vectors in self.style_bank.cue_vectors.items():
             if self.style_bank[name].cue_encoder == retriever.name:
                 known.update(zip(self.style_bank[name].cues, vectors, strict=True))

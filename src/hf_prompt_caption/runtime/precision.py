@@ -83,9 +83,11 @@ class Runtime:
 
     def _cast_for(self, device: torch.device) -> None:
         self._automatic_dtype = safe_dtype(default_dtype(device), self.models[0].config)
-        for model in self.models:
-            if weights_dtype(model) != self._automatic_dtype:  # Or it would widen the layers that are still halved.
-                cast_weights(model, self._automatic_dtype)
+        backbone, *others = self.models
+        if self.dtype != self._automatic_dtype:  # Or it would widen the layers that are still halved.
+            cast_weights(backbone, self._automatic_dtype)
+        for model in others:
+            cast_weights(model, self._automatic_dtype)
 
     def _optimise_for_cpu(self) -> None:
         for model in self.models:

@@ -49,6 +49,7 @@ class _Linear(_Rounded):
     def copy(self) -> Int8Linear:
         """Made again if the weights have changed. A change through `.data` shows only in their values."""
         weight = self.module.weight
+        # PyTorch has no public name for the count of a tensor's changes.
         version = (weight.data_ptr(), 0 if weight.is_inference() else weight._version)
         if self._made_from is None or self._made_from[0] != version or not self._made_from[1].equal(weight[0]):
             self._copy = Int8Linear(weight.T if isinstance(self.module, Conv1D) else weight, self.module.bias)

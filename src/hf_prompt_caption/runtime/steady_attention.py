@@ -41,7 +41,7 @@ def use_steady_attention(module: Any) -> None:
     """The module gets a config of its own, so that its model goes on making the masks of "sdpa"."""
     if type(module).__name__ in _KINDS and module.config._attn_implementation == "sdpa":
         module.shared_config, module.config = module.config, copy(module.config)
-        module.config._attn_implementation_internal = _NAME
+        module.config._attn_implementation = _NAME
 
 
 def leave_steady_attention(module: Any) -> None:
