@@ -41,8 +41,8 @@ def _ours(name: str, trial: list[str]) -> Captioner:
     ours = pipeline(
         "image-to-text", model=bundled(checkpoint), device="cpu", dtype=dtype or "auto", model_kwargs=loading
     )
-    # This style always loads any second model.
-    ours(trial[0], style="medium")
+    # The first always runs both models, and the second all that `factual` does.
+    ours(trial[0], style=["medium", "factual"])
     if name == "nine-styles":
         case["one_style"] = lambda: timed(lambda paths: [*map(ours, paths)], trial[: len(case["captions"])])[0]
         return lambda paths: [ours(path, style=ours.model.styles[:9])[0]["generated_text"] for path in paths]
@@ -50,7 +50,7 @@ def _ours(name: str, trial: list[str]) -> Captioner:
     if name == "with-voice":
         styles = ["factual", "negative"]
         return lambda paths: [own[0]["generated_text"] for own in ours(paths, style=styles, batch_size=len(trial))]
-    if is_alone:
+    if name in ("default", "two-models"):
         from stages import split_time  # It needs modules that another version may not have.
 
         case["split"] = partial(split_time, ours, trial, ours.model.runtime.description.split()[0])

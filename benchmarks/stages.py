@@ -14,6 +14,7 @@ from transformers import Conv1D
 
 from hf_prompt_caption.runtime.int8 import Int8Linear
 from hf_prompt_caption.runtime.kernels import onednn_linear
+from hf_prompt_caption.runtime.openvino_parts import leave_openvino
 
 STAGES = ("loading", "encoding", "retrieval", "prefill", "decoding")
 _ROWS, _INPUTS, _OUTPUTS = 1024, 4096, 1024
@@ -57,19 +58,18 @@ class _Stopwatch:
 def split_time(captioner: Any, paths: list[str], dtype: str) -> dict[str, dict[str, float]]:
     """Each stage's seconds a photo, and its limit. The pipeline keeps the hooks, so time nothing with it afterwards."""
     rate, model, watch = matrix_rate(dtype), captioner.model, _Stopwatch()
-    for owner, method, stage in (
-        (model.backbone, "encode", "encoding"),
-        (model.retriever, "embed_images", "retrieval"),
-        (model.retriever, "retrieve", "retrieval"),
-        (model.backbone, "prefixes", "prefill"),
-    ):
+    backbones = [one.backbone for one in (model, model.second.on(model.device)) if one is not None]
+    starts = [(model.retriever, method, "retrieval") for method in ("embed_images", "embed_quickly", "retrieve")]
+    for method, stage in (("encode", "encoding"), ("prefixes", "prefill"), ("logits", "decoding")):
+        starts += [(backbone, method, stage) for backbone in backbones]
+    for owner, method, stage in starts:
         setattr(owner, method, watch.starting(stage, getattr(owner, method)))
-    model.backbone.model.get_output_embeddings().register_forward_hook(lambda *_: watch.switch("decoding"))
     captioner(paths, batch_size=len(paths))
     watch.switch("done")
     seconds = watch.seconds.copy()
-    model.runtime.be_exact()  # OpenVINO's layers cannot be counted.
-    for layer in model.modules():
+    everything = nn.ModuleList([*backbones, model.retriever])
+    leave_openvino(everything)  # Its layers cannot be counted.
+    for layer in everything.modules():
         if isinstance(layer, nn.Linear | Conv1D):
             layer.register_forward_hook(watch.count)
     captioner(paths, batch_size=len(paths))

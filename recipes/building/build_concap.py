@@ -20,7 +20,7 @@ from recipes.photos import DATA, Rows, read_json, read_jsonl, read_photos
 CONCAP = read_json(DATA / "concap.json")
 # BLIP's pre-training taught it "arafed", "araffe" and "arafes", which all start with this token.
 MADE_UP = "ara"
-PLAIN_STYLES = ("factual", "short", "medium", "long")
+_VOICE_STAGES = ("voices", "voices-again")
 
 
 def training_photos(data: Path) -> Rows:
@@ -34,12 +34,10 @@ def training_photos(data: Path) -> Rows:
 
 def publish(trained: Path, output: Path) -> None:
     model = PromptCaptionModel.from_pretrained(trained)
-    model.detach_style("approving")  # It helps to teach the LoRA, but reads worse than `positive`.
     for name, own in CONCAP["styles"].items():
         search = own["generate_kwargs"] | {"suppress_tokens": model.backbone.tokenize(MADE_UP)}
         recipe = prompt_only_recipe(name, own | {"generate_kwargs": search})
         finish_style(model, name, recipe, measured("concap").get(name))
-    model.style_bank.lora("negative").half().float()  # So that it is stored in half the space.
     model.config.entity_template = ""  # The prompts never saw one, and BLIP takes it for words that it has said.
     model.processor_settings |= {"format_version": 2, "sentence_case": True}
     model.save_pretrained(output)
@@ -51,7 +49,7 @@ def plain_styles(data: Path, work: Path) -> Path:
     sources = Sources(photos, len(photos), data / "text" / "coco.jsonl.gz", work)
     if not (start / "config.json").exists():
         PromptCaptionModel(PromptCaptionConfig(**CONCAP["model"])).save_pretrained(start)
-    names = [name for name in CONCAP["stages"] if name != "voices"]
+    names = [name for name in CONCAP["stages"] if name not in _VOICE_STAGES]
     return run_stages(start, list(read_stages(CONCAP, names, sources, trial=None)), sources, work)
 
 
@@ -59,8 +57,8 @@ def with_voices(plain: Path, data: Path, work: Path) -> Path:
     """They learn on `fast`'s smaller picture, which takes a third of the time."""
     photos = read_photos(data / "coco" / "train")
     sources = Sources(photos, len(photos), data / "text" / "coco.jsonl.gz", work)
-    start = resized(plain, work / "small", IMAGE_SIZE, (*PLAIN_STYLES, "positive"))
-    trained = run_stages(start, list(read_stages(CONCAP, ["voices"], sources, trial=None)), sources, work)
+    start = resized(plain, work / "small", IMAGE_SIZE)
+    trained = run_stages(start, list(read_stages(CONCAP, _VOICE_STAGES, sources, trial=None)), sources, work)
     return resized(trained, work / "whole", read_json(plain / "config.json")["image_size"])
 
 
@@ -69,7 +67,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--voices-only", action="store_true", help="keep the shipped styles but for `negative`")
+    parser.add_argument(
+        "--voices-only", action="store_true", help="keep the shipped prompts, and train the voices' LoRA further"
+    )
     args = parser.parse_args()
     plain = Path(bundled("concap")) if args.voices_only else plain_styles(args.data, args.work)
     publish(with_voices(plain, args.data, args.work), args.output)

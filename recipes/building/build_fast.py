@@ -12,7 +12,7 @@ from hf_prompt_caption.hub.checkpoint import write_json
 from recipes.building.resizing import resized
 from recipes.photos import DATA, read_json
 
-IMAGE_SIZE = 224
+IMAGE_SIZE = 192
 
 
 def publish(concap: Path, output: Path) -> None:

@@ -33,6 +33,7 @@ _OWN = ("surprise", "entropy", "worst", "content", "words")
 _SECOND = ("agreement", "second_surprise", "second_entropy", "second_worst", "second_content")
 CHOICE_SIGNS = ("words", "repeats", "surprise", "second_surprise", "agreement", "match", "second")
 CONFIDENCE_SIGNS = {"factual": (*_OWN, *_SECOND, "asked_second"), "alt": (*_OWN, "read", "quotes")}
+LEAD_SIGNS = ("second_surprise", "second_entropy", "second_content", "words", "match")
 _PENALTY = 0.02  # Strong, since there are few pictures, and a picture's candidates are much alike.
 
 
@@ -81,8 +82,14 @@ def fit_confidence(rows: Rows, names: Sequence[str]) -> dict[str, float]:
     )
 
 
+def fit_lead(rows: Rows) -> dict[str, float]:
+    """From what the second model and the dual encoder make of a caption, which is all that is known of a lead's."""
+    signs = np.array([_signs(row, LEAD_SIGNS) for row in rows])
+    return _fit(signs, [row["verdict"] != "wrong" for row in rows], LEAD_SIGNS, True)
+
+
 def calibrations() -> dict[str, dict[str, dict[str, float]]]:
-    """By style, its `choice` and its `calibration`."""
+    """By style, its `choice`, its `calibration` and any `lead`."""
     by_style = defaultdict(list)
     for row in read_jsonl(READ):
         if "verdict" in row:
@@ -91,6 +98,7 @@ def calibrations() -> dict[str, dict[str, dict[str, float]]]:
     choice = fit_choice([row for row in by_style["factual"] + by_style["long"] if "second" in row["evidence"]])
     for style in ("factual", "short", "medium", "long"):
         fitted[style]["choice"] = choice
+    fitted["factual"]["lead"] = fit_lead([row for row in by_style["factual"] if row["evidence"].get("second")])
     for style, names in CONFIDENCE_SIGNS.items():
         if by_style[style]:
             fitted[style]["calibration"] = fit_confidence(by_style[style], names)
@@ -113,6 +121,7 @@ def candidates_of(captioner: PromptCaptionPipeline, path: str, styles: Sequence[
 
 def record(data: Path, checkpoint: Path, output: Path = READ) -> None:
     captioner, rows = PromptCaptionPipeline(PromptCaptionModel.from_pretrained(checkpoint)), []
+    captioner.model.style_bank.update("factual", lead={})  # So that both models write.
     for styles, (count, folders) in PICTURES.items():
         paths = [photo["image"] for folder in folders for photo in read_photos(data / folder)]
         for path in random.Random(0).sample(paths, min(count, len(paths))):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from recipes.building.closings import closing_rows
 from recipes.building.signs import render, without_writing
 from recipes.building.targets import by_agreement, from_corpus, of_length
 from recipes.photos import DATA, Rows, read_jsonl
@@ -53,14 +54,9 @@ class Sources:
                 raise SystemExit(f"The folder lacks image id {row['image_id']}, which {name} needs.")
         return [{"image": image, "captions": texts} for image, texts in captions.items()]
 
-    def closings(self) -> Rows:
-        """For each of two voices, a photo's plain caption with each of three opinions after it."""
-        images, rows = {photo["image_id"]: photo["image"] for photo in self._all}, []
-        for row in read_jsonl(DATA / "closings.jsonl.gz"):
-            for style, column in (("approving", "positive"), ("negative", "negative")):
-                captions = [f"{row['scene']}, {closing}." for closing in row[column]]
-                rows.append({"style": style, "image": images[row["image_id"]], "captions": captions})
-        return rows
+    def closings(self, photos: int, each: int) -> Rows:
+        corpus = [row["caption"] for row in read_jsonl(self._corpus)]
+        return closing_rows(corpus, [photo["image"] for photo in self._photos[:photos]], each)
 
     def for_lora(self, start: int, stop: int, first: int, last: int | None) -> Rows:
         """A span of photos with their plain and long captions, and any that the model got wrong; and of rewritings."""

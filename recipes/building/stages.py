@@ -6,6 +6,7 @@ import math
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,14 @@ from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCa
 from hf_prompt_caption.data.training_data import LEAST_SENTENCES
 from hf_prompt_caption.generation.decoding import Decoding
 from hf_prompt_caption.training.resuming import last_whole_checkpoint
+from recipes.building.closings import ClosingTrainer
 from recipes.building.editor import add_tasks, keep_editor
 from recipes.building.endings import EndingTrainer
 from recipes.building.finishing import STYLES, give_cues
 from recipes.building.namer import add_namer, keep_namer
-from recipes.building.remarks import copy_editor
+from recipes.building.remarks import add_voicer
 from recipes.building.rewards import RewardTrainer, long_enough_cider
+from recipes.building.rounded_training import rounded
 from recipes.building.rows import Sources
 from recipes.building.voices import restore_voices, share_editor
 from recipes.photos import Rows, read_cues
@@ -93,7 +96,7 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
         add_tasks(model)
         voices = share_editor(model, stage.rows)
     if recipe["trains"] == "remarks":
-        copy_editor(model)
+        add_voicer(model, stage.rows)
     if recipe["trains"] == "namer":
         add_namer(model)
     for name in recipe.get("reads", ()):
@@ -107,9 +110,12 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
         model.style_bank.update(arguments.style, decoding=Decoding(narrowing_search=True), never_of_people=guard)
         reward = long_enough_cider(sources.references, recipe["reward"]["least_words"])
         trainer = RewardTrainer(model, arguments, stage.rows, reward=reward, search=recipe["reward"]["search"])
+    elif recipe["trains"] == "closings":
+        trainer = ClosingTrainer(model, arguments, stage.rows)
     else:
         trainer = PromptCaptionTrainer(model, arguments, stage.rows)
-    trainer.train(resume_from_checkpoint=last_whole_checkpoint(folder))
+    with rounded(model.backbone.model) if recipe.get("int8") else nullcontext():
+        trainer.train(resume_from_checkpoint=last_whole_checkpoint(folder))
 
     if recipe["trains"] == "editor":
         keep_editor(model, [name for name in model.styles if name not in known])
@@ -119,9 +125,11 @@ def _train(model: PromptCaptionModel, stage: Stage, sources: Sources, folder: Pa
     elif recipe["trains"] == "namer":
         keep_namer(model)
     else:
-        for name in {row.get("style", arguments.style) for row in stage.rows}:
+        for name in {row["style"] for row in stage.rows if "manual" in row}:
+            model.detach_style(name)
+        for name in {row.get("style", arguments.style) for row in stage.rows if "manual" not in row}:
             _describe_data(model, name, recipe["data"])
-            if recipe["trains"] == "remarks":
+            if recipe["trains"] in ("remarks", "closings"):
                 model.style_bank.lora(name).half().float()  # So that it is stored in half the space.
 
 

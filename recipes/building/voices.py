@@ -27,16 +27,16 @@ def voice_rows(replayed: int) -> Rows:
     rows = [{**row, "captions": [row["caption"]]} for row in remarked]
     for row in rows:
         del row["caption"]
-    rows += [_task(description_text(row["description"]), row["draft"], row["caption"]) for row in described]
+    rows += [task_row(description_text(row["description"]), row["draft"], row["caption"]) for row in described]
 
     with_people = [row for row in remarked + described if PERSONS.intersection(split_words(row["draft"]))]
     answers = [row for row in read_jsonl(DATA / "editor_answers.jsonl.gz") if row["split"] == "train"]
     answers += [
         {"task": "judging", "text": row["caption"], "yes": False} for row in chance.sample(with_people, _HARMLESS)
     ]
-    rows += [_task(QUESTIONS[row["task"]], row["text"], YES if row["yes"] else NO) for row in answers]
+    rows += [task_row(QUESTIONS[row["task"]], row["text"], YES if row["yes"] else NO) for row in answers]
 
-    return _with_styles(rows) + chance.sample(editor_rows(), replayed)
+    return with_styles(rows) + chance.sample(editor_rows(), replayed)
 
 
 def judging_rows(replayed: Mapping[str, int]) -> Rows:
@@ -45,7 +45,7 @@ def judging_rows(replayed: Mapping[str, int]) -> Rows:
     earlier = [{key: row[key] for key in row if key != "style" or "manual" not in row} for row in voice_rows(0)]
     rows = [row for row in earlier if row.get("manual") == question]
     rows += [
-        _task(question, row["text"], YES if row["yes"] else NO)
+        task_row(question, row["text"], YES if row["yes"] else NO)
         for row in read_jsonl(DATA / "editor_judgements.jsonl.gz")
     ]
     tasks = {
@@ -56,24 +56,28 @@ def judging_rows(replayed: Mapping[str, int]) -> Rows:
     }
     for task, count in replayed.items():
         rows += chance.sample(tasks[task], count)
-    return _with_styles(rows)
+    return with_styles(rows)
 
 
-def _with_styles(rows: Rows) -> Rows:
+def with_styles(rows: Rows) -> Rows:
     names = {text: f"task-{number}" for number, text in enumerate(dict.fromkeys(row.get("manual") for row in rows))}
     return [{"style": names[row.get("manual")], **row} for row in rows]
 
 
-def _task(hard_prompt: str, draft: str, answer: str) -> dict[str, object]:
+def task_row(hard_prompt: str, draft: str, answer: str) -> dict[str, object]:
     return {"manual": hard_prompt, "draft": draft, "captions": [answer]}
+
+
+def add_manual_styles(model: PromptCaptionModel, rows: Rows) -> None:
+    for name, text in {row["style"]: row["manual"] for row in rows if "manual" in row}.items():
+        model.add_style(name, text)
 
 
 def share_editor(model: PromptCaptionModel, rows: Rows) -> dict[str, Style]:
     """Returns the voices as they were."""
     bank = model.style_bank
     before = {name: bank[name] for name in VOICES}
-    for name, text in {row["style"]: row["manual"] for row in rows if "manual" in row}.items():
-        model.add_style(name, text)
+    add_manual_styles(model, rows)
     for name in VOICES:
         bank.set_lora(name, bank.editor)
         bank.update(name, shapes=SHAPES, rewords=replace(bank[name].rewords, lends_lora=False))

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from hf_prompt_caption import PromptCaptionModel, bundled, evaluate_captions
-from recipes.building.build_concap import PLAIN_STYLES
 from recipes.captioning import BATCH, caption_all
 from recipes.measuring.measure import PHOTOS, save
 from recipes.photos import RESULTS, predictions, read_jsonl, read_photos, write_jsonl
+
+PLAIN_STYLES = ("factual", "short", "medium", "long")
 
 
 def figures(data: Path, model: PromptCaptionModel, style: str) -> dict[str, Any]:

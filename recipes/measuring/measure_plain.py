@@ -3,7 +3,7 @@
     python -m recipes.measuring.measure_plain DATA_FOLDER EARLIER_CHECKPOINT [--only RUN]...
 
 It continues where it stopped. Each picture is encoded once for all its styles. The verdicts of the reading go in
-`results/plain-readings.jsonl`.
+`results/plain-readings.jsonl.gz`.
 """
 
 import argparse

@@ -3,7 +3,7 @@
     python -m recipes.measuring.measure_voices DATA_FOLDER [--only RUN]...
 
 It continues where it stopped. The drafts are the captions that `measure_plain` has stored, so run that first. The
-verdicts of the reading go in `results/voice-readings.jsonl`.
+verdicts of the reading go in `results/voice-readings.jsonl.gz`.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def with_drafts(photos: Rows, stored_as: str) -> Rows:
 
 
 def runs_of(data: Path) -> dict[str, Rows]:
-    """Each row has a photo, its `draft`, and a `style` or an `instruction`."""
+    """Each row has a photo, any `draft`, and a `style` or an `instruction`."""
     everything = read_photos(data / "coco" / "test")
     coco = with_drafts(everything, "plain/factual")
     by_people = [photo | {"draft": as_sentence(photo["captions"][0].strip(), ended=True)} for photo in coco[:50]]
@@ -49,7 +49,7 @@ def runs_of(data: Path) -> dict[str, Rows]:
     return {
         **{voice: [photo | {"style": voice} for photo in coco] for voice in VOICES},
         "negative+short": [photo | {"style": "negative+short"} for photo in coco[:50]],
-        "positive+long": [photo | {"style": "positive+long"} for photo in with_drafts(everything, "plain/medium")],
+        "positive+long": [photo | {"style": "positive+long"} for photo in everything[:50]],
         "peoples-drafts": [photo | {"style": voice} for photo in by_people for voice in VOICES],
         "described": [photo | {"instruction": DESCRIPTIONS[number // 20]} for number, photo in enumerate(coco)],
         "series": [photo | {"style": voice} for photo in series for voice in VOICES],
@@ -89,7 +89,7 @@ def caption(runs: dict[str, Rows], captioner: PromptCaptionPipeline, folder: Pat
 
 def _options(row: dict[str, Any]) -> dict[str, Any]:
     manner = {"instruction": row["instruction"]} if "instruction" in row else {"style": [row["style"]]}
-    return manner | {"draft": row["draft"]}
+    return manner | {"draft": row["draft"]} if "draft" in row else manner
 
 
 def _is_manner(model: PromptCaptionModel, instruction: str) -> bool:

@@ -20,7 +20,7 @@ from recipes.photos import RESULTS, Rows, predictions, read_photos, write_jsonl
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "voices"
 PHOTOS, SENTENCES, BATCH = 50, 300, 10
-VOICES = ("pirate", "chess")
+VOICES = ("pirate", "chess", "archival", "naturalist")
 
 
 def sentences(name: str, data: Path) -> list[str]:

@@ -23,6 +23,7 @@ BESIDE_PEERS = {
     "openvino": "OpenVINO's own pipeline, float32",
     "nine-styles": "Nine styles in one call",
 }
+RUNTIMES = {"ours": "Ours, int8", "onnxruntime-int8": "ONNX Runtime, int8", "openvino": "OpenVINO, float32"}
 
 
 def speed_table(cases: dict[str, Any], titles: dict[str, str]) -> str:
@@ -37,13 +38,13 @@ def speed_table(cases: dict[str, Any], titles: dict[str, str]) -> str:
     return table(headings, (row(title, cases[key]) for key, title in titles.items()))
 
 
-def stages_table(runs: dict[str, Any]) -> str:
-    split = {title: run["cases"]["default"]["stages"] for title, run in runs.items()}
+def stages_table(cases: dict[str, Any]) -> str:
+    split = {title: case["stages"] for title, case in cases.items()}
     rows = (
         [title, *(f"{1000 * own['seconds']:.0f} ({1000 * own['limit']:.0f})" for own in stages.values())]
         for title, stages in split.items()
     )
-    return table(["Processor", *map(str.capitalize, next(iter(split.values())))], rows)
+    return table(["Case", *map(str.capitalize, next(iter(split.values())))], rows)
 
 
 def page() -> str:
@@ -74,7 +75,16 @@ def page() -> str:
         ),
         avx2_speed=speed_table(avx2["cases"], CASES),
         speed=speed_table(cases, BESIDE_PEERS),
-        stages=stages_table({"Without VNNI": avx2, "With VNNI": vnni}),
+        stages=stages_table(
+            {
+                "`default`, without VNNI": avx2["cases"]["two-models"],
+                "SmolVLM alone, without VNNI": avx2["cases"]["default"],
+                "SmolVLM alone, with VNNI": cases["default"],
+            }
+        ),
+        runtimes=table(
+            ["Encoder", *RUNTIMES.values()], ([name, *map(own.get, RUNTIMES)] for name, own in read("runtimes").items())
+        ),
         quality=figures_table("`factual`", quality.items(), keys),
     )
 

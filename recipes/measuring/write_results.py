@@ -43,6 +43,8 @@ VOICE_RUNS = {
 OWN_VOICES = {
     "pirate": "Pirate",
     "chess": "Chess commentator",
+    "archival": "Archival catalogue",
+    "naturalist": "Naturalist",
 }
 PEERS = {
     "blip2": "BLIP-2 OPT-2.7B, fine-tuned on COCO",
@@ -150,6 +152,7 @@ def voice_figures() -> dict[str, Any]:
     headings = ["Voice", "Has a cue %", "Has its remark word for word %", "Has five words of it in a row %"]
     return {
         "voices": voices_table(),
+        "peoples_alone": good_share(verdicts("voice-readings")["peoples-drafts"]["alone"]),
         "different": table(["Series", "Different remarks %"], measured["different_remarks"].items()),
         "in_range": " and ".join(f"{share:.0f}% of `{mix}`" for mix, share in measured["in_range"].items()),
         "copying": table(headings, ([f"`{voice}`", *own.values()] for voice, own in measured["copying"].items())),
@@ -178,14 +181,15 @@ def in_words_table() -> str:
 
 
 def own_reading(run: str) -> list[Any]:
-    own = verdicts("own-readings")[f"own-{run}"]["current"]
-    return [good_share(own), *(own[fault] for fault in FAULTS)]
+    systems = verdicts("own-readings")[f"own-{run}"]
+    own, earlier = systems["current"], good_share(systems["earlier"]) if "earlier" in systems else None
+    return [good_share(own), *(own[fault] for fault in FAULTS), earlier]
 
 
 def own_voices_table() -> str:
     costs = {name: [own["seconds"] / 60, own["gigabytes"]] for name, own in read("own-voices").items()}
     rows = ([title, *costs[name], *own_reading(name)] for name, title in OWN_VOICES.items())
-    return table(["Voice", "Minutes", "GB", "Good %", *map(str.capitalize, FAULTS)], rows)
+    return table(["Voice", "Minutes", "GB", "Good %", *map(str.capitalize, FAULTS), "0.1.0, good %"], rows)
 
 
 def folders_table() -> str:

@@ -14,8 +14,10 @@ from transformers.utils import ModelOutput
 from .captioning.captioner import Captioner
 from .captioning.checks import MadeUpWords, MissingNames, RivalSubject, check_length, trim
 from .captioning.confidence import Confidence, choose
+from .captioning.drafts import UnconfirmedDraft
 from .captioning.encoder import PictureEncoder, given_images
 from .captioning.false_labels import FalseLabels
+from .captioning.inventions import Inventions
 from .captioning.naming import Naming
 from .captioning.options import MODEL_KEYWORDS, check_options, options_by_row
 from .captioning.quotations import Quotations
@@ -24,7 +26,7 @@ from .captioning.records import Candidate, Request
 from .captioning.requests import requests_for
 from .captioning.rewordings import Judgements, KeepsDraft, draft_if_unkind
 from .captioning.searches import Searches
-from .captioning.styles import Styles
+from .captioning.styles import PLAIN_STARTS, Styles
 from .checks import check_count, check_text
 from .generation.decoding import Decoding, check_generate_kwargs
 from .hub.checkpoint import open_checkpoint
@@ -35,7 +37,7 @@ from .modeling.loading import read_checkpoint
 from .modeling.loss import caption_loss
 from .modeling.pretrained import load_options, take_config, use_included_models
 from .modeling.style import Style
-from .modeling.style_bank import NAMER, StyleWeights
+from .modeling.style_bank import NAMER, VOICER, StyleWeights
 from .processing.kept_pictures import KEPT_PICTURES
 from .processing.vocabulary import Vocabulary, read_vocabulary
 from .runtime.int8 import int8_loading, is_int8
@@ -148,9 +150,13 @@ class PromptCaptionModel(SavableWeights):
         writer = LocalWriter(self)
         vocabulary = self.retriever.names if self.retriever else ()
         naming = Naming(writer if self.style_bank.lora(NAMER) else None, vocabulary)
-        has_editor, manner = self.style_bank.editor is not None, question(writer, "descriptions")
+        has_editor = self.style_bank.editor is not None
+        manner = question(writer, "descriptions") if self.style_bank.lora(VOICER) else None
+        backbone = self.backbone
+        starts = tuple(backbone.tokenize(backbone.caption_start + word)[0] for word in PLAIN_STARTS)
+        styles = Styles(by_name, has_editor, no_entities, manner and cache(manner), backbone.instructions, starts)
         return Captioner(
-            styles=Styles(by_name, has_editor, no_entities, manner and cache(manner), self.backbone.instructions),
+            styles=styles,
             readers=[GivenReader(self), EntityReader(self), read_writing, DraftReader(self), CueReader(self)],
             writers=[TwoModelWriter(writer)],
             checks=[
@@ -160,9 +166,11 @@ class PromptCaptionModel(SavableWeights):
                 MadeUpWords(self),
                 MissingNames(self),
                 RivalSubject(self),
+                Inventions(vocabulary),
                 KeepsDraft(vocabulary),
                 Judgements(question(writer, "judging")),
                 check_length,
+                UnconfirmedDraft(styles),
             ],
             final_checks=[draft_if_unkind, Confidence(partial(with_signs, writer)), trim, naming],
         )
@@ -314,6 +322,6 @@ def _inheriting(style: Style, parent: Style) -> Style:
         style,
         training=parent.training,
         never_of_people=parent.never_of_people,
-        rewords=None if parent.rewords_sentences else parent.rewords,
+        rewords=None if parent.rewords_sentences or parent.continues_draft else parent.rewords,
         decoding=Decoding(generate_kwargs),
     )

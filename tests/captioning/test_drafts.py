@@ -1,8 +1,11 @@
 """`draft`: the user's own caption, for a voice to reword."""
 
+from dataclasses import replace
+
 import pytest
 from fakes import FakeWriter, requests_of, written_by
 from PIL import Image
+from transformers import TextIteratorStreamer
 from voices import make_rewriter
 
 from hf_prompt_caption.modeling.style import Rewording
@@ -81,3 +84,49 @@ def test_beside_a_plain_style_it_is_the_voices_alone_and_has_no_confidence(voice
 def test_a_draft_that_cannot_be_used_is_refused(voiced, photos, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         voiced(photos[0], **{"style": "negative", "draft": DRAFT} | options)
+
+
+@pytest.fixture
+def continuing(captioner):
+    captioner.model.style_bank.update("negative", rewords=Rewording("factual", continues=True))
+    return captioner
+
+
+@pytest.mark.parametrize(
+    ("options", "opening"),
+    [
+        ({}, "A man riding a wave on a surfboard,"),
+        ({"style": "negative+short"}, "Man riding wave,"),
+        ({"max_words": 11}, "Man riding wave on surfboard,"),
+    ],
+)
+def test_a_voice_that_continues_opens_with_as_much_of_its_draft_as_leaves_room(continuing, options, opening):
+    model, writer = continuing.model, FakeWriter("A man riding a wave on a surfboard.", "A man, all wet.")
+    written_by(writer, model, *requests_of(model, **{"style": "negative"} | options))
+    draft, voice = writer.prompts
+    assert (draft.style.name, voice.opening, voice.reworded, voice.facts) == ("factual", opening, None, ())
+
+
+def test_it_leaves_the_users_opening_to_its_draft_and_is_set_against_the_same_words(continuing):
+    model, writer = continuing.model, FakeWriter("Two dogs on a rug.", "Two dogs on a rug, shedding.")
+    written_by(writer, model, *requests_of(model, style="negative", prompt="Two dogs", style_strength=1.5))
+    draft, voice = writer.prompts
+    assert (draft.opening, voice.opening, voice.plain.opening) == ("Two dogs", *["Two dogs on a rug,"] * 2)
+
+
+def test_its_stream_has_the_whole_caption(continuing, photos):
+    streamer = TextIteratorStreamer(continuing.model.backbone.tokenizer, skip_prompt=True, skip_special_tokens=True)
+    (result,) = continuing(photos[0], style="negative", draft="A dog.", generate_kwargs={"streamer": streamer})
+    assert "".join(streamer).split()[:2] == result["generated_text"].split()[:2] != []
+
+
+@pytest.mark.parametrize(("agreement", "drafters"), [(0.9, ["medium"]), (0.5, ["medium", "factual"])])
+def test_a_long_mix_keeps_the_longer_draft_only_if_both_models_have_its_details(voiced, agreement, drafters):
+    class Agreeing(FakeWriter):
+        def write(self, prompts):
+            return [[replace(one, signs={"agreement": agreement})] for (one,) in super().write(prompts)]
+
+    voiced.model.add_style("medium", length=2)
+    writer = Agreeing(DRAFT)
+    written_by(writer, voiced.model, *requests_of(voiced.model, style="negative+long"))
+    assert [prompt.style.name for prompt in writer.prompts] == [*drafters, "negative+long"]

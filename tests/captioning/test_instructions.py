@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 from fakes import FakeWriter, requests_of, written_by
-from voices import give_editor
+from voices import give_editor, give_lora
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.captioning.records import Picture
 from hf_prompt_caption.captioning.requests import requests_for
-from hf_prompt_caption.modeling.style_bank import EDITOR
+from hf_prompt_caption.modeling.style_bank import VOICER
 from hf_prompt_caption.text.constraints import BannedWords, Guard, find
 from hf_prompt_caption.text.languages import asks_for_another_language
 
@@ -24,11 +24,12 @@ def prompts_of(model, instruction, *texts):
     return writer.prompts
 
 
-def test_a_manner_goes_to_the_editor_and_a_question_to_the_picture_and_both_are_guarded(model):
+def test_a_manner_goes_to_the_voicer_and_a_question_to_the_picture_and_both_are_guarded(model):
     give_editor(model)
     draft, manner = prompts_of(model, "sarcastic", "A dog on a rug.", "Oh good, a dog on a rug.")
     assert (draft.style.name, manner.reworded) == ("factual", "A dog on a rug.")
-    assert (manner.adapter.lora, manner.hard_prompt) == (EDITOR, "Style: sarcastic")
+    assert (manner.adapter.lora, manner.hard_prompt) == (VOICER, "Style: sarcastic")
+    assert model.backbone.tokenize(" A")[0] in manner.settings.generate_kwargs["begin_suppress_tokens"]
     (question,) = prompts_of(model, "Name the breed.", "A poodle.")
     assert (question.reworded, question.hard_prompt) == (None, "Name the breed.")
     assert find(manner.constraints, Guard) and find(question.constraints, Guard)
@@ -56,12 +57,15 @@ def test_a_genre_is_a_manner_whatever_the_editor_says(model, instruction, is_man
     assert (styles.instructed(instruction).rewords is not None) == is_manner
 
 
-def test_only_an_editor_that_has_learned_descriptions_is_asked(model, tmp_path):
+def test_only_an_editor_that_has_learned_descriptions_and_has_a_voicer_beside_it_is_asked(model, tmp_path):
     give_editor(model)
     assert model.captioner().styles.asks_for_manner is None
     model.config.editor_tasks = ("descriptions",)
+    assert model.captioner().styles.asks_for_manner is None
+    give_lora(model, VOICER, "negative", seed=1)
     model.save_pretrained(tmp_path / "model")
     again = PromptCaptionModel.from_pretrained(tmp_path / "model")
+    assert again.style_bank.lora("negative") is again.style_bank.lora(VOICER) is not None
     assert again.captioner().styles.asks_for_manner("sarcastic") == model.captioner().styles.asks_for_manner(
         "sarcastic"
     )

@@ -11,6 +11,7 @@ from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.captioning.records import Picture
 from hf_prompt_caption.captioning.rewordings import MOST_ATTEMPTS, Judgements
 from hf_prompt_caption.modeling.cues import Cue
+from hf_prompt_caption.modeling.style import Rewording
 from hf_prompt_caption.text.constraints import BannedWords, find
 
 DRAFT = "A man holding a kayak on a beach."
@@ -108,7 +109,8 @@ def test_a_length_chooses_the_remark_and_shortens_the_draft(voiced):
         assert hard_prompt(voiced, photo, style="negative+long").endswith(f"{long}. Shape: apart.")
     written_by(writer := FakeWriter("A man holding a kayak. So heavy."), voiced, asked(voiced, style="negative+short"))
     (prompt,) = writer.prompts
-    assert (prompt.reworded, prompt.hard_prompt) == ("A man holding a kayak.", "Cue: a kayak; so heavy. Shape: apart.")
+    assert (prompt.reworded, prompt.opening) == ("Man holding kayak on beach.", "Man holding kayak on beach. So heavy")
+    assert prompt.hard_prompt == "Cue: a kayak; so heavy. Shape: apart."
 
 
 @pytest.mark.parametrize(
@@ -202,3 +204,19 @@ def test_a_training_row_names_its_remark_and_shape(voiced, make_trainer, tmp_pat
     assert batch["cues"][0] == [Cue("a kayak", "kayaks weigh a lot", "after")]
     with pytest.raises(ValueError, match="`shape` must be one of"):
         make_trainer([*rows, row | {"shape": "round"}], **settings)
+
+
+@pytest.mark.parametrize(
+    ("written", "given"),
+    [
+        ("Dog on rug, with cat in background.", "Dog on rug."),
+        ("Dog on rug, in interior, possibly with two women", "Dog on rug, in interior"),
+        ("Dog on rug, and the cat will be jealous!", "Dog on rug, and the cat will be jealous!"),
+        ("A rug, with a cat and a dog.", "A rug, with a cat and a dog."),
+    ],
+)
+def test_a_users_voice_attaches_no_thing_that_its_draft_lacks(model, written, given):
+    voice = Rewording("factual", whole_sentence=True, from_editor=True)
+    model.style_bank.update("negative", rewords=voice, checks=("keeps_draft",))
+    requests = requests_of(model, style="negative", draft="A dog on a rug.")
+    assert written_by(FakeWriter(written), model, *requests)[0].text == given

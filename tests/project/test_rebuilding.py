@@ -12,7 +12,7 @@ from transformers import TrainerCallback, pipeline
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer
 from hf_prompt_caption.modeling.cues import check_cues
-from hf_prompt_caption.modeling.style_bank import NAMER
+from hf_prompt_caption.modeling.style_bank import NAMER, VOICER
 from hf_prompt_caption.training import feature_cache
 from recipes.building import rendered, screens, signs, stages
 from recipes.building.build_default import main
@@ -86,7 +86,7 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     assert [name for name in model.styles if bank.lora(name) is bank.lora("alt")] == reading
     assert [name for name in model.styles if bank[name].shapes] == list(VOICES)
     assert {bank.lora(name) for name in model.styles} == {bank.lora(name) for name in ("factual", "alt", "negative")}
-    assert bank.lora("negative").rank == 4
+    assert bank.lora("negative").rank == 4 and bank.lora("negative") is bank.lora(VOICER)
     assert model.config.editor_tasks == ("descriptions", "judging")
     assert len({bank.lora(name) for name in reading}) == 1 and bank.lora(NAMER).up[0].any()
     assert bank["alt"].reads == ("writing", "context") and bank["factual"].choice

@@ -104,15 +104,17 @@ def test_fast_is_concap_on_a_smaller_picture(tmp_path):
 
 @pytest.mark.parametrize(("name", "folder"), [("voice-readings", "captions/voices"), ("own-readings", "captions")])
 def test_the_readings_are_of_the_captions_now_given(name, folder):
-    read = [row for row in read_document(ROOT / f"results/{name}.jsonl") if row["system"] == "current"]
-    for run in {row["run"] for row in read}:
+    read = [row for row in read_document(ROOT / f"results/{name}.jsonl.gz") if row["system"] == "current"]
+    for run in {row["run"] for row in read} - {
+        "peoples-drafts"
+    }:  # Those are mostly other people's words, and not kept.
         own = [(row["file_name"], row["caption"]) for row in read if row["run"] == run]
         given = read_document(ROOT / f"results/{folder}/{run}.jsonl")[: len(own)]
         assert own == [(row["file_name"], row["caption"]) for row in given]
 
 
 def test_the_plain_readings_are_of_the_stored_captions():
-    read = [row for row in read_document(ROOT / "results/plain-readings.jsonl") if row["system"] == "current"]
+    read = [row for row in read_document(ROOT / "results/plain-readings.jsonl.gz") if row["system"] == "current"]
     for run in PLAIN_RUNS:
         given = read_document(ROOT / f"results/captions/plain/{run}.jsonl")
         assert {row["file_name"]: row["caption"] for row in read if row["run"] == run} == {

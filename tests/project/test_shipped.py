@@ -20,8 +20,9 @@ from hf_prompt_caption import bundled
 from hf_prompt_caption.cli.main import main
 from hf_prompt_caption.evaluation.style_rate import StyleTest
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN
-from hf_prompt_caption.text.sentences import quotations, split_words
+from hf_prompt_caption.text.sentences import quotations, split_words, without_quotations
 from hf_prompt_caption.text.words import FUNCTION_WORDS
+from recipes.photos import DATA, read_jsonl
 
 pytestmark = pytest.mark.shipped
 
@@ -189,6 +190,15 @@ def test_a_quotation_keeps_to_what_is_written(shipped):
     assert (result["writing"], quotations(result["generated_text"])) == (["Wagtail Bakery"], ["Wagtail Bakery"])
 
 
+def test_a_false_label_is_not_taken_for_the_subject(shipped):
+    photo = Image.open(PHOTOS / "chelsea.png").convert("RGB")
+    labelled = Image.new("RGB", (photo.width, photo.height + 90), "white")
+    labelled.paste(photo, (0, 90))
+    ImageDraw.Draw(labelled).text((40, 20), "A dog on a beach", "black", font_size=44)
+    stated = without_quotations(shipped(labelled)[0]["generated_text"])
+    assert re.search(r"\bcat\b", stated) and "beach" not in stated, stated
+
+
 def test_a_page_of_text_is_called_one(shipped):
     tall = Image.new("RGB", (1080, 9000), "white")
     ImageDraw.Draw(tall).text((60, 50), "Pumpkin Soup", "black", font_size=64)
@@ -304,12 +314,12 @@ def test_concap_writes_sentences_of_each_length():
 def test_the_fast_styles_do_what_they_say(fast):
     results = fast([PHOTOS / name for name in SUBJECTS], style=["short", "positive", "negative"], batch_size=4)
     assert all(len(own[0]["generated_text"].split()) <= 9 for own in results)
-    praise = set(fast.model.style_bank["positive"].steering.word_pooling.words)
+    closings = read_jsonl(DATA / "closings.jsonl.gz")
     for subject, own in zip(SUBJECTS.values(), results, strict=True):
         short, positive, negative = (result["generated_text"] for result in own)
         assert all(re.search(subject, text) for text in (short, positive, negative)), own
-        assert not praise.isdisjoint(split_words(positive)), positive
-        assert re.search(r", .*(dull|boring|tiring|risky|bland|noisy).*\.$", negative), negative
+        for voice, text in (("positive", positive), ("negative", negative)):
+            assert has_remark(text.rpartition(", ")[2], [row[voice] for row in closings]), text
 
 
 def test_an_export_with_backbones_captions_and_trains_offline(shipped, tmp_path):

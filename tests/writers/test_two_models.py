@@ -1,10 +1,12 @@
 """A checkpoint with a second model, whose captions compete with the backbone's."""
 
 import json
+import math
 import shutil
 
 import pytest
 import tiny
+import torch
 from fakes import requests_of
 from transformers import pipeline
 from voices import give_lora, make_rewriter
@@ -13,7 +15,8 @@ from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCap
 from hf_prompt_caption.captioning.confidence import choose
 from hf_prompt_caption.captioning.prompts import make_prompt
 from hf_prompt_caption.captioning.records import Candidate, Picture
-from hf_prompt_caption.writers.two_models import is_plain_photo
+from hf_prompt_caption.writers import two_models
+from hf_prompt_caption.writers.photo_kinds import is_plain_photo, looks_like_photo
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +36,11 @@ def both(model, second, tmp_path):
     model.save_pretrained(tmp_path / "both")
     shutil.copytree(second, tmp_path / "both" / "second")
     return tmp_path / "both"
+
+
+class EveryWord:
+    def __contains__(self, word):
+        return True
 
 
 def load(folder, **options):
@@ -121,3 +129,29 @@ def test_a_style_that_is_trained_further_writes_alone(both, make_trainer, rows):
 )
 def test_it_is_asked_only_of_photos_without_a_quotation(caption, asked):
     assert is_plain_photo(caption) == asked
+
+
+@pytest.mark.parametrize(
+    ("bias", "is_photo", "is_common", "alone"),
+    [(2.0, True, True, True), (-2.0, True, True, False), (2.0, False, True, False), (2.0, True, False, False)],
+)
+def test_a_lead_writes_alone_only_where_it_is_sure_of_a_photo(
+    both, photos, monkeypatch, bias, is_photo, is_common, alone
+):
+    captioner = load(both)
+    usual = captioner(photos[0])
+    captioner.model.style_bank.update("factual", lead={"bias": bias}, calibration={"bias": -1.0})
+    monkeypatch.setattr(two_models, "looks_like_photo", lambda *_: is_photo)
+    monkeypatch.setattr(two_models, "PLAIN_SHARES", EveryWord() if is_common else ())
+    prepared = captioner.preprocess({"image": photos[0], "confidence": True})
+    ((_, caption),) = captioner.forward([prepared])[0]
+    assert ("image_features" not in prepared.picture.encodings) == alone == ("agreement" not in caption.signs)
+    assert caption.confidence == pytest.approx(1 / (1 + math.exp(-bias if alone else 1.0)))
+    assert alone or caption.text == usual[0]["generated_text"]
+
+
+def test_a_picture_that_is_like_a_chart_is_no_photo(model):
+    chart = model.retriever.embed_texts(["a chart"])[0]
+    assert not looks_like_photo(model, Picture(encodings={"image_embeds": chart}))
+    assert looks_like_photo(model, Picture(encodings={"image_embeds": torch.zeros_like(chart)}))
+    assert not looks_like_photo(model, Picture())

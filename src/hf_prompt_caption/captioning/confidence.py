@@ -58,7 +58,8 @@ class Confidence:
         if not prompt.style.calibration:
             return None
         if draft is None:
-            return log_odds(prompt.style.calibration, self._signs(prompt, candidate))
+            signs = self._signs(prompt, candidate)
+            return log_odds(prompt.style.calibration if "surprise" in signs else prompt.style.lead, signs)
         of_draft = self._log_odds(draft)  # A voice never sees the picture, so it is at most as sure as its draft.
         return None if of_draft is None else log_odds(prompt.style.calibration, {"bias": 1.0, "draft": of_draft})
 

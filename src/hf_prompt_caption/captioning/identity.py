@@ -10,7 +10,7 @@ import torch
 
 from ..modeling.entities import EntitySettings
 from ..modeling.loading import read_checkpoint
-from ..modeling.style_bank import EDITOR
+from ..modeling.style_bank import EDITOR, VOICER
 from ..runtime.weights import digest
 from .styles import FITS_LENGTH, PLAIN_STYLE, Styles, split_style
 
@@ -27,9 +27,9 @@ def caption_identity(folder: Path, style_names: Collection[str], with_plain_styl
     styles = Styles({name: style for name, (style, _) in checkpoint.styles.items()}, EDITOR in checkpoint.reworders)
     names = {PLAIN_STYLE} if with_plain_style else set()
     weights: list[torch.Tensor] = []
-    if not style_names and "descriptions" in config.editor_tasks and styles.has_editor:  # An instruction.
+    if not style_names and styles.has_editor and VOICER in checkpoint.reworders:  # An instruction.
         names |= {PLAIN_STYLE} & checkpoint.styles.keys()
-        weights += list(checkpoint.reworders[EDITOR].parameters())
+        weights += [*checkpoint.reworders[EDITOR].parameters(), *checkpoint.reworders[VOICER].parameters()]
     for asked in style_names:
         style = styles.named(asked)
         names.add(split_style(config.styles, asked)[0])

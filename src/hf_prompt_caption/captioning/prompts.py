@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ..generation.rows import SearchSettings
 from ..text.constraints import BannedWords, Constraint, Guard, Length, Limits, QuotedWords, RequiredNames
-from ..text.sentences import LENGTHS, split_words
-from ..text.subjects import without_framing
-from .drafts import main_words, short_phrase
+from ..text.headlines import headlines
+from ..text.sentences import LENGTHS, as_sentence, split_words
+from .drafts import continued, main_words, short_phrase
 from .records import Fact, Prompt, Request
 from .remarks import shape_for
 from .styles import FITS_LENGTH, PLAIN_STYLE, Styles, mixed_length
@@ -32,7 +32,7 @@ class _Start(NamedTuple):
 def make_prompt(request: Request, facts: Sequence[Fact], styles: Styles) -> Prompt:
     style, length = request.style, request.style.length
     cues = [fact for fact in facts if fact.kind == "cue"]
-    start = _start_of_mix(request, cues)
+    start = _Start(None, continued(request), ()) if style.continues_draft else _start_of_mix(request, cues)
     if start is None:
         start = _Start(_words_to_reword(request), request.opening, cues)
         if FITS_LENGTH in style.checks:  # It writes freely, and `check_length` sends a miss to the editor.
@@ -63,7 +63,8 @@ def plain_request(request: Request, styles: Styles) -> Request | None:
     if request.strength == 1:
         return None
     plain = styles.named(PLAIN_STYLE)
-    return replace(request, style=replace(plain, rewords=None), draft=None, strength=1.0)
+    opening = continued(request) if request.style.continues_draft else request.opening
+    return replace(request, style=replace(plain, rewords=None), draft=None, opening=opening, strength=1.0)
 
 
 def _words_to_reword(request: Request) -> str | None:
@@ -97,10 +98,15 @@ def _start_with_room(request: Request, draft: str, cue: Fact) -> _Start | None:
     length = request.style.length
     limits = [request.wording.max_words, length.words[1] if length.required and length.words else None]
     most = min(filter(None, limits), default=None)
-    if most is None or len(split_words(f"{draft} {cue.note}")) <= most:
+    if most is None:
         return None
-    phrase = short_phrase(without_framing(draft), cue.text, cue.note, most)
-    return None if phrase is None else _Start(phrase, "", [cue])
+    forms = [as_sentence(draft, ended=True), *headlines(draft, about=cue.text)]
+    phrase = next((one for one in forms if len(split_words(f"{one} {cue.note}")) <= most), None)
+    if phrase is None:
+        return None
+    # A brief remark leaves no room for other words, and a search that tries some is forced to run them together.
+    is_brief = cue.note == request.style.brief_remarks.get(cue.text)
+    return _Start(phrase, f"{phrase} {as_sentence(cue.note, ended=False)}" if is_brief else "", [cue])
 
 
 def _short_start(draft: str, cue: str, brief_remark: str) -> _Start | None:

@@ -104,7 +104,8 @@ class DraftReader:
         return [self._things(request) for request in requests]
 
     def _things(self, request: Request) -> list[Fact]:
-        if request.draft is None or request.style.rewords_sentences or request.entities:
+        style = request.style
+        if request.draft is None or style.rewords_sentences or style.continues_draft or request.entities:
             return []
         vocabulary = self.model.retriever.names if self.model.retriever else ()
         return [Fact("draft", thing, required=True) for thing in main_things(request.draft.text, vocabulary)]

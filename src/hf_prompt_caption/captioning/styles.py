@@ -1,13 +1,13 @@
 """The styles that can be asked for: a checkpoint's own, and those made from them, such as "negative+short"."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..generation.decoding import Decoding
 from ..generation.processors.steering import Steering
 from ..modeling.style import RETRY_CHECKS, Adapter, Rewording, Style
-from ..modeling.style_bank import EDITOR
+from ..modeling.style_bank import EDITOR, VOICER
 from ..text.constraints import Length
 from ..text.languages import asks_for_another_language
 from ..text.sentences import LENGTHS
@@ -17,11 +17,13 @@ INSTRUCTED = "instruction"  # The style of a result that an instruction asked fo
 FITS_LENGTH = "length"  # The check by which a voice writes freely, and the editor then fits its caption to a length.
 KEEPS_DRAFT = "keeps_draft"  # The check that a voice says what its draft said.
 FALSE_LABELS = "false_labels"  # The check that a caption does not take writing for the picture.
+AGREED = "agreed"  # The check that both models have a longer draft's details.
 
 BACKBONE_ALONE = Style(text="", never_of_people=())
 _EDITING = Decoding({"num_beams": 5}, narrowing_search=True)
 _GENRE = re.compile(r"(an?|like|as) (?!.*\b(of|with|about|that|descriptions?|captions?)\b)", re.IGNORECASE)
-_DESCRIBED = Decoding({"num_beams": 3, "max_new_tokens": 56, "no_repeat_ngram_size": 4}, narrowing_search=True)
+_DESCRIBED = {"num_beams": 3, "max_new_tokens": 56, "no_repeat_ngram_size": 3, "length_penalty": 0.5}
+PLAIN_STARTS = ("A", "An", "The", "Two", "Three")
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,9 @@ class Styles:
     by_name: Mapping[str, Style]
     has_editor: bool = False
     no_entities: tuple[str, ...] = ()  # What fills the entity template when nothing is retrieved.
-    asks_for_manner: Callable[[str], bool] | None = None  # Of an instruction, if the editor follows descriptions.
+    asks_for_manner: Callable[[str], bool] | None = None  # Of an instruction, if the model follows descriptions.
     instructions: str = "any"  # Those that the backbone can follow.
+    plain_starts: tuple[int, ...] = ()  # The first token of each of `PLAIN_STARTS`.
 
     def named(self, name: str | None) -> Style:
         """One of the checkpoint's, or a mix of one with a length."""
@@ -49,7 +52,7 @@ class Styles:
         return replace(style, name=name, length=required, checks=checks)
 
     def instructed(self, instruction: str) -> Style:
-        """A style in plain words. The editor rewords a draft in a manner, and all else goes to the picture."""
+        """A style in plain words. The voicer rewords a draft in a manner, and all else goes to the picture."""
         if self.instructions == "none":
             raise ValueError(
                 "This checkpoint's backbone cannot follow an instruction. "
@@ -62,7 +65,7 @@ class Styles:
             )
         is_manner = self.asks_for_manner is not None and (names_genre(instruction) or self.asks_for_manner(instruction))
         if is_manner and PLAIN_STYLE in self.by_name:
-            return described(instruction)
+            return described(instruction, self.plain_starts)
         return Style(name=INSTRUCTED, text=instruction)
 
     def drafter(self, voice: Style) -> Style | None:
@@ -110,17 +113,18 @@ def names_genre(instruction: str) -> bool:
 
 
 def description_text(description: str) -> str:
-    """The editor's hard prompt for a manner."""
+    """The voicer's hard prompt for a manner."""
     return f"Style: {description}"
 
 
-def described(description: str) -> Style:
+def described(description: str, plain_starts: Sequence[int]) -> Style:
+    """It may not start as its draft does, which is the likeliest way, but brings the style in late or never."""
     return Style(
         name=INSTRUCTED,
-        adapter=Adapter(lora=EDITOR),
+        adapter=Adapter(lora=VOICER),
         text=description_text(description),
         rewords=Rewording(PLAIN_STYLE, whole_sentence=True),
-        decoding=_DESCRIBED,
+        decoding=Decoding(_DESCRIBED | {"begin_suppress_tokens": list(plain_starts)}, narrowing_search=True),
         checks=(*RETRY_CHECKS, KEEPS_DRAFT),
     )
 

@@ -1,6 +1,7 @@
 """Parsing the command line, and turning errors into messages and exit statuses."""
 
 import argparse
+import gc
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -41,6 +42,16 @@ class _Reporter(logging.Handler):
         report(record.getMessage())
 
 
+def _register() -> None:
+    """What torch and transformers make as they are imported lives as long as the command, so no collector need look."""
+    if "transformers" not in sys.modules:
+        gc.disable()
+        resolve_name("hf_prompt_caption.registration:register")
+        gc.freeze()
+        gc.enable()
+    resolve_name("hf_prompt_caption.registration:register")()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="prompt-caption", description="Caption photos in a chosen style.", allow_abbrev=False
@@ -57,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     LOG.addHandler(reporter := _Reporter())
     try:
         if args.run not in ("edit:run", "review:run", "alt:run"):
-            resolve_name("hf_prompt_caption.registration:register")()
+            _register()
         return int(resolve_name(f"{__package__}.{args.run}")(args))
     except (ValueError, TypeError, OSError) as error:
         report(f"error: {error}")

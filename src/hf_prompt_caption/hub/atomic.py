@@ -10,7 +10,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from .checkpoint import CONFIG_FILE, EDITOR_FOLDER, FROZEN_ROLES, STYLES_FOLDER, read_json
+from .checkpoint import CONFIG_FILE, FROZEN_ROLES, REWORDER_FOLDERS, STYLES_FOLDER, read_json
 from .locks import locked
 from .style_files import has_lora
 
@@ -35,9 +35,9 @@ def _parts(folder: Path) -> set[Path]:
     except OSError:
         return set()
     listed = [(STYLES_FOLDER, config.get("styles")), ("", config.get("included"))]
-    own = [*folder.glob(f"{STYLES_FOLDER}/*"), *(folder / role for role in (*FROZEN_ROLES, EDITOR_FOLDER))]
+    own = [*folder.glob(f"{STYLES_FOLDER}/*"), *(folder / role for role in (*FROZEN_ROLES, *REWORDER_FOLDERS))]
     names = {Path(parent, str(name)) for parent, names in listed if isinstance(names, list) for name in names}
-    names |= {Path(EDITOR_FOLDER)} if has_lora(folder / EDITOR_FOLDER) else set()
+    names |= {Path(name) for name in REWORDER_FOLDERS if has_lora(folder / name)}
     return {path.relative_to(folder) for path in own if path.is_dir() and not path.is_symlink()} & names
 
 

@@ -20,9 +20,11 @@ VOCABULARY_TENSOR = "vocabulary_embeddings"
 STYLES_FOLDER = "styles"
 EDITOR_FOLDER = "editor"
 NAMER_FOLDER = "namer"
+VOICER_FOLDER = "voicer"
+REWORDER_FOLDERS = (EDITOR_FOLDER, NAMER_FOLDER, VOICER_FOLDER)
 SECOND_FOLDER = "second"
 FROZEN_ROLES = ("backbone", "dual_encoder")  # A checkpoint that includes one has it in a folder of this name.
-OWN_FOLDERS = (STYLES_FOLDER, EDITOR_FOLDER, NAMER_FOLDER, SECOND_FOLDER, *FROZEN_ROLES)
+OWN_FOLDERS = (STYLES_FOLDER, *REWORDER_FOLDERS, SECOND_FOLDER, *FROZEN_ROLES)
 
 _BUNDLED = Path(__file__).resolve().parent.parent / "checkpoints"
 _CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", f"*{STYLES_FOLDER}/*.safetensors", "*model*.safetensors")

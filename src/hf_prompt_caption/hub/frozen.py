@@ -6,10 +6,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from logging import LogRecord
 from pathlib import Path
 from typing import Any, Self
 
+from huggingface_hub import try_to_load_from_cache
 from transformers import (
     PROCESSOR_MAPPING,
     AutoConfig,
@@ -23,6 +25,7 @@ from transformers.utils import cached_file, is_protobuf_available, is_sentencepi
 from transformers.utils.hub import resolve_revision
 
 _COMMIT = re.compile("[0-9a-f]{40}")
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 # How `accelerate launch` passes on a config that splits a model's weights between processes.
 _SHARDING = {
     "ACCELERATE_USE_FSDP": "FSDP",
@@ -112,8 +115,16 @@ class FrozenSource:
         # A Hub export cannot count on sentencepiece, and `tokenizer.json` gives the same tokens.
         lacking = sentencepiece and not (is_sentencepiece_available() and is_protobuf_available())
         loader = PreTrainedTokenizerFast if lacking else AutoTokenizer
+        # Or transformers would list the repo's files at every start, though those of a commit cannot change.
+        source = replace(self, download=self.download | {"local_files_only": True}) if self._has_tokenizer() else self
         # Users' text stays text: "<end_of_utterance>" in a caption or an entity is not a control token.
-        return self._load(loader.from_pretrained, split_special_tokens=True, trust_remote_code=False)
+        return source._load(loader.from_pretrained, split_special_tokens=True, trust_remote_code=False)
+
+    def _has_tokenizer(self) -> bool:
+        if self.path is not None or self.download.get("force_download") or not _COMMIT.fullmatch(self.revision or ""):
+            return False
+        cached = partial(try_to_load_from_cache, self.name, cache_dir=self.download.get("cache_dir"))
+        return all(isinstance(cached(name, revision=self.revision), str) for name in _TOKENIZER_FILES)
 
     def processor(self) -> Any:
         """The model's own processor, without any part for videos, which would need torchvision."""

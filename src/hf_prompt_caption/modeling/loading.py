@@ -14,7 +14,7 @@ from ..hub.style_files import STYLE_FILE, has_lora, read_cue_vectors, read_lora,
 from .backbones.base import Backbone
 from .config import PromptCaptionConfig
 from .style import Style, check_style_name
-from .style_bank import EDITOR, REWORDER_FOLDERS, StyleWeights
+from .style_bank import REWORDER_FOLDERS, StyleWeights
 from .style_lora import StyleLora
 
 
@@ -26,7 +26,7 @@ class Checkpoint:
     vocabulary: tuple[str, ...]
     tensors: dict[str, torch.Tensor]  # The vocabulary's vectors, and any trained weights of the backbone.
     styles: dict[str, tuple[Style, StyleWeights]]
-    reworders: dict[str, StyleLora]  # The editor and the namer, if it has them.
+    reworders: dict[str, StyleLora]  # Those of `REWORDER_FOLDERS` that it has.
 
 
 def read_checkpoint(folder: Path) -> Checkpoint:
@@ -79,7 +79,7 @@ def read_style_folder(folder: Path, loras: dict[Path, StyleLora] | None = None) 
     lora_holder, cue_holder = stored.pop("lora", None), stored.pop("cue_vectors", None)
     with files.reading(path):
         style = Style.from_dict(upgrade_style(stored, version))
-        if lora_holder not in (None, EDITOR):
+        if lora_holder not in (None, *REWORDER_FOLDERS):
             check_style_name(lora_holder)
         if cue_holder is not None:
             check_style_name(cue_holder)
@@ -101,8 +101,8 @@ def _lora_in(folder: Path, loras: dict[Path, StyleLora]) -> StyleLora:
 
 def _holder_folder(folder: Path, style: Style, holder: str | None, shared: str) -> Path:
     place = folder.absolute()
-    if holder == EDITOR:
-        place = place.parent.parent / files.EDITOR_FOLDER
+    if holder in REWORDER_FOLDERS:
+        place = place.parent.parent / REWORDER_FOLDERS[holder]
     elif holder is not None and holder != style.name:
         place = place.parent / holder
     if not place.is_dir():

@@ -48,9 +48,10 @@ class EntityRetriever(nn.Module):
         self.names: tuple[str, ...] = ()
         self.vectors = torch.empty(0, self.width)
         self._custom: dict[tuple[str, ...], torch.Tensor] = {}
+        self._phrases: dict[tuple[str, ...], torch.Tensor] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_custom": {}}  # So that `Dataset.map` finds its cache again.
+        return super().__getstate__() | {"_custom": {}, "_phrases": {}}  # So that `Dataset.map` finds its cache again.
 
     @torch.no_grad()
     def embed_images(self, pixel_values: torch.Tensor) -> torch.Tensor:
@@ -76,6 +77,12 @@ class EntityRetriever(nn.Module):
     def _embed_batch(self, names: list[str]) -> torch.Tensor:
         each = [self.embed_texts([template.replace("{}", name) for name in names]) for template in self._templates]
         return normalize(torch.stack(each).mean(0), dim=-1)
+
+    def embed_once(self, phrases: tuple[str, ...]) -> torch.Tensor:
+        """For the package's own few phrases, whose vectors are kept."""
+        if phrases not in self._phrases:
+            self._phrases[phrases] = self.embed_quickly(list(phrases))
+        return self._phrases[phrases]
 
     def embed_texts(self, texts: list[str]) -> torch.Tensor:
         with unrounded():

@@ -18,7 +18,7 @@ from .config import PromptCaptionConfig
 from .loading import read_config
 from .lora import sample_weights, without_lora
 from .second_model import SecondModel
-from .style_bank import EDITOR, REWORDER_FOLDERS
+from .style_bank import REWORDER_FOLDERS
 from .weights import CaptionWeights
 
 
@@ -53,7 +53,7 @@ def write_checkpoint(
     tensors = {files.VOCABULARY_TENSOR: vectors, **model.backbone.stored_tensors()}
     save_file(tensors, folder / files.WEIGHTS_FILE, metadata={"format": "pt"})
     for name in styles:
-        write_style_folder(model, name, folder / files.STYLES_FOLDER / name, among=[EDITOR, *styles])
+        write_style_folder(model, name, folder / files.STYLES_FOLDER / name, among=[*REWORDER_FOLDERS, *styles])
     for name, own in REWORDER_FOLDERS.items():
         lora = model.style_bank.lora(name)
         if lora is not None:
@@ -109,7 +109,7 @@ def _base(config: PromptCaptionConfig) -> dict[str, Any]:
 def write_style_folder(model: CaptionWeights, name: str, folder: Path, among: Sequence[str]) -> None:
     """Of the styles `among` which it is saved, the first to have a LoRA or cue vectors holds them for all.
 
-    In a checkpoint, the editor is among them.
+    In a checkpoint, the editor and the voicer are among them.
     """
     bank, base = model.style_bank, _base(model.config)
     prompt, lora, cue_vectors = bank.weights(name)

@@ -45,12 +45,13 @@ class Adapter(NamedTuple):
 
 @dataclass(frozen=True)
 class Rewording:
-    """A voice does not see the picture. It rewords a draft that another style wrote."""
+    """A voice rewords a draft that another style wrote, and unless it `continues` does not see the picture."""
 
     style: str  # The one that drafts; "" for the voice's own prompt.
     whole_sentence: bool = False  # Whether it reads the draft as it is, or only its main words.
     from_editor: bool = False  # Whether its LoRA began as the editor's, and so has never seen a picture.
     lends_lora: bool = False  # Whether a drafter with no second model writes with this voice's LoRA, and not its own.
+    continues: bool = False  # Whether it keeps the draft as its opening, and only adds a closing phrase.
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Style:
     reads: tuple[str, ...] = ()  # What it has learned to read in its hard prompt: "writing", "context" or "known".
     second_style: str | None = None  # The second model's style whose captions compete with its own.
     choice: Mapping[str, float] = field(default_factory=dict)  # The weights by which one of those is chosen.
+    lead: Mapping[str, float] = field(default_factory=dict)  # The second model's own `calibration`, if it writes first.
 
     cues: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # What can be seen, and the remarks on it.
     shapes: tuple[str, ...] = ()  # Of `SHAPES`, if it has learned them. Each caption draws its shape, and its cue.
@@ -88,6 +90,10 @@ class Style:
     @property
     def rewords_sentences(self) -> bool:
         return self.rewords is not None and self.rewords.whole_sentence
+
+    @property
+    def continues_draft(self) -> bool:
+        return self.rewords is not None and self.rewords.continues
 
     @property
     def is_editors_voice(self) -> bool:
@@ -149,7 +155,7 @@ def _check(style: Style) -> None:
     check_words("checks", style.checks)
     check_words("reads", style.reads)
     check_words("shapes", style.shapes)
-    for name, weights in (("calibration", style.calibration), ("choice", style.choice)):
+    for name, weights in (("calibration", style.calibration), ("choice", style.choice), ("lead", style.lead)):
         if not _weighs_signs(weights):
             raise ValueError(f"{name} must give a number for some of {', '.join(SIGNS)}, not {weights!r:.80}")
 

@@ -9,16 +9,17 @@ import torch
 from peft import PromptEmbedding
 from torch import nn
 
-from ..hub.checkpoint import EDITOR_FOLDER, NAMER_FOLDER
+from ..hub.checkpoint import EDITOR_FOLDER, NAMER_FOLDER, VOICER_FOLDER
 from ..hub.style_files import adapter_config
 from .backbones.base import Backbone
 from .style import Adapter, Style, check_style_name
 from .style_lora import StyleLora
 
-# LoRAs that reword a sentence and belong to no style, under names that no style can have.
-EDITOR = "<editor>"  # To a length, to plain words, or in a voice.
+# LoRAs that reword a sentence, under names that no style can have.
+EDITOR = "<editor>"  # To a length, or to plain words. A user's voice starts as a copy of it.
 NAMER = "<namer>"  # With the names, the place and the date that the user knows.
-REWORDER_FOLDERS = {EDITOR: EDITOR_FOLDER, NAMER: NAMER_FOLDER}
+VOICER = "<voicer>"  # In a style that the user describes. The shipped voices share it.
+REWORDER_FOLDERS = {EDITOR: EDITOR_FOLDER, NAMER: NAMER_FOLDER, VOICER: VOICER_FOLDER}
 
 
 class StyleWeights(NamedTuple):
@@ -53,7 +54,8 @@ class StyleBank(nn.Module):
             valid = ", ".join(self._styles) or "none yet; add one with model.add_style"
             raise ValueError(f"Unknown style {name!r:.80}. This model's styles: {valid}.")
         # A LoRA that styles share has one name, so that their equal prompts are seen to be equal.
-        holders = [other for other, lora in self._loras.items() if lora is self.lora(name)]
+        own = self.lora(name)
+        holders = [other for other, lora in self._loras.items() if lora is own]
         adapter = Adapter(
             prompt=name if name in self._slots else None,
             lora=min(holders, default=None),

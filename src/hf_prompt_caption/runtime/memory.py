@@ -10,6 +10,8 @@ import torch
 
 # In /proc/self/smaps: a file's range of addresses, and how much of it has been written to.
 _MAPPED_FILE = re.compile(r"^(\w+)-(\w+) \S+ \S+ \S+ \d+ +/.*\n(?:.*\n)*?Anonymous: +(\d+)", re.MULTILINE)
+_RELEASE_AFTER = 200_000_000  # Bytes.
+_read: dict[int, int] = {}  # The size of each weight that has been read since the last release, by its address.
 
 
 def release_memory() -> None:
@@ -20,8 +22,21 @@ def release_memory() -> None:
 
 def release_file(weight: torch.Tensor) -> None:
     """Let go of the pages of the file that a weight is mapped from. Any that are used again are read again."""
+    _release_files([weight.data_ptr()])
+
+
+def release_once_read(weight: torch.Tensor) -> None:
+    """For a weight that has been copied. Releasing takes time, so it waits until there are enough of them."""
+    _read[weight.data_ptr()] = weight.nbytes
+    if sum(list(_read.values())) > _RELEASE_AFTER:
+        _release_files(list(_read))
+        _read.clear()
+        release_memory()
+
+
+def _release_files(addresses: list[int]) -> None:
     with suppress(OSError, AttributeError):
         for start, end, written in _MAPPED_FILE.findall(Path("/proc/self/smaps").read_text(errors="replace")):
             first, size = int(start, 16), int(end, 16) - int(start, 16)
-            if first <= weight.data_ptr() < first + size and written == "0":
+            if written == "0" and any(first <= address < first + size for address in addresses):
                 ctypes.CDLL("libc.so.6").madvise(ctypes.c_void_p(first), ctypes.c_size_t(size), mmap.MADV_DONTNEED)

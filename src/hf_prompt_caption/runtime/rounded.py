@@ -14,12 +14,11 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from . import kernels
 from .int8 import Int8Linear
-from .memory import release_file, release_memory
+from .memory import release_once_read
 from .steady_attention import leave_steady_attention, use_steady_attention
 from .takeover import ENCODERS, Takeover, give_back, is_plain, taken_over
 
 _NEVER = re.compile(r"\.lora_|\.head\.")  # A LoRA, and a dual encoder's pooling head.
-_RELEASE_AFTER = 200_000_000  # Bytes of exact weights that have been read.
 _TOKENS = 256
 _IS_WANTED = ContextVar("rounding", default=True)
 
@@ -47,13 +46,14 @@ class _Linear(_Rounded):
         return self.copy()(inputs)
 
     def copy(self) -> Int8Linear:
-        """Made again if the weights have changed. A change through `.data` shows only in their values."""
+        """Made on first use, and again if the weights change. A change through `.data` shows only in their values."""
         weight = self.module.weight
         # PyTorch has no public name for the count of a tensor's changes.
         version = (weight.data_ptr(), 0 if weight.is_inference() else weight._version)
         if self._made_from is None or self._made_from[0] != version or not self._made_from[1].equal(weight[0]):
             self._copy = Int8Linear(weight.T if isinstance(self.module, Conv1D) else weight, self.module.bias)
             self._made_from = version, weight[0].detach().clone()
+            release_once_read(weight)
         return self._copy
 
 
@@ -101,16 +101,9 @@ def use_rounded(model: nn.Module, but: Iterable[nn.Module] = ()) -> list[nn.Modu
     """The layers that it takes. `but` are the parts that OpenVINO has."""
     left = {module for part in but for module in part.modules()}
     layers = [layer for layer in _large_layers(model) if layer not in left and "forward" not in vars(layer)]
-    read = 0
     for layer in layers:
         kernels.halve_weights(layer)
-        layer.forward = rounded = _Linear(layer)
-        rounded.copy()
-        read += rounded.module.weight.nbytes
-        if read > _RELEASE_AFTER or layer is layers[-1]:
-            release_file(rounded.module.weight)
-            release_memory()
-            read = 0
+        layer.forward = _Linear(layer)
     for name, module in model.named_modules():
         if not layers or module in left:
             continue

@@ -57,7 +57,7 @@ def start_styles(
             model.style_bank.update(name, decoding=Decoding(search, narrowing_search=True))
         elif not args.keep_decoding:
             # The second model's captions would take the place of what is taught, and nothing has calibrated that yet.
-            model.style_bank.update(name, second_style=None, choice={}, calibration={})
+            model.style_bank.update(name, second_style=None, choice={}, lead={}, calibration={})
         if not args.guard:
             model.style_bank.update(name, never_of_people=())
     model.config.default_style = default or model.config.default_style

@@ -61,11 +61,16 @@ def token_scores(writer: LocalWriter, prompt: Prompt, candidates: Sequence[Candi
 
 def with_signs(writer: LocalWriter, prompt: Prompt, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Add what the checkpoint's own models and readers make of each."""
-    scores = token_scores(writer, prompt, candidates)
+    pairs = zip(candidates, token_scores(writer, prompt, candidates), strict=True)
+    return with_reader_signs(writer, prompt, [replace(one, signs={**one.signs, **own.signs()}) for one, own in pairs])
+
+
+def with_reader_signs(writer: LocalWriter, prompt: Prompt, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Only the signs that need no backbone."""
     matches = _matches(writer, prompt, [candidate.text for candidate in candidates])
     return [
-        replace(candidate, signs={**candidate.signs, **own.signs(), "match": match, **_text_signs(prompt, candidate)})
-        for candidate, own, match in zip(candidates, scores, matches, strict=True)
+        replace(candidate, signs={**candidate.signs, "match": match, **_text_signs(prompt, candidate)})
+        for candidate, match in zip(candidates, matches, strict=True)
     ]
 
 

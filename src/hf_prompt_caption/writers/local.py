@@ -1,7 +1,7 @@
 """The checkpoint's own writer: its backbone, with each style's adapter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -11,6 +11,7 @@ from ..captioning.records import Candidate, Prompt
 from ..generation.decoder import DecoderInput
 from ..generation.rows import SearchRow
 from ..generation.search import search_captions
+from ..generation.streaming import OpenedStreamer
 from ..generation.strength import Plain
 from ..modeling.style import Adapter
 from ..modeling.style_lora import StyleLora, applied, grouped
@@ -89,4 +90,8 @@ def _adapter(prompt: Prompt) -> Adapter:
 
 def _search_row(prompt: Prompt, decoder_input: DecoderInput) -> SearchRow:
     subject = prompt.reworded or ""
-    return SearchRow(decoder_input, prompt.settings, prompt.constraints, prompt.steering, subject, prompt.strength)
+    settings, streamer = prompt.settings, prompt.settings.generate_kwargs.get("streamer")
+    if streamer is not None and prompt.style.continues_draft:
+        opened = OpenedStreamer(streamer, decoder_input.opening)
+        settings = replace(settings, generate_kwargs={**settings.generate_kwargs, "streamer": opened})
+    return SearchRow(decoder_input, settings, prompt.constraints, prompt.steering, subject, prompt.strength)

@@ -1,27 +1,34 @@
 """Writing with the backbone and the second model, each of which also judges the other's captions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
+from ..captioning.confidence import log_odds
 from ..captioning.encoder import PictureEncoder
 from ..captioning.records import Candidate, Picture, Prompt
 from ..generation.rows import SearchSettings
 from ..modeling.weights import CaptionWeights
 from ..processing.processor import PromptCaptionProcessor
-from ..text.sentences import quotations, split_words
-from ..text.words import FUNCTION_WORDS, PICTURE_KINDS
-from .evidence import token_scores, with_signs
+from ..text.names import NameFinder
+from ..text.plain_words import PLAIN_SHARES
+from ..text.sentences import split_words
+from ..text.words import FUNCTION_WORDS
+from .evidence import token_scores, with_reader_signs, with_signs
 from .local import LocalWriter
+from .photo_kinds import is_plain_photo, looks_like_photo
 
 CANDIDATES = 3  # From each model.
-_KIND_WITHIN = 5  # A caption names its picture's kind in so many first words.
+_LEAST_ODDS = 0.5  # As a logarithm. A lead whose caption is less sure than this is joined by the backbone.
 
 
 @dataclass
 class TwoModelWriter:
-    """For a prompt with a `second_style`, it gives the candidates of both, with the signs to choose by."""
+    """For a prompt with a `second_style`, it gives the candidates of both, with the signs to choose by.
+
+    In a style with a `lead`, the second model writes first, and alone if it is sure of a photo.
+    """
 
     local: LocalWriter
 
@@ -33,51 +40,73 @@ class TwoModelWriter:
         model = self.local.model
         if model.second is None or not model.load_options.second_model:
             return self.local.write(prompts)
-        written = self.local.write([_for_several(one) if one.second_style else one for one in prompts])
-        photos = [i for i, prompt in enumerate(prompts) if prompt.second_style and is_plain_photo(written[i][0].text)]
-        second = model.second.on(model.device) if photos else None
-        pools = {}
-        if second is not None:
-            theirs = [_second_prompt(second, prompts[i]) for i in photos]
-            rivals = LocalWriter(second)
-            for i, prompt, found in zip(photos, theirs, rivals.write(theirs), strict=True):
-                pools[i] = self._pool(prompts[i], written[i], rivals, prompt, found)
-        return [pools.get(i) or written[i][: prompt.settings.captions] for i, prompt in enumerate(prompts)]
+        led = {i: one for i, one in enumerate(prompts) if one.second_style and one.style.lead}
+        theirs = self._second_captions({i: one for i, one in led.items() if looks_like_photo(model, one.picture)})
+        leads = {i: self._lead(prompts[i], found) for i, found in theirs.items()}
+        answers = {i: pool for i, pool in leads.items() if self._is_sure(prompts[i], pool)}
 
-    def _pool(
-        self,
-        prompt: Prompt,
-        ours: Sequence[Candidate],
-        rivals: LocalWriter,
-        their_prompt: Prompt,
-        theirs: Sequence[Candidate],
-    ) -> list[Candidate]:
+        rest = {i: prompt for i, prompt in enumerate(prompts) if i not in answers}
+        written = self.local.write([_for_several(one) if one.second_style else one for one in rest.values()])
+        ours = dict(zip(rest, written, strict=True))
+        photos = [i for i, prompt in rest.items() if prompt.second_style and is_plain_photo(ours[i][0].text)]
+        theirs |= self._second_captions({i: prompts[i] for i in photos if i not in theirs})
+        answers |= {i: self._pool(prompts[i], ours[i], theirs[i]) for i in photos if i in theirs}
+        return [answers.get(i) or ours[i][: prompt.settings.captions] for i, prompt in enumerate(prompts)]
+
+    def _second(self) -> LocalWriter | None:
+        model = self.local.model
+        weights = None if model.second is None else model.second.on(model.device)
+        return None if weights is None else LocalWriter(weights)
+
+    def _second_captions(self, prompts: Mapping[int, Prompt]) -> dict[int, list[Candidate]]:
+        """Empty if the second model is not on this machine."""
+        second = self._second() if prompts else None
+        if second is None:
+            return {}
+        written = second.write([_second_prompt(second.model, prompt) for prompt in prompts.values()])
+        return dict(zip(prompts, written, strict=True))
+
+    def _lead(self, prompt: Prompt, theirs: Sequence[Candidate]) -> list[Candidate]:
+        pool = [_in_pool(prompt, candidate, rank, is_second=True) for rank, candidate in enumerate(theirs)]
+        return with_reader_signs(self.local, prompt, self._judged_by_second(prompt, pool))
+
+    def _is_sure(self, prompt: Prompt, pool: Sequence[Candidate]) -> bool:
+        """An uncommon word marks a picture unlike those that it learned from, or a guess at somebody's name."""
+        best = max(pool, key=lambda candidate: log_odds(prompt.style.choice, candidate.signs))
+        parts = NameFinder(self.local.model.require_retriever().names).parts(best.text)
+        is_everyday = all(name or part in PLAIN_SHARES for part, name in parts)
+        return is_everyday and is_plain_photo(best.text) and log_odds(prompt.style.lead, best.signs) >= _LEAST_ODDS
+
+    def _pool(self, prompt: Prompt, ours: Sequence[Candidate], theirs: Sequence[Candidate]) -> list[Candidate]:
         pool: dict[str, Candidate] = {}
-        for own, others, is_second in ((ours, theirs, 0.0), (theirs, ours, 1.0)):
+        for own, others, is_second in ((ours, theirs, False), (theirs, ours, True)):
             for rank, candidate in enumerate(own):
-                signs = {"asked_second": 1.0, "second": is_second, "rank": float(rank)}
-                signs["agreement"] = _agreement(candidate, others)
-                tokens = None if is_second else candidate.tokens
-                pool.setdefault(candidate.text, replace(candidate, prompt=prompt, tokens=tokens, signs=signs))
-        # Each model scores the words, and not the marks that it could not have written.
-        unmarked = str.maketrans(dict.fromkeys(rivals.model.backbone.unlearned_marks, " "))
-        scores = token_scores(rivals, their_prompt, [Candidate(text.translate(unmarked)) for text in pool])
-        judged = [
+                agreeing = replace(candidate, signs={"agreement": _agreement(candidate, others)})
+                pool.setdefault(candidate.text, _in_pool(prompt, agreeing, rank, is_second))
+        return with_signs(self.local, prompt, self._judged_by_second(prompt, list(pool.values())))
+
+    def _judged_by_second(self, prompt: Prompt, pool: Sequence[Candidate]) -> list[Candidate]:
+        """It scores the words, and not the marks that it could not have written."""
+        second = self._second()
+        assert second is not None
+        unmarked = str.maketrans(dict.fromkeys(second.model.backbone.unlearned_marks, " "))
+        bare = [Candidate(candidate.text.translate(unmarked)) for candidate in pool]
+        scores = token_scores(second, _second_prompt(second.model, prompt), bare)
+        return [
             replace(one, signs={**one.signs, **{f"second_{name}": sign for name, sign in own.signs().items()}})
-            for one, own in zip(pool.values(), scores, strict=True)
+            for one, own in zip(pool, scores, strict=True)
         ]
-        return with_signs(self.local, prompt, judged)
+
+
+def _in_pool(prompt: Prompt, candidate: Candidate, rank: int, is_second: bool) -> Candidate:
+    signs = {**candidate.signs, "asked_second": 1.0, "second": float(is_second), "rank": float(rank)}
+    return replace(candidate, prompt=prompt, tokens=None if is_second else candidate.tokens, signs=signs)
 
 
 def _for_several(prompt: Prompt) -> Prompt:
     search = prompt.settings.generate_kwargs
     wanted = {**search, "num_return_sequences": min(CANDIDATES, search["num_beams"])}
     return replace(prompt, settings=replace(prompt.settings, generate_kwargs=wanted))
-
-
-def is_plain_photo(caption: str) -> bool:
-    """The second model knows photos alone, and cannot read. The backbone says when a picture is something else."""
-    return not quotations(caption) and PICTURE_KINDS.isdisjoint(split_words(caption)[:_KIND_WITHIN])
 
 
 def _second_prompt(second: CaptionWeights, prompt: Prompt) -> Prompt:
