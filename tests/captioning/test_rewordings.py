@@ -220,3 +220,9 @@ def test_a_users_voice_attaches_no_thing_that_its_draft_lacks(model, written, gi
     model.style_bank.update("negative", rewords=voice, checks=("keeps_draft",))
     requests = requests_of(model, style="negative", draft="A dog on a rug.")
     assert written_by(FakeWriter(written), model, *requests)[0].text == given
+
+
+def test_a_caption_that_drops_its_remarks_denial_is_written_again(voiced):
+    voiced.style_bank.update("negative", cues={"a kayak": ("the kayak will not stay dry",)})
+    opposite, right = (f"A man holds a kayak on a beach. It will {word} stay dry." for word in ("surely", "never"))
+    assert written_by(FakeWriter(opposite, right), voiced, asked(voiced))[0].text == right

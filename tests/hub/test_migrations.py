@@ -66,7 +66,7 @@ def upgraded(version, **flags):
 
 def test_every_field_survives_being_stored():
     newer = {"reads": ("writing",), "second_style": "factual", "choice": {"match": 2.0}, "shapes": ("after",)}
-    style = Style(**EVERYTHING, **newer, instruction="Write as a pirate would.")
+    style = Style(**EVERYTHING, **newer, lead={"bias": 1.0}, instruction="Write as a pirate would.")
     unset = [field.name for field in fields(Style) if getattr(style, field.name) == getattr(Style(), field.name)]
     assert unset == ["adapter"]  # The bank gives it.
     stored = json.loads(json.dumps(style.to_dict()))

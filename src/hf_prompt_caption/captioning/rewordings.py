@@ -21,6 +21,7 @@ _LEAST_KEPT = 0.4  # Of the draft's words. A short caption may keep fewer.
 _LEAST_OF_A_REMARK = 0.7
 _MOST_NEW_WORDS = 2
 _CALL = re.compile(r"(\S+ ){0,4}?\S+[,:!] ")
+_DENIAL = re.compile(r"(?i)\b(not|no|never|nobody|nothing|cannot)\b|n't")
 _JUDGES = "It passes judgement on a person."
 
 
@@ -95,6 +96,8 @@ def _misworded(caption: Candidate, drafted: set[str], told: str) -> str | None:
         return "It adds nothing to its draft."
     if len(written & remarked) < _LEAST_OF_A_REMARK * len(remarked):
         return "It loses its remark."
+    if any(_DENIAL.search(cue.note) for cue in caption.facts("cue")) and not _DENIAL.search(caption.text):
+        return "It says the opposite of its remark."
     if remarked and len(written - drafted - _stems(told)) > _MOST_NEW_WORDS:
         return "It has words that neither its draft nor its remark has."
     return None
