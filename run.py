@@ -19,7 +19,7 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 EVERYTHING = "installed"
 # Not what training, evaluation, the demo or the tests need.
 FOR_CAPTIONING = """
-    accelerate filelock onnxruntime openvino peft pillow pillow-heif protobuf rapidocr sentencepiece torch transformers
+    accelerate filelock onnxruntime peft pillow pillow-heif protobuf rapidocr sentencepiece torch transformers
 """.split()
 FIND_SAMPLE = """
 from importlib.metadata import distribution

@@ -1,12 +1,14 @@
-"""Time the image encoders in 8 bits beside other runtimes' own conversions of the same weights. It needs `onnx`.
+"""Time the image encoders in 8 bits beside other runtimes' own conversions of the same weights, on one picture.
 
-    python benchmarks/runtimes.py --output results/runtimes.json
+    pip install nncf onnx openvino
+    python benchmarks/runtimes.py PHOTO --output results/runtimes.json
 
-An encoder's layers are all alike, so only the first few are converted and timed, on one picture's states.
+The error is how far a token's state lies from its float32 one, as a share of that one's length, on average.
 """
 
 import argparse
 import json
+import sys
 import tempfile
 import timeit
 from collections.abc import Callable
@@ -19,64 +21,77 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from torch import nn
 
-from hf_prompt_caption import PromptCaptionModel, bundled
-from hf_prompt_caption.runtime.openvino_graphs import openvino
+from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled
+from hf_prompt_caption.runtime.kernels import HAS_VNNI
 from hf_prompt_caption.runtime.rounded import use_rounded
 
-LAYERS = 3
 _REPEATS = 5
+Run = Callable[[], Any]
 
 
-class FirstLayers(nn.Module):
+class Encoder(nn.Module):
     def __init__(self, tower: Any) -> None:
         super().__init__()
-        del tower.encoder.layers[LAYERS:]
-        self.vision_model = nn.ModuleDict({"encoder": tower.encoder})
+        self.vision_model = nn.ModuleDict({"encoder": tower.encoder, "norm": tower.post_layernorm})
 
     def forward(self, states: torch.Tensor) -> Any:
-        return self.vision_model["encoder"](states)[0]
+        return [self.vision_model["norm"](self.vision_model["encoder"](states)[0])]
 
 
-def peers(layers: FirstLayers, states: torch.Tensor, folder: Path) -> dict[str, Callable[[], Any]]:
-    exact, rounded, threads = folder / "exact.onnx", folder / "rounded.onnx", torch.get_num_threads()
-    with torch.backends.mkldnn.flags(enabled=False):  # Or our kernels would be traced.
-        torch.onnx.export(layers, (states,), exact, input_names=["states"], dynamo=False)
-    quantize_dynamic(exact, rounded, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    compiled = openvino().Core().compile_model(exact, "CPU", {"INFERENCE_NUM_THREADS": threads})
-    return {
-        "onnxruntime-int8": partial(
-            onnxruntime.InferenceSession(rounded, options).run, None, {"states": states.numpy()}
-        ),
-        "openvino": partial(compiled, states.numpy()),
-    }
+def in_onnxruntime(exact: Path, states: torch.Tensor) -> Run:
+    rounded, options = exact.with_name("rounded.onnx"), onnxruntime.SessionOptions()
+    quantize_dynamic(exact, rounded, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=not HAS_VNNI)
+    options.intra_op_num_threads = torch.get_num_threads()
+    return partial(onnxruntime.InferenceSession(rounded, options).run, None, {"states": states.numpy()})
+
+
+def in_openvino(exact: Path, states: torch.Tensor) -> Run:
+    sys.modules["openvino_telemetry"] = None  # It would report to Google Analytics.
+    import nncf
+    import openvino
+
+    core = openvino.Core()
+    rounded = nncf.compress_weights(core.read_model(exact))
+    compiled = core.compile_model(rounded, "CPU", {"INFERENCE_NUM_THREADS": torch.get_num_threads()})
+    return partial(compiled, states.numpy())
+
+
+def figures_of(run: Run, exact: torch.Tensor) -> dict[str, int]:
+    errors = (torch.as_tensor(run()[0]) - exact).norm(dim=-1) / exact.norm(dim=-1)
+    seconds = min(timeit.repeat(run, number=1, repeat=_REPEATS))
+    return {"milliseconds": round(1000 * seconds), "error": round(100 * errors.mean().item())}
 
 
 @torch.no_grad()
-def milliseconds(tower: Any) -> dict[str, float]:
-    """For one layer, at best."""
-    layers, config = FirstLayers(tower), tower.config
-    states = torch.randn(1, (config.image_size // config.patch_size) ** 2, config.hidden_size)
+def compare(tower: Any, pixels: torch.Tensor) -> dict[str, Any]:
+    encoder, given = Encoder(tower), []
+    hook = tower.embeddings.register_forward_hook(lambda _, inputs, states: given.append(states))
+    tower(pixels.float())
+    hook.remove()
+    (states,) = given
+    (exact,) = encoder(states)
     with tempfile.TemporaryDirectory() as folder:
-        runs = peers(layers, states, Path(folder))
-        use_rounded(layers)
-        runs["ours"] = partial(layers, states)
-        best = {name: min(timeit.repeat(run, number=1, repeat=_REPEATS)) for name, run in runs.items()}
-    return {name: round(1000 * seconds / LAYERS, 1) for name, seconds in best.items()}
+        path = Path(folder, "exact.onnx")
+        with torch.backends.mkldnn.flags(enabled=False):  # Or our kernels would be traced.
+            torch.onnx.export(encoder, (states,), path, input_names=["states"], dynamo=False)
+        peers = {"onnxruntime": in_onnxruntime, "openvino": in_openvino}
+        figures = {name: figures_of(convert(path, states), exact) for name, convert in peers.items()}
+    use_rounded(encoder)
+    return {"ours": figures_of(partial(encoder, states), exact)} | figures
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("photo", type=Path)
     parser.add_argument("--output", type=Path, required=True)
-    output = parser.parse_args().output
+    args = parser.parse_args()
     default, concap = (
         PromptCaptionModel.from_pretrained(bundled(one), dtype="float32") for one in ("default", "concap")
     )
-    towers = {
-        "BLIP": concap.backbone.model.vision_model,
-        "SmolVLM": default.backbone.model.base_model.vision_model,
-        "SigLIP": default.require_retriever().model.vision_model,
+    ours, theirs = (PromptCaptionProcessor.from_model(model)(images=args.photo) for model in (default, concap))
+    found = {
+        "BLIP": compare(concap.backbone.model.vision_model, theirs["pixel_values"]),
+        "SmolVLM": compare(default.backbone.model.base_model.vision_model, ours["pixel_values"]),
+        "SigLIP": compare(default.require_retriever().model.vision_model, ours["entity_pixel_values"]),
     }
-    figures = {name: milliseconds(tower) for name, tower in towers.items()}
-    output.write_text(json.dumps(figures, indent=1) + "\n", encoding="utf-8")
+    args.output.write_text(json.dumps(found, indent=1) + "\n", encoding="utf-8")

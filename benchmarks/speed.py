@@ -5,7 +5,7 @@
 The folder has a `metadata.jsonl` with each photo's `file_name` and `captions`. Every case has a process of its own, so
 that its peak memory is its own, and the cases take turns on each batch. All stay loaded, in about 20 GB.
 `two-models` is `default` as it ships, and `with-voice` adds `negative`. Its other cases run without the second
-model, as the peers do.
+model, as the peers do. For the release to run at its best, `pip install openvino`.
 """
 
 import argparse

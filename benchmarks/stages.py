@@ -14,7 +14,6 @@ from transformers import Conv1D
 
 from hf_prompt_caption.runtime.int8 import Int8Linear
 from hf_prompt_caption.runtime.kernels import onednn_linear
-from hf_prompt_caption.runtime.openvino_parts import leave_openvino
 
 STAGES = ("loading", "encoding", "retrieval", "prefill", "decoding")
 _ROWS, _INPUTS, _OUTPUTS = 1024, 4096, 1024
@@ -68,7 +67,6 @@ def split_time(captioner: Any, paths: list[str], dtype: str) -> dict[str, dict[s
     watch.switch("done")
     seconds = watch.seconds.copy()
     everything = nn.ModuleList([*backbones, model.retriever])
-    leave_openvino(everything)  # Its layers cannot be counted.
     for layer in everything.modules():
         if isinstance(layer, nn.Linear | Conv1D):
             layer.register_forward_hook(watch.count)

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-_ABSENT = "hf_prompt_caption datasets evaluate openvino sacrebleu sentencex sentencepiece sklearn".split()
+_ABSENT = "hf_prompt_caption datasets evaluate sacrebleu sentencex sentencepiece sklearn".split()
 
 
 def run_outside(program, *arguments, home, with_package=False, **variables):

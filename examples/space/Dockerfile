@@ -1,7 +1,7 @@
 # The package needs Python 3.11 or newer, and a Space's own is 3.10.
 FROM python:3.11-slim
 COPY *.whl /wheels/
-RUN pip install --no-cache-dir "$(ls /wheels/*.whl)[serve,heic,openvino]"
+RUN pip install --no-cache-dir "$(ls /wheels/*.whl)[serve,heic]"
 RUN useradd --create-home --uid 1000 user
 USER user
 # The Hub decides who may open a Space, and shows it in a frame of huggingface.co.

@@ -1,9 +1,7 @@
-"""The voicer, a narrower copy of the editor, which learns to word a remark and to follow a description."""
+"""The voicer, a copy of the editor, which learns to word a remark and to follow a description."""
 
 import random
 from dataclasses import replace
-
-import torch
 
 from hf_prompt_caption import PromptCaptionModel
 from hf_prompt_caption.captioning.styles import description_text
@@ -16,7 +14,6 @@ from recipes.building.voices import VOICES, add_manual_styles, task_row, with_st
 from recipes.photos import DATA, Rows, read_cues, read_jsonl
 
 SHAPES = ("apart", "after", "within")
-_RANK = 4
 _MISTYPED_WORDINGS, _MISTYPED_DESCRIPTIONS = 0.25, 0.08
 _BRIEF_ROWS = 100
 
@@ -53,19 +50,10 @@ def _brief_rows(wordings: Rows) -> Rows:
     return rows
 
 
-def _narrowed(down: torch.Tensor, up: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The pair of `_RANK` whose product is nearest to theirs, with rows as long as they had."""
-    basis, triangle = torch.linalg.qr(down.T)
-    directions = torch.linalg.svd(up @ triangle.T, full_matrices=False).Vh[:_RANK] @ basis.T
-    length = down.norm(dim=1).mean()
-    return directions * length, up @ (down @ directions.T) / length
-
-
 def add_voicer(model: PromptCaptionModel, rows: Rows) -> None:
     add_manual_styles(model, rows)
     bank = model.style_bank
-    editor = bank.lora(EDITOR).weights
-    lora = StyleLora(editor._replace(matrices={name: _narrowed(*pair) for name, pair in editor.matrices.items()}))
+    lora = StyleLora(bank.lora(EDITOR).weights)
     bank.set_lora(VOICER, lora)
     for name in VOICES:
         bank.set_lora(name, lora)

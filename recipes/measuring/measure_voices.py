@@ -26,7 +26,7 @@ from recipes.photos import DATA, RESULTS, Rows, read_jsonl, read_photos, write_j
 
 FOLDER = RESULTS / "captions" / "voices"
 MIXES = ("negative+short", "positive+long")
-# The editor's examples have none of these, nor any that means the same.
+# The training examples have none of these, though some are akin, as "sour" and "a tea taster" are.
 DESCRIPTIONS = ("a weather forecaster", "grumpy", "a fortune cookie", "a wine critic", "an excited five-year-old")
 _PICTURES_IN_A_BATCH = 4
 

@@ -3,8 +3,10 @@
 from string import Template
 from typing import Any
 
+from recipes.building.build_fast import IMAGE_SIZE
 from recipes.measuring.readings import good_share, verdicts
-from recipes.measuring.write_results import ROOT, figures_table, read, table
+from recipes.measuring.write_results import ROOT, read, table
+from recipes.photos import RESULTS, read_jsonl
 
 PAGE = ROOT / "docs" / "performance.md"
 CASES = {
@@ -15,19 +17,14 @@ CASES = {
     "concap": "`concap`, trained with CIDEr as its reward",
     "release-concap": "The same, in 0.1.0",
     "fast": "`fast`",
+    "llama.cpp": "Plain SmolVLM in llama.cpp, Q8_0",
+    "openvino-int8": "Plain SmolVLM in OpenVINO's own pipeline, int8",
 }
-BESIDE_PEERS = {
-    "default": "`default` without its second model",
-    "llama.cpp": "llama.cpp, Q8_0",
-    "openvino-int8": "OpenVINO's own pipeline, int8",
-    "openvino": "OpenVINO's own pipeline, float32",
-    "nine-styles": "Nine styles in one call",
-}
-RUNTIMES = {"ours": "Ours, int8", "onnxruntime-int8": "ONNX Runtime, int8", "openvino": "OpenVINO, float32"}
+RUNTIMES = {"ours": "Ours", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 
 
-def speed_table(cases: dict[str, Any], titles: dict[str, str]) -> str:
-    first = cases[next(iter(titles))]
+def speed_table(cases: dict[str, Any]) -> str:
+    first = cases["two-models"]
 
     def row(title: str, own: dict[str, Any]) -> list[Any]:
         cider = own["cider"] if own["photos"] == first["photos"] else None
@@ -35,7 +32,7 @@ def speed_table(cases: dict[str, Any], titles: dict[str, str]) -> str:
         return [title, own["photos"], own["batch_size"], *times, f"{own['gigabytes']:.2f}", own["length"], cider]
 
     headings = ["Case", "Photos", "Batch", "Seconds a photo", "Times the first's", "Peak GB", "Words", "CIDEr"]
-    return table(headings, (row(title, cases[key]) for key, title in titles.items()))
+    return table(headings, (row(title, cases[key]) for key, title in CASES.items() if key in cases))
 
 
 def stages_table(cases: dict[str, Any]) -> str:
@@ -47,45 +44,44 @@ def stages_table(cases: dict[str, Any]) -> str:
     return table(["Case", *map(str.capitalize, next(iter(split.values())))], rows)
 
 
-def page() -> str:
-    vnni, avx2, costs, processes = map(read, ("speed", "speed-avx2", "style-costs", "processes"))
-    machine, cases = vnni["machine"], vnni["cases"]
-    quality = {
-        "With VNNI": read("default-auto")["factual"],
-        "Without VNNI": read("default-auto-avx2")["factual"],
-        "In bfloat16": read("factual"),
+def runtimes_table() -> str:
+    rows = (
+        [name, *("{milliseconds} ({error}%)".format(**own[runtime]) for runtime in RUNTIMES)]
+        for name, own in read("runtimes").items()
+    )
+    return table(["Encoder", *RUNTIMES.values()], rows)
+
+
+def precision_figures() -> dict[str, Any]:
+    systems = verdicts("plain-readings")["factual"]
+    rounded, exact = (read_jsonl(RESULTS / f"captions/plain/{name}.jsonl") for name in ("factual", "factual.float32"))
+    exact_captions = {row["file_name"]: row["caption"] for row in exact}
+    return {
+        "good_rounded": good_share(systems["current"]),
+        "good_exact": good_share(systems["float32"]),
+        "same_captions": sum(row["caption"] == exact_captions[row["file_name"]] for row in rounded),
     }
-    keys = ("photos", "cider", "length", "whole_sentences", "chair_s")
+
+
+def page() -> str:
+    speed, avx2, costs, processes = map(read, ("speed", "speed-avx2", "style-costs", "processes"))
+    machine, cases = speed["machine"], speed["cases"]
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine | {"instructions": ", ".join(machine["instructions"])},
-        **{key: f"{seconds:.1f}" for key, seconds in avx2["start_up"].items()},
-        **{f"avx2_{key}": avx2["machine"][key] for key in ("processor", "threads", "torch")},
+        **{key: f"{seconds:.1f}" for key, seconds in speed["start_up"].items()},
         **{f"batch_{key}": count for key, count in read("batches").items()},
+        **precision_figures(),
+        fast_size=IMAGE_SIZE,
         processes_gain=f"{processes['two'] / processes['one']:.2f}",
-        good_auto=good_share(verdicts("own-readings")["default-auto-factual"]["current"]),
-        good_exact=good_share(verdicts("own-readings")["factual"]["current"]),
-        llama=cases["llama.cpp"]["version"],
-        optimum=cases["openvino"]["version"],
-        one_style=f"{cases['nine-styles']['one_style']:.2f}",
         int8=f"{machine['gigaflops']['int8']:,.0f}",
-        avx2_int8=f"{avx2['machine']['gigaflops']['int8']:,.0f}",
         cost_pictures=costs["pictures"],
         costs=table(
             ["Style", "Seconds a picture", "Peak GB"], ([name, *own.values()] for name, own in costs["cases"].items())
         ),
-        avx2_speed=speed_table(avx2["cases"], CASES),
-        speed=speed_table(cases, BESIDE_PEERS),
-        stages=stages_table(
-            {
-                "`default`, without VNNI": avx2["cases"]["two-models"],
-                "SmolVLM alone, without VNNI": avx2["cases"]["default"],
-                "SmolVLM alone, with VNNI": cases["default"],
-            }
-        ),
-        runtimes=table(
-            ["Encoder", *RUNTIMES.values()], ([name, *map(own.get, RUNTIMES)] for name, own in read("runtimes").items())
-        ),
-        quality=figures_table("`factual`", quality.items(), keys),
+        speed=speed_table(cases),
+        avx2_speed=speed_table(avx2["cases"]),
+        stages=stages_table({CASES[name]: cases[name] for name in ("two-models", "default")}),
+        runtimes=runtimes_table(),
     )
 
 

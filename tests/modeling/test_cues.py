@@ -129,3 +129,12 @@ def test_bad_cues_are_refused_and_the_old_ones_kept(cued, cues, message):
 def test_a_cue_on_the_subject_comes_before_one_on_the_setting(draft, setting, subject):
     given = (check_cues([setting, subject]), torch.tensor([0.05, 0.045]), lambda _: False, draft)
     assert (best_cues(*given)[0], best_cues(*given, by_subject=True)[0]) == (setting, subject)
+
+
+@pytest.mark.parametrize(
+    ("likeness", "expected"),
+    [([0.01, 0.085, -0.1], "a phone"), ([-0.2, -0.2, -0.1], "a phone"), ([-0.2, 0.3, -0.2], "a robe")],
+)
+def test_a_cue_that_the_draft_names_is_preferred_and_stands_in_where_none_fits(likeness, expected):
+    cues = check_cues(["a phone", "a robe", "a phone box"])
+    assert best_cues(cues, torch.tensor(likeness), lambda _: False, "A man with a phone.", True) == [expected]

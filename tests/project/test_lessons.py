@@ -33,8 +33,8 @@ def test_a_closing_is_on_the_most_telling_thing(caption, word):
 def test_each_voice_closes_a_scene_in_its_own_way():
     rows = closing_rows(["A brown dog asleep on a rug.", "not a plain caption of a dog"], ["photo.jpg"], 1)
     assert {row["style"]: row["captions"] for row in rows} == {
-        "positive": ["A brown dog asleep on a rug, the best company anyone could want."],
-        "negative": ["A brown dog asleep on a rug, with dog hair sure to follow."],
+        "positive": ["A brown dog asleep on a rug, a heartwarming sight for any dog lover."],
+        "negative": ["A brown dog asleep on a rug, with all the tiresome bother that dogs bring."],
     }
 
 

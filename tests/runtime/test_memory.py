@@ -3,7 +3,7 @@ import sys
 import pytest
 import torch
 
-from hf_prompt_caption.runtime.memory import release_file
+from hf_prompt_caption.runtime.memory import release_files
 
 SIZE = 2**23
 
@@ -19,9 +19,9 @@ def test_a_files_pages_are_let_go_and_no_value_changes(tmp_path):
     weight, in_memory = torch.from_file(str(tmp_path / "weights"), size=SIZE), torch.ones(SIZE)
     assert weight.sum() == SIZE
     before = mapped_kilobytes()
-    release_file(weight)
+    release_files([weight.data_ptr()])
     assert before - mapped_kilobytes() > 0.9 * weight.nbytes / 1024
     weight[0] = 2.0
     for tensor in (weight, in_memory):
-        release_file(tensor)
+        release_files([tensor.data_ptr()])
     assert (weight.sum(), in_memory.sum()) == (SIZE + 1, SIZE)

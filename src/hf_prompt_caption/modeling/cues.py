@@ -67,12 +67,28 @@ def best_cues(
 
     A cue whose `likeness` is negative does not fit. `by_subject` prefers the draft's subject to its setting.
     """
+
+    def is_allowed(seen: str) -> bool:
+        return not all(map(is_banned, cues[seen] or [seen]))
+
     names, agreement = list(cues), _agreement_with_subject if by_subject else _agreement
-    best = likeness.sort(descending=True, stable=True).indices[:_COMPARED].tolist()
+    order = likeness.sort(descending=True, stable=True).indices.tolist()
+    best = order[:_COMPARED]
     scores = {names[i]: likeness[i].item() + (0 if draft is None else agreement(names[i], draft)) for i in best}
-    allowed = [seen for seen in scores if not all(map(is_banned, cues[seen] or [seen]))]
+    allowed = filter(is_allowed, scores)
     ranked = sorted((seen for seen in allowed if scores[seen] >= 0), key=scores.__getitem__, reverse=True)
-    return [seen for seen in ranked if scores[seen] >= scores[ranked[0]] - _ABOUT_AS_WELL]
+    fitting = [seen for seen in ranked if scores[seen] >= scores[ranked[0]] - _ABOUT_AS_WELL]
+    if draft is None or not by_subject:
+        return fitting
+    # A remark on a thing that the caption has not named leaves its reader guessing.
+    in_draft = [seen for seen in fitting if stems(seen) & stems(draft)]
+    return in_draft or fitting or _named_in(draft, [names[i] for i in order], is_allowed)
+
+
+def _named_in(draft: str, cues: Sequence[str], is_allowed: Callable[[str], bool]) -> list[str]:
+    """The first that has only the draft's words, for a picture that is like none."""
+    said = stems(draft)
+    return [seen for seen in cues if stems(seen) and stems(seen) <= said and is_allowed(seen)][:1]
 
 
 def _agreement(seen: str, draft: str) -> float:

@@ -39,6 +39,8 @@ class StyleBank(nn.Module):
         self.cue_vectors: dict[str, torch.Tensor] = {}  # Like the vocabulary's, they stay in float32 on the CPU.
         self._slots: dict[str, int] = {}
         self._loras: dict[str, StyleLora] = {}
+        # A LoRA that styles share has one name, so that their equal prompts are seen to be equal.
+        self._lora_names: dict[StyleLora, str] = {}
         self._styles: dict[str, Style] = {}
 
     @property
@@ -53,12 +55,9 @@ class StyleBank(nn.Module):
         if not isinstance(name, str) or name not in self._styles:
             valid = ", ".join(self._styles) or "none yet; add one with model.add_style"
             raise ValueError(f"Unknown style {name!r:.80}. This model's styles: {valid}.")
-        # A LoRA that styles share has one name, so that their equal prompts are seen to be equal.
-        own = self.lora(name)
-        holders = [other for other, lora in self._loras.items() if lora is own]
         adapter = Adapter(
             prompt=name if name in self._slots else None,
-            lora=min(holders, default=None),
+            lora=self._lora_names[self._loras[name]] if name in self._loras else None,
             cues=name if name in self.cue_vectors else None,
         )
         return replace(self._styles[name], adapter=adapter)
@@ -107,6 +106,7 @@ class StyleBank(nn.Module):
             self._loras.pop(name, None)
         else:
             self._loras[name] = lora
+        self._lora_names = {self._loras[holder]: holder for holder in sorted(self._loras, reverse=True)}
         self.loras = nn.ModuleList(dict.fromkeys(self._loras.values()))
 
     def weights(self, name: str) -> StyleWeights:

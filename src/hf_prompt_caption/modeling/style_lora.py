@@ -54,10 +54,6 @@ class StyleLora(nn.Module):
     def weights(self) -> LoraWeights:
         return LoraWeights(dict(zip(self._places, zip(self.down, self.up, strict=True), strict=True)), self.scale)
 
-    def matrices(self, layer: str) -> tuple[torch.Tensor, torch.Tensor] | None:
-        place = self._places.get(layer)
-        return None if place is None else (self.down[place].float() * self.scale, self.up[place].float())
-
     def forward(self, layer: str, inputs: torch.Tensor, outputs: torch.Tensor, steady: bool = False) -> torch.Tensor:
         """`steady` is for a layer in 8 bits, for the reason that `runtime.steady_attention` gives."""
         if (place := self._places.get(layer)) is None:
@@ -73,10 +69,6 @@ class _Hook(NamedTuple):
     def __call__(self, module: nn.Module, inputs: tuple[Any, ...], outputs: Any) -> Any:
         steady = isinstance(vars(module).get("forward"), Takeover) and is_plain(outputs)
         return None if (lora := _ACTIVE.get()) is None else lora.forward(self.layer, inputs[0], outputs, steady)
-
-    def low_rank(self) -> tuple[torch.Tensor, torch.Tensor] | None:
-        """The same update, for a runtime that runs no hooks."""
-        return None if (lora := _ACTIVE.get()) is None else lora.matrices(self.layer)
 
 
 def _layers(backbone: Backbone) -> dict[str, Any]:
@@ -100,7 +92,6 @@ def hook_layers(backbone: Backbone, lora: StyleLora) -> None:
     for name in matrices:
         if not hasattr(layer := layers[name], "style_lora_hook"):
             vars(layer)["style_lora_hook"] = layer.register_forward_hook(_Hook(name)).id
-            vars(layer)["low_rank"] = _Hook(name).low_rank
 
 
 @contextmanager

@@ -5,15 +5,17 @@ torchao's int8 layers, unless compiled, sum their weights anew in every call, an
 
 import math
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from . import kernels
 from .devices import checked_device
 
-_LEVELS = 255
-_BLOCK = 64
+_LARGEST_INPUT = 127
+_ZERO = 128  # The level of an input of nothing, since the kernels take unsigned ones.
+_BLOCK = 32
+_FEW_BLOCKS = 1024  # Fewer are done before oneDNN has chosen its kernel.
 _WEIGHTS_AT_ONCE = 2**18  # So that they stay in the processor's cache.
 # Without VNNI, products are added in pairs as 16-bit integers, which full 8-bit weights would overflow.
 _LARGEST_WEIGHT = 127 if kernels.HAS_VNNI else 63
@@ -51,10 +53,32 @@ def _spread(rows: torch.Tensor) -> torch.Tensor:
     Done to inputs and weights alike, it leaves their product as it was.
     """
     size = math.gcd(rows.shape[-1], _BLOCK)
-    return (rows.reshape(-1, size) @ _hadamard(size)).view(rows.shape)
+    blocks = rows.reshape(-1, size)
+    if len(blocks) < _FEW_BLOCKS:
+        return (blocks @ _hadamard(size)).view(rows.shape)
+    return kernels.onednn_linear(blocks, _hadamard(size), None).view(rows.shape)
 
 
-def _rounded(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+@cache
+def _zeros(width: int) -> torch.Tensor:
+    """With a half added, so that casting rounds. PyTorch adds a row four times as fast as a single number."""
+    return torch.full((width,), _ZERO + 0.5, dtype=torch.float32, device="cpu")
+
+
+class RoundedInputs(NamedTuple):
+    levels: torch.Tensor  # (tokens, inputs)
+    largest: torch.Tensor  # (tokens, 1)
+
+
+def round_inputs(inputs: torch.Tensor) -> RoundedInputs:
+    """Each token gets a range of its own, so none depends on its batch."""
+    rows = _spread(inputs.flatten(0, -2))
+    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-12)
+    torch.addcdiv(_zeros(rows.shape[1]), rows, largest, value=_LARGEST_INPUT, out=rows)
+    return RoundedInputs(rows.to(torch.int16).to(torch.uint8), largest)  # Twice as fast as one cast.
+
+
+def _round_weights(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """Each output's weights as whole numbers, their scale, and their sum."""
     weight = _spread(weight.float())
     scales = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
@@ -63,25 +87,25 @@ def _rounded(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Te
 
 
 class Int8Linear:
-    """Weights have a scale for each output. Inputs get a range for each token, so none depends on its batch."""
-
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
-        pieces = [_rounded(rows) for rows in weight.detach().split(max(_WEIGHTS_AT_ONCE // weight.shape[1], 1))]
-        whole, self._scales, self._sums = (torch.cat(parts) for parts in zip(*pieces, strict=True))
-        self._bias = torch.zeros_like(self._sums) if bias is None else bias.detach().float().clone()
-        self._zeros = torch.zeros_like(self._sums, dtype=torch.long)
+        pieces = weight.detach().split(max(_WEIGHTS_AT_ONCE // weight.shape[1], 1))
+        whole, scales, sums = (torch.cat(parts) for parts in zip(*map(_round_weights, pieces), strict=True))
+        self._scales = scales / _LARGEST_INPUT
+        self._offsets = sums * (-_ZERO / _LARGEST_INPUT)  # They take `_ZERO` out of the product again.
+        self._bias = torch.zeros_like(sums) if bias is None else bias.detach().float().clone()
+        self._zeros = torch.zeros_like(sums, dtype=torch.long)
         self._packed = torch.ops.onednn.qlinear_prepack(whole, None)
 
     def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
-        rows = _spread(inputs.detach().flatten(0, -2))
-        least = rows.amin(1, keepdim=True)
-        step = (rows.amax(1, keepdim=True) - least).clamp_(min=1e-12).div_(_LEVELS)
-        outputs = self.multiply(rows.sub_(least - step / 2).div_(step).clamp_(0, _LEVELS).to(torch.uint8))
-        torch.addcmul(self._bias, outputs, step, out=outputs).addcmul_(least, self._sums)
-        return outputs.unflatten(0, inputs.shape[:-1])
+        return self.of_rounded(round_inputs(inputs.detach())).view(*inputs.shape[:-1], -1)
+
+    def of_rounded(self, inputs: RoundedInputs) -> torch.Tensor:
+        outputs = self.multiply(inputs.levels)
+        return torch.addcmul(self._bias, outputs, inputs.largest, out=outputs)
 
     def multiply(self, levels: torch.Tensor) -> torch.Tensor:
+        weights = (self._packed, self._scales, self._zeros, self._offsets)
         outputs: torch.Tensor = torch.ops.onednn.qlinear_pointwise.default(
-            levels, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            levels, 1.0, 0, *weights, 1.0, 0, torch.float32, "none", [], ""
         )
         return outputs

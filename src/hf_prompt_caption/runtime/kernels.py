@@ -14,6 +14,7 @@ HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(_CAPABILITIES.get("av
 # With ATEN_CPU_CAPABILITY=avx2, a processor's AVX-512 does not count.
 _USES_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 HAS_VNNI = bool(_CAPABILITIES.get("avx_vnni") or (_CAPABILITIES.get("avx512_vnni") and _USES_AVX512))
+MKL_IS_SLOW = _USES_AVX512 and str(_CAPABILITIES.get("cpu_name")).startswith("AMD")
 LEAST_WEIGHTS = 2**16  # A smaller layer is done before oneDNN has chosen its kernel.
 
 
@@ -74,7 +75,7 @@ def _fits_bfloat16(weight: torch.Tensor) -> bool:
 
 
 def halve_weights(model: nn.Module) -> None:
-    """Halve the memory of linear layers that another runtime runs, where that loses nothing. A call undoes it."""
+    """Halve the memory of linear layers that run in 8 bits, where that loses nothing. A call undoes it."""
     for layer in model.modules():
         if type(layer) is not _Linear or layer.weight.dtype != torch.float32 or layer.weight.requires_grad:
             continue

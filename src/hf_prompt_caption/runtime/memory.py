@@ -20,21 +20,17 @@ def release_memory() -> None:
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
-def release_file(weight: torch.Tensor) -> None:
-    """Let go of the pages of the file that a weight is mapped from. Any that are used again are read again."""
-    _release_files([weight.data_ptr()])
-
-
 def release_once_read(weight: torch.Tensor) -> None:
     """For a weight that has been copied. Releasing takes time, so it waits until there are enough of them."""
     _read[weight.data_ptr()] = weight.nbytes
     if sum(list(_read.values())) > _RELEASE_AFTER:
-        _release_files(list(_read))
+        release_files(list(_read))
         _read.clear()
         release_memory()
 
 
-def _release_files(addresses: list[int]) -> None:
+def release_files(addresses: list[int]) -> None:
+    """Let go of the pages of the files that are mapped there. Any that are used again are read again."""
     with suppress(OSError, AttributeError):
         for start, end, written in _MAPPED_FILE.findall(Path("/proc/self/smaps").read_text(errors="replace")):
             first, size = int(start, 16), int(end, 16) - int(start, 16)

@@ -7,8 +7,7 @@ import torch
 
 from .devices import cast_weights, default_dtype, is_quantized, safe_dtype, weights_dtype
 from .int8 import int8_works
-from .kernels import HAS_VNNI, restore_weights, use_onednn
-from .openvino_parts import is_in_openvino, leave_openvino, use_openvino
+from .kernels import restore_weights, use_onednn
 from .rounded import is_rounded, leave_rounded, use_rounded
 
 _MEASURED = ("idefics3", "smolvlm", "siglip", "blip", "gpt2")  # The shipped checkpoints' types of model.
@@ -32,8 +31,6 @@ class Runtime:
 
     @property
     def description(self) -> str:
-        if any(map(is_in_openvino, self.models)):
-            return "int8 in OpenVINO"
         return "int8 in oneDNN" if any(map(is_rounded, self.models)) else str(self.dtype).removeprefix("torch.")
 
     def use_int8(self) -> None:
@@ -41,7 +38,7 @@ class Runtime:
             raise ValueError("The backbone is already quantised, so it takes no dtype='int8'.")
         self.is_int8 = True
         for model in self.models:
-            _round(model, fixed=True)
+            use_rounded(model)
 
     def refuse_int8(self, action: str) -> None:
         if self.is_int8:
@@ -59,7 +56,6 @@ class Runtime:
         if not self._is_optimised:
             return
         for model in self.models:
-            leave_openvino(model)
             leave_rounded(model)
             restore_weights(model, weights_dtype(model))
         self._is_optimised = False
@@ -92,14 +88,9 @@ class Runtime:
     def _optimise_for_cpu(self) -> None:
         for model in self.models:
             if is_rounded_by_default(model.config):
-                _round(model, fixed=False)
+                use_rounded(model)
         self._is_optimised = True
 
 
 def is_rounded_by_default(config: Any) -> bool:
     return config.model_type in _MEASURED and int8_works()
-
-
-def _round(model: Any, fixed: bool) -> None:
-    """With VNNI, OpenVINO is the faster for the parts that it has graphs of. Without, it multiplies in float32."""
-    use_rounded(model, but=use_openvino(model, fixed) if HAS_VNNI else ())

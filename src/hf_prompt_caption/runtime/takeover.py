@@ -5,9 +5,6 @@ from typing import Any
 import torch
 from torch import nn
 
-# These have the same layers: norm, attention, norm, and two linear layers around a GELU.
-ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder", "BlipEncoder")
-
 
 class Takeover:
     def __init__(self, module: Any) -> None:
@@ -25,10 +22,5 @@ def is_plain(states: torch.Tensor | None) -> bool:
     return states is not None and states.is_cpu and states.dtype == torch.float32 and not torch.is_grad_enabled()
 
 
-def taken_over(model: nn.Module, kind: type[Takeover]) -> list[nn.Module]:
-    return [module for module in model.modules() if isinstance(vars(module).get("forward"), kind)]
-
-
-def give_back(model: nn.Module, kind: type[Takeover]) -> None:
-    for module in taken_over(model, kind):
-        del module.forward
+def taken_over(model: nn.Module) -> list[nn.Module]:
+    return [module for module in model.modules() if isinstance(vars(module).get("forward"), Takeover)]

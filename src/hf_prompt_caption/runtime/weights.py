@@ -1,7 +1,6 @@
 """Setting and naming weights."""
 
 import hashlib
-import zlib
 from collections.abc import Iterable, Mapping
 
 import torch
@@ -28,11 +27,3 @@ def digest(weights: Iterable[torch.Tensor], start: str) -> str:
     for weight in weights:
         hashed.update(sample(weight).float().numpy().tobytes())
     return hashed.hexdigest()[:16]
-
-
-def checksum(weights: Iterable[torch.Tensor]) -> int:
-    """Unlike `digest`, it reads every number, which takes about a second for a gigabyte."""
-    total = 0
-    for weight in weights:
-        total = zlib.crc32(weight.detach().contiguous().view(torch.uint8).numpy().data, total)
-    return total
