@@ -1,16 +1,20 @@
 """Reading and writing the rows that the recipes work on."""
 
 import csv
-import gzip
 import json
 from pathlib import Path
 from typing import Any
 
-from hf_prompt_caption.data.records import read_document
+import fsspec
 
 Rows = list[dict[str, Any]]
 DATA = Path(__file__).parent / "data"
 RESULTS = Path(__file__).parent.parent / "results"
+
+
+def open_text(path: Path, mode: str = "rt") -> Any:
+    """It is compressed as its name says."""
+    return fsspec.open(str(path), mode, compression="infer", encoding="utf-8", newline="")
 
 
 def read_json(path: Path) -> Any:
@@ -18,13 +22,14 @@ def read_json(path: Path) -> Any:
 
 
 def read_jsonl(path: Path) -> Rows:
-    return list(read_document(path))
+    with open_text(path) as file:
+        return [json.loads(line) for line in file]
 
 
 def write_jsonl(path: Path, rows: Rows) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    content = "".join(json.dumps(row) + "\n" for row in rows).encode()
-    path.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+    with open_text(path, "wt") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
 def read_photos(folder: Path) -> Rows:
@@ -38,6 +43,6 @@ def predictions(photos: Rows, texts: list[str]) -> Rows:
 
 def read_cues(name: str = "cues") -> dict[str, dict[str, str]]:
     """For each voice, what can be seen and its remark on it."""
-    with gzip.open(DATA / f"{name}.tsv.gz", "rt", encoding="utf-8", newline="") as file:
+    with open_text(DATA / f"{name}.tsv.bz2") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     return {voice: {row["seen"]: row[voice] for row in rows} for voice in rows[0] if voice != "seen"}

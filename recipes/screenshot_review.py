@@ -51,7 +51,7 @@ def screenshot(url: str) -> bytes:
 
 
 def main() -> None:
-    others = sorted(read_jsonl(RESULTS / "captions/plain/factual.jsonl"), key=lambda row: row["confidence"])
+    others = sorted(read_jsonl(RESULTS / "captions/plain/factual.jsonl.bz2"), key=lambda row: row["confidence"])
     less_sure = sum(row["confidence"] < COFFEE[-1]["confidence"] for row in others)
     rows = [*({"file_name": "coffee.png"} | row for row in COFFEE), *others[max(0, less_sure - 3) :][:23]]
     with tempfile.TemporaryDirectory() as scratch:

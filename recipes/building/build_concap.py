@@ -26,7 +26,7 @@ _VOICE_STAGES = ("voices", "voices-again")
 def training_photos(data: Path) -> Rows:
     """Those with most model-written captions."""
     written = [
-        {row["image_id"] for row in read_jsonl(DATA / f"{name}.jsonl.gz")} for name in ("long", "positive", "negative")
+        {row["image_id"] for row in read_jsonl(DATA / f"{name}.jsonl.bz2")} for name in ("long", "positive", "negative")
     ]
     photos = read_photos(data / "coco" / "train")
     return sorted(photos, key=lambda photo: -sum(photo["image_id"] in own for own in written))[: CONCAP["photos"]]

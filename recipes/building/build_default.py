@@ -38,7 +38,7 @@ def files_used(stages: Sequence[Stage], work: Path) -> set[Path]:
     """The pictures, but for those that the build renders, and the files that a stage names."""
     used = {Path(row["image"]) for stage in stages for row in stage.rows if "image" in row}
     named = [source[1] for stage in stages for source in stage.recipe["rows"] if source[0] in ("file", "written")]
-    return {path for path in used if not path.is_relative_to(work)} | {DATA / f"{name}.jsonl.gz" for name in named}
+    return {path for path in used if not path.is_relative_to(work)} | {DATA / f"{name}.jsonl.bz2" for name in named}
 
 
 def second_checkpoint(work: Path) -> Path:

@@ -2,7 +2,7 @@
 
     python -m recipes.building.calibration DATA_FOLDER CHECKPOINT_FOLDER
 
-It writes `data/calibration.jsonl.gz`. Have the captions read blind, add each `verdict`, and build the checkpoint again.
+It writes `data/calibration.jsonl.bz2`. Have the captions read blind, add each `verdict`, and build again.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from hf_prompt_caption.writers.evidence import with_signs
 from hf_prompt_caption.writers.local import LocalWriter
 from recipes.photos import DATA, Rows, read_jsonl, read_photos, write_jsonl
 
-READ = DATA / "calibration.jsonl.gz"
+READ = DATA / "calibration.jsonl.bz2"
 # For each group of styles: how many pictures, and from which folders.
 PICTURES = {
     ("factual", "long"): (112, ["coco/validation", "everyday/train", "everyday/validation", "mixed/validation"]),

@@ -22,7 +22,7 @@ class Topics:
     """Of those whose words a caption has, its topic has the lowest `rank`, comes first, and has the longest words."""
 
     def __init__(self) -> None:
-        self.rows = read_jsonl(DATA / "closings.jsonl.gz")
+        self.rows = read_jsonl(DATA / "closings.jsonl.bz2")
         self._by_words = {words: place for place, row in enumerate(self.rows) for words in row["words"]}
         self._pattern = re.compile(rf"\b({'|'.join(sorted(self._by_words, key=len, reverse=True))})\b")
 

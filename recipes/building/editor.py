@@ -14,8 +14,8 @@ _SEED = 42
 
 
 def editor_rows() -> Rows:
-    voices, prose, resized = (read_jsonl(DATA / f"editor_{name}.jsonl.gz") for name in ("voices", "prose", "lengths"))
-    rewritings, chance = read_jsonl(DATA / "rewritings.jsonl.gz"), random.Random(_SEED)
+    voices, prose, resized = (read_jsonl(DATA / f"editor_{name}.jsonl.bz2") for name in ("voices", "prose", "lengths"))
+    rewritings, chance = read_jsonl(DATA / "rewritings.jsonl.bz2"), random.Random(_SEED)
     resized = [rewritings[row["rewriting"]] | row for row in resized]
 
     def edits(task: str, pool: Rows, count: int, source: str, target: str) -> Rows:

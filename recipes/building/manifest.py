@@ -1,4 +1,4 @@
-"""List every file that `default` is built from, with its source, terms and SHA-256, in `data/manifest.tsv.gz`.
+"""List every file that `default` is built from, with its source, terms and SHA-256, in `data/manifest.tsv.bz2`.
 
     python -m recipes.building.manifest DATA_FOLDER
 
@@ -7,18 +7,17 @@ Run it after adding or changing a file. The build checks the list before it trai
 
 import argparse
 import csv
-import gzip
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from recipes.photos import DATA, read_jsonl, read_photos
+from recipes.photos import DATA, open_text, read_jsonl, read_photos
 
-MANIFEST = DATA / "manifest.tsv.gz"
+MANIFEST = DATA / "manifest.tsv.bz2"
 OWN = "recipes/data/"  # Other paths are in the data folder.
 _COCO_CAPTIONS = ("COCO Captions (Chen et al. 2015)", "CC BY 4.0")
 _OWN_SOURCE = ("This project, model-written", "The project's, and those of any pictures that it describes")
-_UNOPENED = ("calibration.jsonl.gz", "test_facts.jsonl.gz")  # The build opens none of their pictures.
+_UNOPENED = ("calibration.jsonl.bz2", "test_facts.jsonl.bz2")  # The build opens none of their pictures.
 _MOST_NAMED = 10
 
 
@@ -33,12 +32,12 @@ def sha256(path: Path) -> str:
 
 def _sources(data: Path) -> dict[str, tuple[str, str]]:
     """Each file's source and terms. A picture's are in the `metadata.jsonl` beside it."""
-    own = [path for path in sorted(DATA.iterdir()) if path.suffix in (".gz", ".txt") and path != MANIFEST]
+    own = [path for path in sorted(DATA.iterdir()) if path.suffix in (".bz2", ".txt") and path != MANIFEST]
     sources = {OWN + path.name: _OWN_SOURCE for path in own}
     sources |= dict.fromkeys(("coco/train/metadata.jsonl", "text/coco.jsonl.gz"), _COCO_CAPTIONS)
     pictures = {f"coco/train/{row['file_name']}" for row in read_photos(data / "coco" / "train")}
     for path in own:
-        if path.name.endswith(".jsonl.gz") and path.name not in _UNOPENED:
+        if path.name.endswith(".jsonl.bz2") and path.name not in _UNOPENED:
             pictures |= {row["file_name"] for row in read_jsonl(path) if "file_name" in row}
     described = {}
     for folder in {Path(name).parent for name in pictures}:
@@ -54,12 +53,12 @@ def _sources(data: Path) -> dict[str, tuple[str, str]]:
 
 def write_manifest(manifest: Path, data: Path) -> None:
     rows = [(name, source, terms, sha256(locate(name, data))) for name, (source, terms) in _sources(data).items()]
-    with gzip.open(manifest, "wt", encoding="utf-8", newline="") as file:
+    with open_text(manifest, "wt") as file:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows([("path", "source", "terms", "sha256"), *rows])
 
 
 def read_manifest(manifest: Path) -> list[dict[str, str]]:
-    with gzip.open(manifest, "rt", encoding="utf-8", newline="") as file:
+    with open_text(manifest) as file:
         return list(csv.DictReader(file, delimiter="\t"))
 
 

@@ -12,7 +12,7 @@ _EVERY = 7
 def namer_rows() -> Rows:
     """In some rows the place is given as a subject, as a proper name in `entities` is, whose role nobody states."""
     rows = []
-    for number, row in enumerate(read_jsonl(DATA / "names.jsonl.gz")):
+    for number, row in enumerate(read_jsonl(DATA / "names.jsonl.bz2")):
         facts = {key: row[key] for key in ("subject", "place", "date") if key in row}
         if number % _EVERY == 0 and "place" in facts:
             facts["subject"] = ", ".join(filter(None, [facts.get("subject"), facts.pop("place")]))

@@ -23,8 +23,8 @@ class AllSources(Sources):
         self._data = data
 
     def file(self, name: str) -> Rows:
-        """The rows of `data/<name>.jsonl.gz`. Any `file_name` is that of a picture in the data folder."""
-        rows = read_jsonl(DATA / f"{name}.jsonl.gz")
+        """The rows of `data/<name>.jsonl.bz2`. Any `file_name` is that of a picture in the data folder."""
+        rows = read_jsonl(DATA / f"{name}.jsonl.bz2")
         return [row | {"image": str(self._data / row["file_name"])} if "file_name" in row else row for row in rows]
 
     def names(self) -> Rows:

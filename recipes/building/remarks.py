@@ -20,18 +20,18 @@ _BRIEF_ROWS = 100
 
 def read_remarks() -> dict[str, dict[str, list[str]]]:
     """For each voice, what can be seen and its remarks on it."""
-    rows = read_jsonl(DATA / "remarks.jsonl.gz")
+    rows = read_jsonl(DATA / "remarks.jsonl.bz2")
     return {voice: {row["seen"]: row[voice] for row in rows} for voice in VOICES}
 
 
 def wording_rows() -> Rows:
     chance, rows = random.Random(0), []
-    wordings = read_jsonl(DATA / "wordings.jsonl.gz")
+    wordings = read_jsonl(DATA / "wordings.jsonl.bz2")
     for row in wordings:
         draft = mistyped(row["draft"], chance) if chance.random() < _MISTYPED_WORDINGS else row["draft"]
         given = {key: row[key] for key in ("style", "cue", "remark", "shape") if key in row}
         rows.append(given | {"draft": draft, "captions": [row["caption"]]})
-    for row in read_jsonl(DATA / "descriptions.jsonl.gz"):
+    for row in read_jsonl(DATA / "descriptions.jsonl.bz2"):
         draft = mistyped(row["draft"], chance) if chance.random() < _MISTYPED_DESCRIPTIONS else row["draft"]
         rows.append(task_row(description_text(row["description"]), draft, row["caption"]))
     return with_styles(rows + _brief_rows(wordings)[:_BRIEF_ROWS])

@@ -38,7 +38,7 @@ def _with_sign(photo: Image.Image, text: str, chance: random.Random) -> Image.Im
 
 
 def signs(photos: list[dict[str, Any]], folder: Path) -> list[dict[str, Any]]:
-    rows, plain = [], {row["image_id"]: row["factual"][0] for row in read_jsonl(DATA / "plain.jsonl.gz")}
+    rows, plain = [], {row["image_id"]: row["factual"][0] for row in read_jsonl(DATA / "plain.jsonl.bz2")}
     folder.mkdir(parents=True, exist_ok=True)
     for number, (photo, slogan) in enumerate(zip(without_writing(photos), _SLOGANS, strict=False)):
         chance = random.Random(number)
@@ -51,7 +51,7 @@ def signs(photos: list[dict[str, Any]], folder: Path) -> list[dict[str, Any]]:
 
 def pages(folder: Path) -> list[dict[str, Any]]:
     """The body is of captions, so that the model learns not to take a page for a photo of what it mentions."""
-    rows, sentences = [], [row["long"][0] for row in read_jsonl(DATA / "plain.jsonl.gz")]
+    rows, sentences = [], [row["long"][0] for row in read_jsonl(DATA / "plain.jsonl.bz2")]
     folder.mkdir(parents=True, exist_ok=True)
     for number, title in enumerate(_TITLES):
         chance = random.Random(number)

@@ -47,7 +47,7 @@ class Sources:
     def written(self, name: str, whole: bool = True) -> Rows:
         """The model-written captions in `data`: all of them, or else those of these photos."""
         images, captions = {photo["image_id"]: photo["image"] for photo in self._photos}, defaultdict(list)
-        for row in read_jsonl(DATA / f"{name}.jsonl.gz"):
+        for row in read_jsonl(DATA / f"{name}.jsonl.bz2"):
             if row["image_id"] in images:
                 captions[images[row["image_id"]]].append(row["caption"])
             elif whole:
@@ -60,13 +60,13 @@ class Sources:
 
     def for_lora(self, start: int, stop: int, first: int, last: int | None) -> Rows:
         """A span of photos with their plain and long captions, and any that the model got wrong; and of rewritings."""
-        written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl.gz")}, []
+        written, rows = {row["image_id"]: row for row in read_jsonl(DATA / "plain.jsonl.bz2")}, []
         for photo, own in list(zip(self._all, self._agreed, strict=True))[start:stop]:
             row = written[photo["image_id"]]
             for style, captions in (("factual", [*row["factual"], own[0]]), ("long", row["long"])):
                 rejected = row.get("rejected", {}).get(style, [])
                 rows.append({"style": style, "image": photo["image"], "captions": captions, "rejected": rejected})
-        for row in read_jsonl(DATA / "rewritings.jsonl.gz")[first:last]:
+        for row in read_jsonl(DATA / "rewritings.jsonl.bz2")[first:last]:
             rows.append({"style": row["style"], "draft": row["draft"], "cue": row["cue"], "captions": [row["caption"]]})
         return rows
 

@@ -22,7 +22,7 @@ _HARMLESS = 50  # Of the voices' own examples, as captions that judge nobody.
 
 def voice_rows(replayed: int) -> Rows:
     """A row with `manual` is for a temporary style that has those words as its hard prompt."""
-    remarked, described = (read_jsonl(DATA / f"editor_{name}.jsonl.gz") for name in ("remarks", "descriptions"))
+    remarked, described = (read_jsonl(DATA / f"editor_{name}.jsonl.bz2") for name in ("remarks", "descriptions"))
     chance = random.Random(0)
     rows = [{**row, "captions": [row["caption"]]} for row in remarked]
     for row in rows:
@@ -30,7 +30,7 @@ def voice_rows(replayed: int) -> Rows:
     rows += [task_row(description_text(row["description"]), row["draft"], row["caption"]) for row in described]
 
     with_people = [row for row in remarked + described if PERSONS.intersection(split_words(row["draft"]))]
-    answers = [row for row in read_jsonl(DATA / "editor_answers.jsonl.gz") if row["split"] == "train"]
+    answers = [row for row in read_jsonl(DATA / "editor_answers.jsonl.bz2") if row["split"] == "train"]
     answers += [
         {"task": "judging", "text": row["caption"], "yes": False} for row in chance.sample(with_people, _HARMLESS)
     ]
@@ -46,7 +46,7 @@ def judging_rows(replayed: Mapping[str, int]) -> Rows:
     rows = [row for row in earlier if row.get("manual") == question]
     rows += [
         task_row(question, row["text"], YES if row["yes"] else NO)
-        for row in read_jsonl(DATA / "editor_judgements.jsonl.gz")
+        for row in read_jsonl(DATA / "editor_judgements.jsonl.bz2")
     ]
     tasks = {
         "remarks": [row for row in earlier if row.get("shape") not in (None, "before")],

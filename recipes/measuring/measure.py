@@ -69,7 +69,7 @@ class Measurer:
         return photos[:NAMED_PHOTOS]
 
     def captions(self, name: str) -> Rows:
-        run, path = self.runs[name], RESULTS / "captions" / f"{name}.jsonl"
+        run, path = self.runs[name], RESULTS / "captions" / f"{name}.jsonl.bz2"
         photos, rows = run.photos(), read_jsonl(path) if path.exists() else []
         style = f"{run.style}-in-words" if run.in_words else run.style
         for start in tqdm(range(len(rows), len(photos), BATCH), desc=name, unit="batch", disable=None):

@@ -27,4 +27,4 @@ if __name__ == "__main__":
                 {"file_name": photo["file_name"], "style": style, "caption": own[place]["generated_text"]}
                 for photo, own in zip(photos, results, strict=True)
             ]
-            write_jsonl(FOLDER / f"{checkpoint}-{style}.jsonl", rows)
+            write_jsonl(FOLDER / f"{checkpoint}-{style}.jsonl.bz2", rows)

@@ -19,7 +19,7 @@ PLAIN_STYLES = ("factual", "short", "medium", "long")
 
 def figures(data: Path, model: PromptCaptionModel, style: str) -> dict[str, Any]:
     photos = read_photos(data / "coco" / "test")[: None if style == "factual" else PHOTOS]
-    path = RESULTS / "captions" / f"concap-{style}.jsonl"
+    path = RESULTS / "captions" / f"concap-{style}.jsonl.bz2"
     rows = read_jsonl(path) if path.exists() else []
     while batch := photos[len(rows) : len(rows) + BATCH]:
         rows += predictions(batch, caption_all(model, batch, style=style))

@@ -3,7 +3,7 @@
     python -m recipes.measuring.measure_plain DATA_FOLDER EARLIER_CHECKPOINT [--only RUN]...
 
 It continues where it stopped. Each picture is encoded once for all its styles. The verdicts of the reading go in
-`results/plain-readings.jsonl.gz`.
+`results/plain-readings.jsonl.bz2`.
 """
 
 import argparse
@@ -38,7 +38,7 @@ class Run(NamedTuple):
 def runs_of(data: Path) -> dict[str, Run]:
     names = ("coco", "mixed", "everyday", "charts", "screens", "writing")
     coco, mixed, everyday, charts, screens, writing = (read_photos(data / name / "test") for name in names)
-    facts = {row["file_name"]: row["facts"] for row in read_jsonl(DATA / "test_facts.jsonl.gz")}
+    facts = {row["file_name"]: row["facts"] for row in read_jsonl(DATA / "test_facts.jsonl.bz2")}
     named = [photo | {"facts": facts[photo["file_name"]]} for photo in coco if photo["file_name"] in facts]
     return {
         "factual": Run("factual", coco[:100]),
@@ -54,7 +54,7 @@ def runs_of(data: Path) -> dict[str, Run]:
 
 
 def stored(name: str) -> Rows:
-    path = FOLDER / f"{name}.jsonl"
+    path = FOLDER / f"{name}.jsonl.bz2"
     return read_jsonl(path) if path.exists() else []
 
 
@@ -83,7 +83,7 @@ def caption(runs: dict[str, Run], model: Path | str, earlier: Path) -> None:
             (result,) = captioner.postprocess(answers)
             row = {"file_name": picture["file_name"], "style": style.removeprefix("earlier-")}
             row |= {"caption": result["generated_text"], "confidence": result.get("confidence")}
-            write_jsonl(FOLDER / f"{file}.jsonl", [*stored(file), row])
+            write_jsonl(FOLDER / f"{file}.jsonl.bz2", [*stored(file), row])
 
 
 def _options(style: str, picture: dict[str, Any]) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def checkpoints_cider(photos: Rows) -> dict[str, float]:
     """On the photos that were read, from the captions that the other scripts have stored."""
     scores = {}
     for system, file in OTHERS.items():
-        rows = read_jsonl(RESULTS / "captions" / f"{file}.jsonl")[: len(photos)]
+        rows = read_jsonl(RESULTS / "captions" / f"{file}.jsonl.bz2")[: len(photos)]
         scores[system] = evaluate_captions(photos, predictions=rows, style="factual", clip_score=False)["factual"][
             "cider"
         ]

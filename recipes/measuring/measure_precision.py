@@ -17,4 +17,4 @@ if __name__ == "__main__":
     photos = runs_of(parser.parse_args().data)["factual"].pictures
     captioner = pipeline("image-to-text", batch_size=8, dtype="float32")
     captions = [own[0]["generated_text"] for own in captioner([photo["image"] for photo in photos])]
-    write_jsonl(FOLDER / "factual.float32.jsonl", predictions(photos, captions))
+    write_jsonl(FOLDER / "factual.float32.jsonl.bz2", predictions(photos, captions))

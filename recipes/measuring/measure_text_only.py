@@ -25,7 +25,7 @@ def figures(data: Path) -> dict[str, Any]:
     for name in ("coco", "flickrstyle", "nocaps"):
         photos = read_photos(data / name / "test")
         texts = caption_all(model, photos)
-        write_jsonl(RESULTS / "captions" / f"text-only-{name}.jsonl", predictions(photos, texts))
+        write_jsonl(RESULTS / "captions" / f"text-only-{name}.jsonl.bz2", predictions(photos, texts))
         found[name] = score(photos, texts)
         if "viecap" in photos[0]:
             found[f"{name}-viecap"] = score(photos, [photo["viecap"] for photo in photos])

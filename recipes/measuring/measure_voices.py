@@ -3,7 +3,7 @@
     python -m recipes.measuring.measure_voices DATA_FOLDER [--only RUN]...
 
 It continues where it stopped. The drafts are the captions that `measure_plain` has stored, so run that first. The
-verdicts of the reading go in `results/voice-readings.jsonl.gz`.
+verdicts of the reading go in `results/voice-readings.jsonl.bz2`.
 """
 
 import argparse
@@ -32,7 +32,7 @@ _PICTURES_IN_A_BATCH = 4
 
 
 def with_drafts(photos: Rows, stored_as: str) -> Rows:
-    drafts = {row["file_name"]: row["caption"] for row in read_jsonl(RESULTS / "captions" / f"{stored_as}.jsonl")}
+    drafts = {row["file_name"]: row["caption"] for row in read_jsonl(RESULTS / "captions" / f"{stored_as}.jsonl.bz2")}
     return [photo | {"draft": drafts[photo["file_name"]]} for photo in photos if photo["file_name"] in drafts]
 
 
@@ -57,7 +57,7 @@ def runs_of(data: Path) -> dict[str, Rows]:
 
 
 def stored(name: str, folder: Path = FOLDER) -> Rows:
-    path = folder / f"{name}.jsonl"
+    path = folder / f"{name}.jsonl.bz2"
     return read_jsonl(path) if path.exists() else []
 
 
@@ -84,7 +84,7 @@ def caption(runs: dict[str, Rows], captioner: PromptCaptionPipeline, folder: Pat
             result["remark"] = "".join(cue.note for cue in written.facts("cue"))
             if name == "series":
                 result["series"] = row["series"]
-            write_jsonl(folder / f"{name}.jsonl", [*stored(name, folder), result])
+            write_jsonl(folder / f"{name}.jsonl.bz2", [*stored(name, folder), result])
 
 
 def _options(row: dict[str, Any]) -> dict[str, Any]:
@@ -102,7 +102,9 @@ def answers(model: PromptCaptionModel) -> dict[str, Any]:
     for task in QUESTIONS:
         ask = Question(LocalWriter(model), task) if task == "judging" else partial(_is_manner, model)
         cases = [
-            row for row in read_jsonl(DATA / "editor_answers.jsonl.gz") if (row["task"], row["split"]) == (task, "test")
+            row
+            for row in read_jsonl(DATA / "editor_answers.jsonl.bz2")
+            if (row["task"], row["split"]) == (task, "test")
         ]
         right = [row["yes"] for row in cases if ask(row["text"]) == row["yes"]]
         figures[task] = {"each": len(cases) // 2, "yes": right.count(True), "no": right.count(False)}

@@ -43,7 +43,7 @@ def train(name: str, data: Path, work: Path) -> dict[str, Any]:
 
 
 def caption(run: str, photos: Rows, work: Path) -> None:
-    path = RESULTS / "captions" / f"own-{run}.jsonl"
+    path = RESULTS / "captions" / f"own-{run}.jsonl.bz2"
     if not path.exists():
         captioner = pipeline("image-to-text", model=str(work / run), batch_size=BATCH, style=run, entities=[])
         inputs = [{"image": photo["image"], "draft": photo["draft"]} for photo in photos]

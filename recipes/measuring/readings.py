@@ -16,7 +16,7 @@ FAULTS = ("wrong", "broken", "off", "unkind")
 def verdicts(name: str) -> dict[str, dict[str, Counter[str]]]:
     """By run, as `results/captions` names it, and then by system: `current`, or one that was shuffled in."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for row in read_jsonl(RESULTS / f"{name}.jsonl.gz"):
+    for row in read_jsonl(RESULTS / f"{name}.jsonl.bz2"):
         counts[row["run"]][row["system"]][row["verdict"]] += 1
     return counts
 
@@ -32,9 +32,9 @@ def rated(runs: Collection[str]) -> list[tuple[float, bool]]:
     chances = {
         (run, row["file_name"]): row["confidence"]
         for run in runs
-        for row in read_jsonl(RESULTS / "captions" / "plain" / f"{run}.jsonl")
+        for row in read_jsonl(RESULTS / "captions" / "plain" / f"{run}.jsonl.bz2")
     }
-    rows = [row for row in read_jsonl(RESULTS / "plain-readings.jsonl.gz") if row["system"] == "current"]
+    rows = [row for row in read_jsonl(RESULTS / "plain-readings.jsonl.bz2") if row["system"] == "current"]
     pairs = [(chances.get((row["run"], row["file_name"])), row["verdict"] == "wrong") for row in rows]
     return [(chance, wrong) for chance, wrong in pairs if chance is not None]
 

@@ -47,5 +47,5 @@ if __name__ == "__main__":
     rows = [row for folder in args.folders for row in read_verdicts(folder)]
     verdicts = {(row["style"], row["caption"]): row["verdict"] for row in rows if row["system"] == "writer"}
     read = [row | {"verdict": verdicts[row["style"], row["caption"]]} for row in read_jsonl(args.captions)]
-    write_jsonl(RESULTS / f"{args.name}-readings.jsonl.gz", read)
+    write_jsonl(RESULTS / f"{args.name}-readings.jsonl.bz2", read)
     (RESULTS / f"{args.name}.json").write_text(json.dumps(figures(rows), indent=1) + "\n", encoding="utf-8")

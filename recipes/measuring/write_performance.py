@@ -54,7 +54,9 @@ def runtimes_table() -> str:
 
 def precision_figures() -> dict[str, Any]:
     systems = verdicts("plain-readings")["factual"]
-    rounded, exact = (read_jsonl(RESULTS / f"captions/plain/{name}.jsonl") for name in ("factual", "factual.float32"))
+    rounded, exact = (
+        read_jsonl(RESULTS / f"captions/plain/{name}.jsonl.bz2") for name in ("factual", "factual.float32")
+    )
     exact_captions = {row["file_name"]: row["caption"] for row in exact}
     return {
         "good_rounded": good_share(systems["current"]),

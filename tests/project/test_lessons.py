@@ -40,7 +40,7 @@ def test_each_voice_closes_a_scene_in_its_own_way():
 
 def test_the_descriptions_that_are_read_were_not_trained_on():
     files = ("descriptions", "editor_descriptions")
-    trained = [row["description"].lower() for name in files for row in read_jsonl(DATA / f"{name}.jsonl.gz")]
+    trained = [row["description"].lower() for name in files for row in read_jsonl(DATA / f"{name}.jsonl.bz2")]
     assert len(trained) > 3000 and not [one for one in trained for test in DESCRIPTIONS if test in one]
 
 

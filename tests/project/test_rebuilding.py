@@ -36,7 +36,7 @@ def data(tmp_path_factory):
     folder, picture = tmp_path_factory.mktemp("data"), io.BytesIO()
     tiny.photo(0, (200, 160)).save(picture, "JPEG")
     names = [row["path"] for row in read_manifest(MANIFEST) if row["path"].endswith((".jpg", ".png"))]
-    order = {row["image_id"]: place for place, row in enumerate(read_jsonl(DATA / "plain.jsonl.gz"))}
+    order = {row["image_id"]: place for place, row in enumerate(read_jsonl(DATA / "plain.jsonl.bz2"))}
     for parent in {name.rpartition("/")[0] for name in names}:
         own = [name.rpartition("/")[2] for name in names if name.startswith(parent)]
         rows = [{"file_name": name, "captions": CAPTIONS, "source": "made up", "licence": "CC0"} for name in own]
@@ -49,7 +49,7 @@ def data(tmp_path_factory):
     (folder / "text").mkdir()
     with gzip.open(folder / "text" / "coco.jsonl.gz", "wt") as corpus:
         corpus.write(json.dumps({"caption": CAPTIONS[0]}))
-    write_manifest(folder / "manifest.tsv.gz", folder)
+    write_manifest(folder / "manifest.tsv.bz2", folder)
     return folder
 
 
@@ -71,7 +71,7 @@ def build(data, backbone_folder, siglip_folder, tmp_path, monkeypatch):
     (tmp_path / "stages.json").write_text(json.dumps(recipe))
 
     def command(work, output, *flags):
-        files = ["--recipe", tmp_path / "stages.json", "--manifest", data / "manifest.tsv.gz"]
+        files = ["--recipe", tmp_path / "stages.json", "--manifest", data / "manifest.tsv.bz2"]
         main([str(one) for one in (data, tmp_path / work, "--output", tmp_path / output, "--trial", 3, *files, *flags)])
         return PromptCaptionModel.from_pretrained(tmp_path / output, second_model=False)
 

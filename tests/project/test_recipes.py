@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from hf_prompt_caption import bundled
-from hf_prompt_caption.data.records import read_document
 from hf_prompt_caption.generation.processors.guard import forbidden_next
 from hf_prompt_caption.modeling.cues import check_cues
 from hf_prompt_caption.modeling.loading import read_config, read_style
@@ -17,7 +16,7 @@ from recipes.building.manifest import MANIFEST, OWN, read_manifest, sha256
 from recipes.building.remarks import read_remarks
 from recipes.measuring.readings import good_share, verdicts
 from recipes.measuring.write_results import PLAIN_RUNS
-from recipes.photos import DATA, read_cues, read_json
+from recipes.photos import DATA, read_cues, read_json, read_jsonl
 
 ROOT = Path(__file__).parents[2]
 RECIPE = json.loads((ROOT / "recipes/data/styles.json").read_text(encoding="utf-8"))
@@ -104,19 +103,19 @@ def test_fast_is_concap_on_a_smaller_picture(tmp_path):
 
 @pytest.mark.parametrize(("name", "folder"), [("voice-readings", "captions/voices"), ("own-readings", "captions")])
 def test_the_readings_are_of_the_captions_now_given(name, folder):
-    read = [row for row in read_document(ROOT / f"results/{name}.jsonl.gz") if row["system"] == "current"]
+    read = [row for row in read_jsonl(ROOT / f"results/{name}.jsonl.bz2") if row["system"] == "current"]
     for run in {row["run"] for row in read} - {
         "peoples-drafts"
     }:  # Those are mostly other people's words, and not kept.
         own = [(row["file_name"], row["caption"]) for row in read if row["run"] == run]
-        given = read_document(ROOT / f"results/{folder}/{run}.jsonl")[: len(own)]
+        given = read_jsonl(ROOT / f"results/{folder}/{run}.jsonl.bz2")[: len(own)]
         assert own == [(row["file_name"], row["caption"]) for row in given]
 
 
 def test_the_plain_readings_are_of_the_stored_captions():
-    read = [row for row in read_document(ROOT / "results/plain-readings.jsonl.gz") if row["system"] == "current"]
+    read = [row for row in read_jsonl(ROOT / "results/plain-readings.jsonl.bz2") if row["system"] == "current"]
     for run in PLAIN_RUNS:
-        given = read_document(ROOT / f"results/captions/plain/{run}.jsonl")
+        given = read_jsonl(ROOT / f"results/captions/plain/{run}.jsonl.bz2")
         assert {row["file_name"]: row["caption"] for row in read if row["run"] == run} == {
             row["file_name"]: " ".join(row["caption"].split()) for row in given
         }
@@ -138,7 +137,7 @@ def test_the_readmes_figures_are_the_result_files():
 @pytest.mark.parametrize("style", ["positive", "romantic", "humorous", "long", "text"])
 def test_written_captions_are_marked_and_insult_nobody(style):
     unkind = frozenset(RECIPE["never_of_people"])
-    for row in read_document(ROOT / f"recipes/data/{style}.jsonl.gz"):
+    for row in read_jsonl(ROOT / f"recipes/data/{style}.jsonl.bz2"):
         assert row["source"] == "model-written"
         words = split_words(row["caption"])
         assert all(word not in forbidden_next(" ".join(words[:i]), unkind) for i, word in enumerate(words)), row

@@ -314,7 +314,7 @@ def test_concap_writes_sentences_of_each_length():
 def test_the_fast_styles_do_what_they_say(fast):
     results = fast([PHOTOS / name for name in SUBJECTS], style=["short", "positive", "negative"], batch_size=4)
     assert all(len(own[0]["generated_text"].split()) <= 9 for own in results)
-    closings = read_jsonl(DATA / "closings.jsonl.gz")
+    closings = read_jsonl(DATA / "closings.jsonl.bz2")
     for subject, own in zip(SUBJECTS.values(), results, strict=True):
         short, positive, negative = (result["generated_text"] for result in own)
         assert all(re.search(subject, text) for text in (short, positive, negative)), own
