@@ -23,7 +23,7 @@ def read_json(path: Path) -> Any:
 
 def read_jsonl(path: Path) -> Rows:
     with open_text(path) as file:
-        return [json.loads(line) for line in file]
+        return [json.loads(line) for line in file if line.strip()]
 
 
 def write_jsonl(path: Path, rows: Rows) -> None:

@@ -226,3 +226,12 @@ def test_a_caption_that_drops_its_remarks_denial_is_written_again(voiced):
     voiced.style_bank.update("negative", cues={"a kayak": ("the kayak will not stay dry",)})
     opposite, right = (f"A man holds a kayak on a beach. It will {word} stay dry." for word in ("surely", "never"))
     assert written_by(FakeWriter(opposite, right), voiced, asked(voiced))[0].text == right
+
+
+@pytest.mark.parametrize(
+    ("draft", "is_kept"),
+    [("A man holding a kayak.", False), ("A kayak beside a man.", True), ("A man selling a kayak.", True)],
+)
+def test_a_person_is_not_offered_for_sale_but_a_thing_may_be(voiced, draft, is_kept):
+    offer = f"Sold in good condition: {draft.lower()}"
+    assert judged(voiced, FakeWriter(offer), draft=draft) == (offer if is_kept else draft)

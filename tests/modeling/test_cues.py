@@ -138,3 +138,8 @@ def test_a_cue_on_the_subject_comes_before_one_on_the_setting(draft, setting, su
 def test_a_cue_that_the_draft_names_is_preferred_and_stands_in_where_none_fits(likeness, expected):
     cues = check_cues(["a phone", "a robe", "a phone box"])
     assert best_cues(cues, torch.tensor(likeness), lambda _: False, "A man with a phone.", True) == [expected]
+
+
+def test_a_thing_in_the_draft_is_not_taken_for_what_a_person_does():
+    given = (check_cues(["a person bowling"]), torch.tensor([-0.2]), lambda _: False, "A man with a bowl.")
+    assert best_cues(*given, by_subject=True) == []

@@ -10,6 +10,7 @@ from ..text.names import NameFinder
 from ..text.plain_words import PLAIN_SHARES
 from ..text.sentences import ends_in_mid_phrase, quotations, repeats_itself, split_words
 from ..text.shortening import shorter_captions
+from ..text.subjects import main_clause, names_person
 from ..text.words import COLOURS, FUNCTION_WORDS, LOOKS, PEOPLE, PERSONS
 from .checks import with_flaw
 from .records import Candidate, Flaw, Request
@@ -22,6 +23,7 @@ _LEAST_OF_A_REMARK = 0.7
 _MOST_NEW_WORDS = 2
 _CALL = re.compile(r"(\S+ ){0,4}?\S+[,:!] ")
 _DENIAL = re.compile(r"(?i)\b(not|no|never|nobody|nothing|cannot)\b|n't")
+_AS_GOODS = re.compile(r"(?i)\b(sold|sell(s|ing)?|for sale|auction|(good|mint|excellent|used) condition)\b")
 _JUDGES = "It passes judgement on a person."
 
 
@@ -144,9 +146,9 @@ class Judgements:
         if any(cue.note for cue in candidate.facts("cue")):  # The remark is its author's, and banning it garbles it.
             return candidate
         has_people = not PEOPLE.isdisjoint(set(split_words(draft.text)) - LOOKS)  # A cat has a face too.
-        if not has_people or not self.judges_a_person(candidate.text):
-            return candidate
-        if self.judges_a_person(draft.text):  # Then it is not the voice's words that it takes amiss.
+        # If the editor minds the draft too, it is not the voice's words that it takes amiss.
+        judges = has_people and self.judges_a_person(candidate.text) and not self.judges_a_person(draft.text)
+        if not judges and not _offers_a_person(candidate.text, draft.text):
             return candidate
         given = set(split_words(" ".join([draft.text, request.opening, *(request.entities or ())])))
         added = [word for word in split_words(candidate.text) if word not in given | FUNCTION_WORDS]
@@ -154,6 +156,11 @@ class Judgements:
         retry = replace(_banning(request, rare), attempt=request.attempt + 1)
         is_last = request.attempt + 1 >= MOST_ATTEMPTS
         return replace(candidate, flaws=(Flaw(_JUDGES, None if is_last else retry), *candidate.flaws))
+
+
+def _offers_a_person(text: str, draft: str) -> bool:
+    """As a dealer's voice does with whatever it is shown. The editor does not take that for a judgement."""
+    return names_person(main_clause(draft)) and bool(_AS_GOODS.search(text)) and not _AS_GOODS.search(draft)
 
 
 def draft_if_unkind(request: Request, candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -86,9 +86,9 @@ def best_cues(
 
 
 def _named_in(draft: str, cues: Sequence[str], is_allowed: Callable[[str], bool]) -> list[str]:
-    """The first that has only the draft's words, for a picture that is like none."""
-    said = stems(draft)
-    return [seen for seen in cues if stems(seen) and stems(seen) <= said and is_allowed(seen)][:1]
+    """The first thing that has only the draft's words. Not a person, or "a bowl" would give "a person bowling"."""
+    said, things = stems(draft), [seen for seen in cues if not names_person(seen)]
+    return [seen for seen in things if stems(seen) and stems(seen) <= said and is_allowed(seen)][:1]
 
 
 def _agreement(seen: str, draft: str) -> float:

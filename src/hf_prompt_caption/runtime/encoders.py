@@ -16,7 +16,7 @@ _TOKENS_AT_ONCE = 256
 _MANY_TOKENS = 300  # With fewer, a call of oneDNN for each head costs more than it saves.
 # The share of BLIP's tokens that is merged away in each of these layers. It halves the work of BLIP-large.
 _MERGED_SHARES = {1: 0.26, 4: 0.26, 8: 0.22}
-_LEAST_TO_MERGE = 190
+_LEAST_TO_MERGE = 500  # On a smaller picture, merging cost more CIDEr than shrinking it further did.
 
 
 class _Encoder(Takeover):
