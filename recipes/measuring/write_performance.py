@@ -66,7 +66,7 @@ def precision_figures() -> dict[str, Any]:
 
 
 def page() -> str:
-    speed, avx2, costs, processes = map(read, ("speed", "speed-avx2", "style-costs", "processes"))
+    speed, costs, processes = map(read, ("speed", "style-costs", "processes"))
     machine, cases = speed["machine"], speed["cases"]
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine | {"instructions": ", ".join(machine["instructions"])},
@@ -75,13 +75,11 @@ def page() -> str:
         **precision_figures(),
         fast_size=IMAGE_SIZE,
         processes_gain=f"{processes['two'] / processes['one']:.2f}",
-        int8=f"{machine['gigaflops']['int8']:,.0f}",
         cost_pictures=costs["pictures"],
         costs=table(
             ["Style", "Seconds a picture", "Peak GB"], ([name, *own.values()] for name, own in costs["cases"].items())
         ),
         speed=speed_table(cases),
-        avx2_speed=speed_table(avx2["cases"]),
         stages=stages_table({CASES[name]: cases[name] for name in ("two-models", "default")}),
         runtimes=runtimes_table(),
     )

@@ -235,3 +235,17 @@ def test_a_caption_that_drops_its_remarks_denial_is_written_again(voiced):
 def test_a_person_is_not_offered_for_sale_but_a_thing_may_be(voiced, draft, is_kept):
     offer = f"Sold in good condition: {draft.lower()}"
     assert judged(voiced, FakeWriter(offer), draft=draft) == (offer if is_kept else draft)
+
+
+@pytest.mark.parametrize(
+    ("remark", "worded", "is_kept"),
+    [
+        ("waves will do that kayak no favors", "Waves will do it kayak no favors.", False),
+        ("the paddles on that kayak look heavy", "Its paddles on it look heavy.", False),
+        ("the paddles on that kayak look heavy", "Its paddles look heavy.", True),
+    ],
+)
+def test_a_pronoun_beside_what_it_stands_for_is_written_again(voiced, remark, worded, is_kept):
+    writer = FakeWriter(f"{DRAFT} {worded}", f"{DRAFT} {remark.capitalize()}.")
+    (caption,) = written_by(writer, voiced, replace(asked(voiced), cues=(Cue("a kayak", remark),)))
+    assert caption.text.endswith(worded) == is_kept

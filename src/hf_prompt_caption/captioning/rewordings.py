@@ -23,6 +23,7 @@ _LEAST_OF_A_REMARK = 0.7
 _MOST_NEW_WORDS = 2
 _CALL = re.compile(r"(\S+ ){0,4}?\S+[,:!] ")
 _DENIAL = re.compile(r"(?i)\b(not|no|never|nobody|nothing|cannot)\b|n't")
+_OWNER_TWICE = re.compile(r"(?i)\b(its (\w+ ){1,2}(on|for|of|in) it|their (\w+ ){1,2}(on|for|of|in) them)\b")
 _AS_GOODS = re.compile(r"(?i)\b(sold|sell(s|ing)?|for sale|auction|(good|mint|excellent|used) condition)\b")
 _JUDGES = "It passes judgement on a person."
 
@@ -100,9 +101,18 @@ def _misworded(caption: Candidate, drafted: set[str], told: str) -> str | None:
         return "It loses its remark."
     if any(_DENIAL.search(cue.note) for cue in caption.facts("cue")) and not _DENIAL.search(caption.text):
         return "It says the opposite of its remark."
+    if any(_has_stray_pronoun(caption.text, cue.note) for cue in caption.facts("cue")):
+        return "It has a pronoun beside what that stands for."
     if remarked and len(written - drafted - _stems(told)) > _MOST_NEW_WORDS:
         return "It has words that neither its draft nor its remark has."
     return None
+
+
+def _has_stray_pronoun(text: str, remark: str) -> bool:
+    """As where "that pizza" has become "it pizza", or "the wheels on that bus" has become "its wheels on it"."""
+    named = [word for before, word in pairwise(split_words(remark)) if before in ("that", "the")]
+    has_both = any(before == "it" and word in named for before, word in pairwise(split_words(text)))
+    return has_both or bool(_OWNER_TWICE.search(text) and not _OWNER_TWICE.search(remark))
 
 
 def _echoed(request: Request, caption: Candidate) -> list[str]:
