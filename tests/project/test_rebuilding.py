@@ -86,7 +86,7 @@ def test_it_builds_every_part_and_a_stage_alone_resumes_to_the_same_weights(buil
     assert [name for name in model.styles if bank.lora(name) is bank.lora("alt")] == reading
     assert [name for name in model.styles if bank[name].shapes] == list(VOICES)
     assert {bank.lora(name) for name in model.styles} == {bank.lora(name) for name in ("factual", "alt", "negative")}
-    assert bank.lora("negative").rank == 4 and bank.lora("negative") is bank.lora(VOICER)
+    assert bank.lora("negative").rank == 6 and bank.lora("negative") is bank.lora(VOICER)
     assert model.config.editor_tasks == ("descriptions", "judging")
     assert len({bank.lora(name) for name in reading}) == 1 and bank.lora(NAMER).up[0].any()
     assert bank["alt"].reads == ("writing", "context") and bank["factual"].choice

@@ -16,6 +16,12 @@ from hf_prompt_caption.runtime.devices import cast_weights, four_bits
 FOUR_BITS = {"quantization_config": four_bits(torch.device("cpu")), "device": "cpu"}
 
 
+@pytest.fixture(autouse=True)
+def general_kernel(monkeypatch):
+    """bitsandbytes' kernel for AVX-512 with bfloat16 fails on layers narrower than a block, as the tiny ones are."""
+    monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: False)
+
+
 def packed(model):
     return {name: weight.clone() for name, weight in model.named_parameters() if weight.dtype == torch.uint8}
 
