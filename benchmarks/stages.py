@@ -27,7 +27,7 @@ def matrix_rate(kind: str) -> float:
         "stock": partial(linear, inputs, weight),
         "float32": partial(onednn_linear, inputs, weight, None),
         "bfloat16": partial(linear, inputs.bfloat16(), weight.bfloat16()),
-        "int8": partial(Int8Linear(weight, None).multiply, torch.randint(256, inputs.shape, dtype=torch.uint8)),
+        "int8": partial(Int8Linear([weight], None).multiply, torch.randint(256, inputs.shape, dtype=torch.uint8)),
     }
     return 2 * _ROWS * _INPUTS * _OUTPUTS / min(timeit.repeat(products[kind], number=1, repeat=12))
 

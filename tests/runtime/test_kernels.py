@@ -62,16 +62,16 @@ def test_an_int8_layer_is_close_to_its_float_one_and_treats_each_token_alone(see
     weight, bias = torch.randn(height, width), torch.randn(height) if seed % 2 else None
     tokens = torch.randn(2, 5, width) * torch.logspace(-2, 3, 5)[:, None] + seed
     tokens[0, 0], weight[0] = seed, 0  # A constant token and an empty row have no range.
-    layer = Int8Linear(weight, bias)
+    layer = Int8Linear([weight], bias)
     errors = (layer(tokens) - torch.nn.functional.linear(tokens, weight, bias)).abs()
     assert (errors <= 0.02 * (tokens.abs() @ weight.abs().T) + 1e-5).all()
     torch.testing.assert_close(layer(tokens[1, 2:3]), layer(tokens)[1, 2:3])
 
 
-def test_an_output_layer_that_is_the_embedding_table_is_not_rounded(monkeypatch):
+def test_an_output_layer_that_is_only_the_embedding_table_is_not_rounded(monkeypatch):
     monkeypatch.setattr(kernels, "LEAST_WEIGHTS", 0)
-    layers = torch.nn.Sequential(torch.nn.Embedding(8, 4), torch.nn.Linear(4, 8), torch.nn.Linear(4, 8))
-    layers[1].weight = layers[0].weight
+    layers = torch.nn.Sequential(torch.nn.Embedding(8, 4), torch.nn.Linear(4, 8, bias=False), torch.nn.Linear(4, 8))
+    layers[1].weight = layers[2].weight = layers[0].weight
     assert use_rounded(layers) == [layers[2]]
     with torch.no_grad():
         tokens = torch.randn(3, 4)
@@ -146,7 +146,7 @@ def test_what_int8_cannot_do_is_refused(load, inputs, rows, tmp_path, monkeypatc
     assert rounded.dtype == torch.float32
     with pytest.raises(ValueError, match="CPU only"):
         load(dtype="int8", device="meta")
-    monkeypatch.setattr(kernels, "HAS_ONEDNN", False)
+    monkeypatch.setattr(kernels, "HAS_INT8", False)
     with pytest.raises(ValueError, match="x86 processor"):
         load(dtype="int8")
 

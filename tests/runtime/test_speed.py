@@ -5,9 +5,12 @@ import copy
 import pytest
 import torch
 from transformers import (
+    BlipTextConfig,
+    BlipTextModel,
     BlipVisionConfig,
     BlipVisionModel,
     DynamicCache,
+    EncoderDecoderCache,
     Idefics3Config,
     LlamaConfig,
     LlamaModel,
@@ -17,10 +20,11 @@ from transformers import (
 )
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionTrainer, PromptCaptionTrainingArguments
-from hf_prompt_caption.runtime import kernels, precision, rounded
+from hf_prompt_caption.runtime import kernels, precision
+from hf_prompt_caption.runtime.int8 import Int8Linear
 from hf_prompt_caption.runtime.kernels import HAS_ONEDNN, restore_weights, use_onednn
 from hf_prompt_caption.runtime.rounded import leave_rounded, use_rounded
-from hf_prompt_caption.runtime.token_merging import MergedTokens
+from hf_prompt_caption.runtime.takeover import unrounded
 
 x86 = pytest.mark.skipif(not HAS_ONEDNN, reason="needs an x86 processor")
 SIZES = {"hidden_size": 512, "intermediate_size": 256, "num_hidden_layers": 2, "num_attention_heads": 8}
@@ -125,51 +129,78 @@ def test_8_bits_heed_a_styles_lora(parts, name):
 
 
 @x86
-@torch.no_grad()
-def test_states_that_two_layers_read_are_rounded_once_and_again_if_they_change(parts, monkeypatch):
-    calls, round_inputs = [], rounded.round_inputs
-    monkeypatch.setattr(rounded, "round_inputs", lambda inputs: calls.append(1) or round_inputs(inputs))
-    use_rounded(parts)
-    attention, states = parts.model.text_model.layers[0].self_attn, noise(3, 512)
-    keys = attention.k_proj(states)
-    attention.q_proj(states)
-    assert len(calls) == 1
-    assert errors([attention.k_proj(states.neg_())], [-keys])[0] < 0.02 and len(calls) == 2
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_layers_that_read_the_same_states_share_one_product(parts, monkeypatch, mode):
+    calls, multiply = [], Int8Linear.multiply
+    monkeypatch.setattr(Int8Linear, "multiply", lambda *given: calls.append(1) or multiply(*given))
+    attention = parts.model.text_model.layers[0].self_attn
+    layers = [attention.k_proj, attention.q_proj, attention.v_proj]
+    with mode():
+        states = noise(3, 512)
+        exact = [layer(states) for layer in layers]
+        use_rounded(parts)
+        assert max(errors([layer(states) for layer in layers], exact)) < 0.02 and len(calls) == 1
+        assert errors([layers[0](states), layers[1](-states)], [exact[0], -exact[1]])[1] < 0.02 and len(calls) == 3
 
 
 @x86
 @torch.no_grad()
-@pytest.mark.parametrize("mkl_is_slow", [False, True])
-def test_blip_merges_patches_that_look_alike_and_still_gives_a_state_for_each(monkeypatch, mkl_is_slow):
-    monkeypatch.setattr(kernels, "MKL_IS_SLOW", mkl_is_slow)
-    torch.manual_seed(0)
-    config = BlipVisionConfig(**SIZES | {"num_hidden_layers": 6}, image_size=32, patch_size=8, initializer_range=0.04)
-    parts = torch.nn.ModuleDict({"vision_model": BlipVisionModel(config).eval()})
-    encoder, widths = parts.vision_model.encoder, []
-    # A sky that fills most of the picture, and some things that are each unlike any other.
-    states = torch.cat([noise(2, 101, 512), torch.ones(2, 400, 512) * noise(1, 1, 512).flip(-1)], 1)
-    exact = encoder(states)[0]
+def test_states_that_change_between_two_layers_are_read_again(parts):
     use_rounded(parts)
-    encoder.layers[-1].layer_norm1.register_forward_hook(lambda _, inputs, result: widths.append(len(result)))
+    attention, states = parts.model.text_model.layers[0].self_attn, noise(3, 512)
+    keys = attention.k_proj(states)
+    attention.q_proj(states)
+    assert errors([attention.k_proj(states.neg_())], [-keys])[0] < 0.02
+
+
+@x86
+@torch.no_grad()
+def test_a_change_of_bias_is_seen_and_a_token_of_zeros_gives_the_bias(parts):
+    use_rounded(parts)
+    layer = parts.model.vision_model.encoder.layers[0].self_attn.v_proj
+    layer(noise(3, 512))
+    layer.bias += 1
+    assert torch.equal(layer(torch.zeros(2, 512))[1], layer.bias)
+
+
+@x86
+@torch.no_grad()
+@pytest.mark.parametrize("in_bfloat16", [False, True])
+def test_blips_encoder_is_close_to_pytorch_and_a_picture_does_not_depend_on_its_batch(monkeypatch, in_bfloat16):
+    monkeypatch.setattr(kernels, "HAS_BFLOAT16", in_bfloat16)
+    torch.manual_seed(0)
+    config = BlipVisionConfig(**SIZES, image_size=32, patch_size=8, initializer_range=0.04)
+    encoder, states = BlipVisionModel(config).eval().encoder, noise(3, 325, 512)
+    exact = encoder(states)[0]
+    use_rounded(encoder)
     found = encoder(states)[0]
-    assert (
-        widths == [275, 275] and max(errors([found[:, :101], found[:, 101:]], [exact[:, :101], exact[:, 101:]])) < 0.04
-    )
-    assert torch.equal(encoder(states[1:])[0], found[1:])
-    leave_rounded(parts)
+    assert 0 < errors([found], [exact])[0] < 0.04 and torch.equal(states, noise(3, 325, 512))
+    assert torch.equal(encoder(states[1:2])[0], found[1:2])
+    with unrounded():
+        assert torch.equal(encoder(states)[0], exact)
+    leave_rounded(encoder)
     assert torch.equal(encoder(states)[0], exact)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_merging_keeps_the_class_token_and_the_sum_of_the_states(seed):
-    torch.manual_seed(seed)
-    states = torch.randn(int(torch.randint(20, 90, ())), 8)
-    tokens = MergedTokens.of(states)
-    for share in (0.3, 0.2):
-        tokens = tokens.merged(torch.randn(len(tokens.states), 4), share)
-    assert len(tokens.states) < 0.65 * len(states) and torch.equal(tokens.unmerged()[0], states[0])
-    assert torch.equal(tokens.places.bincount().float(), tokens.sizes)
-    torch.testing.assert_close(tokens.unmerged().sum(0), states.sum(0), atol=1e-4, rtol=0)
+@x86
+@torch.no_grad()
+@pytest.mark.parametrize("in_bfloat16", [False, True])
+def test_blips_decoder_is_close_to_pytorch_with_and_without_its_cache(monkeypatch, in_bfloat16):
+    monkeypatch.setattr(kernels, "HAS_BFLOAT16", in_bfloat16)
+    torch.manual_seed(0)
+    config = BlipTextConfig(**SIZES, encoder_hidden_size=256, vocab_size=300, initializer_range=0.04)
+    decoder, mask = BlipTextModel(config, add_pooling_layer=False).eval(), torch.ones(2, 6)
+    mask[0, :2] = 0
+
+    def run(embeds, **options):
+        return decoder(inputs_embeds=embeds, encoder_hidden_states=noise(2, 30, 256), is_decoder=True, **options)[0]
+
+    exact = run(noise(2, 6, 512), attention_mask=mask)
+    use_rounded(decoder)
+    whole, cache = run(noise(2, 6, 512), attention_mask=mask), EncoderDecoderCache(DynamicCache(), DynamicCache())
+    run(noise(2, 6, 512)[:, :5], attention_mask=mask[:, :5], cache=cache, use_cache=True)
+    last = run(noise(2, 6, 512)[:, 5:], attention_mask=mask, cache=cache, use_cache=True)
+    assert all(0 < error < 0.04 for error in errors([whole[:, 2:], last], [exact[:, 2:], exact[:, 5:]]))
 
 
 @x86

@@ -84,6 +84,7 @@ class FrozenSource:
     path: str | os.PathLike[str] | None = None
     download: dict[str, Any] = field(default_factory=dict)
     asked: str | None = None  # The branch or tag that was named, once `revision` is its commit.
+    _tokenizers: dict[bool, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def _load(self, loader: Callable[..., Any], **kwargs: Any) -> Any:
         location = self.name if self.path is None else os.path.expanduser(self.path)
@@ -112,6 +113,12 @@ class FrozenSource:
         return self._load(AutoConfig.from_pretrained, trust_remote_code=False)
 
     def tokenizer(self, sentencepiece: bool = False) -> Any:
+        """Loaded once, though it is asked both which family of backbone this is and for the backbone's own use."""
+        if sentencepiece not in self._tokenizers:
+            self._tokenizers[sentencepiece] = self._load_tokenizer(sentencepiece)
+        return self._tokenizers[sentencepiece]
+
+    def _load_tokenizer(self, sentencepiece: bool) -> Any:
         # A Hub export cannot count on sentencepiece, and `tokenizer.json` gives the same tokens.
         lacking = sentencepiece and not (is_sentencepiece_available() and is_protobuf_available())
         loader = PreTrainedTokenizerFast if lacking else AutoTokenizer

@@ -10,7 +10,7 @@ from transformers import AutoModel
 from transformers.utils.logging import tqdm
 
 from ..hub.frozen import FrozenSource
-from ..runtime.rounded import unrounded
+from ..runtime.takeover import unrounded
 from .entities import Entities, EntitySettings
 
 _TEXT_BATCH = 64

@@ -10,7 +10,6 @@ from huggingface_hub import is_offline_mode
 
 from ..notices import notify
 from ..runtime.int8 import int8_works
-from ..runtime.kernels import HAS_ONEDNN
 from .frozen_models import LoadOptions
 
 _Model = TypeVar("_Model")
@@ -36,7 +35,7 @@ class SecondModel(Generic[_Model]):
 
     def load_options(self, device: torch.device) -> LoadOptions:
         options = self.options
-        quantised = options.int8 or (options.automatic_dtype and device.type == "cpu" and HAS_ONEDNN and int8_works())
+        quantised = options.int8 or (options.automatic_dtype and device.type == "cpu" and int8_works())
         return LoadOptions(
             dtype=torch.float32 if quantised else options.dtype,
             device_map=device,

@@ -58,9 +58,12 @@ class StyleLora(nn.Module):
         """`steady` is for a layer in 8 bits, for the reason that `runtime.steady_attention` gives."""
         if (place := self._places.get(layer)) is None:
             return outputs
-        kind: dict[str, Any] = {"device": outputs.device, "dtype": torch.float64 if steady else outputs.dtype}
-        narrow = linear(inputs.to(**kind), self.down[place].to(**kind))
-        return outputs.add(linear(narrow, self.up[place].to(**kind)).to(outputs), alpha=self.scale)
+        down, up = self.down[place], self.up[place]
+        if steady:
+            change = linear(linear(inputs.double(), down.double()), up.double()).float()
+        else:
+            change = linear(linear(inputs.to(outputs), down.to(outputs)), up.to(outputs))
+        return outputs.add(change, alpha=self.scale)
 
 
 class _Hook(NamedTuple):

@@ -4,8 +4,9 @@ torchao's int8 layers, unless compiled, sum their weights anew in every call, an
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -14,11 +15,12 @@ from .devices import checked_device
 
 _LARGEST_INPUT = 127
 _ZERO = 128  # The level of an input of nothing, since the kernels take unsigned ones.
+_WHOLE_NUMBERS = 2**23  # Added to a float32, it rounds that and leaves it in the lowest byte.
 _BLOCK = 32
 _FEW_BLOCKS = 1024  # Fewer are done before oneDNN has chosen its kernel.
 _WEIGHTS_AT_ONCE = 2**18  # So that they stay in the processor's cache.
-# Without VNNI, products are added in pairs as 16-bit integers, which full 8-bit weights would overflow.
-_LARGEST_WEIGHT = 127 if kernels.HAS_VNNI else 63
+# On x86 without VNNI, products are added in pairs as 16-bit integers, which full 8-bit weights would overflow.
+_LARGEST_WEIGHT = 63 if kernels.HAS_ONEDNN and not kernels.HAS_VNNI else 127
 
 
 def is_int8(dtype: Any) -> bool:
@@ -26,13 +28,13 @@ def is_int8(dtype: Any) -> bool:
 
 
 def int8_works() -> bool:
-    return kernels.multiplies(lambda inputs, weight, bias: Int8Linear(weight, bias)(inputs))
+    return kernels.HAS_INT8 and kernels.multiplies(lambda inputs, weight, bias: Int8Linear([weight], bias)(inputs))
 
 
 def int8_loading(given: dict[str, Any]) -> dict[str, Any]:
     """The arguments that load a model so that it can be quantised."""
-    if not kernels.HAS_ONEDNN:
-        raise ValueError("int8 needs an x86 processor with AVX2, and a PyTorch built with oneDNN.")
+    if not kernels.HAS_INT8:
+        raise ValueError("int8 needs an x86 processor with AVX2, or Linux on an ARM one with SVE and I8MM.")
     if not int8_works():
         raise ValueError(f"int8 does not work with PyTorch {torch.__version__}. Use dtype='float32', or PyTorch 2.13.")
     for place in (given.get("device"), given.get("device_map")):
@@ -54,28 +56,24 @@ def _spread(rows: torch.Tensor) -> torch.Tensor:
     """
     size = math.gcd(rows.shape[-1], _BLOCK)
     blocks = rows.reshape(-1, size)
-    if len(blocks) < _FEW_BLOCKS:
+    if len(blocks) < _FEW_BLOCKS or not kernels.HAS_ONEDNN:
         return (blocks @ _hadamard(size)).view(rows.shape)
     return kernels.onednn_linear(blocks, _hadamard(size), None).view(rows.shape)
 
 
 @cache
 def _zeros(width: int) -> torch.Tensor:
-    """With a half added, so that casting rounds. PyTorch adds a row four times as fast as a single number."""
-    return torch.full((width,), _ZERO + 0.5, dtype=torch.float32, device="cpu")
+    """PyTorch adds a row four times as fast as a single number."""
+    return torch.full((width,), _WHOLE_NUMBERS + _ZERO, dtype=torch.float32, device="cpu")
 
 
-class RoundedInputs(NamedTuple):
-    levels: torch.Tensor  # (tokens, inputs)
-    largest: torch.Tensor  # (tokens, 1)
-
-
-def round_inputs(inputs: torch.Tensor) -> RoundedInputs:
-    """Each token gets a range of its own, so none depends on its batch."""
-    rows = _spread(inputs.flatten(0, -2))
-    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-12)
-    torch.addcdiv(_zeros(rows.shape[1]), rows, largest, value=_LARGEST_INPUT, out=rows)
-    return RoundedInputs(rows.to(torch.int16).to(torch.uint8), largest)  # Twice as fast as one cast.
+def _round_inputs(inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Their levels, and each token's largest value. Each has a range of its own, so none depends on its batch."""
+    rows = _spread(inputs)
+    largest = rows.amax(-1, keepdim=True).clamp_(min=rows.amin(-1, keepdim=True).neg_())
+    # A token of zeros gets levels that mean nothing, which its range of 0 takes out of the product.
+    torch.addcdiv(_zeros(rows.shape[-1]), rows, largest, value=_LARGEST_INPUT, out=rows)
+    return rows.view(torch.int32).byte(), largest
 
 
 def _round_weights(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -87,21 +85,21 @@ def _round_weights(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, to
 
 
 class Int8Linear:
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
-        pieces = weight.detach().split(max(_WEIGHTS_AT_ONCE // weight.shape[1], 1))
+    def __init__(self, weights: Sequence[torch.Tensor], bias: torch.Tensor | None) -> None:
+        """The outputs of the `weights`, which are (outputs, inputs), lie side by side."""
+        rows_at_once = max(_WEIGHTS_AT_ONCE // weights[0].shape[1], 1)
+        pieces = [piece for weight in weights for piece in weight.detach().split(rows_at_once)]
         whole, scales, sums = (torch.cat(parts) for parts in zip(*map(_round_weights, pieces), strict=True))
         self._scales = scales / _LARGEST_INPUT
         self._offsets = sums * (-_ZERO / _LARGEST_INPUT)  # They take `_ZERO` out of the product again.
-        self._bias = torch.zeros_like(sums) if bias is None else bias.detach().float().clone()
+        self._bias = torch.zeros_like(sums) if bias is None else bias.detach().float()
         self._zeros = torch.zeros_like(sums, dtype=torch.long)
         self._packed = torch.ops.onednn.qlinear_prepack(whole, None)
 
     def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self.of_rounded(round_inputs(inputs.detach())).view(*inputs.shape[:-1], -1)
-
-    def of_rounded(self, inputs: RoundedInputs) -> torch.Tensor:
-        outputs = self.multiply(inputs.levels)
-        return torch.addcmul(self._bias, outputs, inputs.largest, out=outputs)
+        levels, largest = _round_inputs(inputs)
+        outputs = self.multiply(levels)
+        return torch.addcmul(self._bias, outputs, largest, out=outputs)
 
     def multiply(self, levels: torch.Tensor) -> torch.Tensor:
         weights = (self._packed, self._scales, self._zeros, self._offsets)

@@ -10,11 +10,14 @@ from torch import nn
 from transformers import Conv1D
 
 _CAPABILITIES = torch.cpu.get_capabilities()
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and bool(_CAPABILITIES.get("avx2"))
+_IS_BUILT_IN = torch.backends.mkldnn.is_available()
+HAS_ONEDNN = _IS_BUILT_IN and bool(_CAPABILITIES.get("avx2"))
+# On any other ARM processor, oneDNN multiplies whole numbers with a kernel that is only meant as a reference.
+HAS_INT8 = HAS_ONEDNN or (_IS_BUILT_IN and bool(_CAPABILITIES.get("sve") and _CAPABILITIES.get("i8mm")))
 # With ATEN_CPU_CAPABILITY=avx2, a processor's AVX-512 does not count.
 _USES_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 HAS_VNNI = bool(_CAPABILITIES.get("avx_vnni") or (_CAPABILITIES.get("avx512_vnni") and _USES_AVX512))
-MKL_IS_SLOW = _USES_AVX512 and str(_CAPABILITIES.get("cpu_name")).startswith("AMD")
+HAS_BFLOAT16 = _USES_AVX512 and bool(_CAPABILITIES.get("avx512_bf16"))
 LEAST_WEIGHTS = 2**16  # A smaller layer is done before oneDNN has chosen its kernel.
 
 
@@ -51,13 +54,13 @@ def multiplies(layer: Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch
     inputs, weight, bias = (torch.arange(float(n), device="cpu") for n in (8, 12, 3))
     inputs, weight = inputs.view(2, 4), weight.view(3, 4)
     try:
-        return HAS_ONEDNN and torch.allclose(layer(inputs, weight, bias), inputs @ weight.T + bias, rtol=0.05)
+        return torch.allclose(layer(inputs, weight, bias), inputs @ weight.T + bias, rtol=0.05)
     except (AttributeError, RuntimeError, TypeError):
         return False
 
 
 def use_onednn(model: nn.Module) -> None:
-    if not multiplies(onednn_linear):
+    if not HAS_ONEDNN or not multiplies(onednn_linear):
         return
     for layer in model.modules():
         if not isinstance(layer, nn.Linear | Conv1D) or layer.weight.numel() < LEAST_WEIGHTS:

@@ -10,7 +10,7 @@ import torch
 
 # In /proc/self/smaps: a file's range of addresses, and how much of it has been written to.
 _MAPPED_FILE = re.compile(r"^(\w+)-(\w+) \S+ \S+ \S+ \d+ +/.*\n(?:.*\n)*?Anonymous: +(\d+)", re.MULTILINE)
-_RELEASE_AFTER = 200_000_000  # Bytes.
+_RELEASE_AFTER = 400_000_000  # Bytes.
 _read: dict[int, int] = {}  # The size of each weight that has been read since the last release, by its address.
 
 

@@ -1,25 +1,37 @@
 """Putting something faster in the place of a module's `forward`, in a way that can be undone and pickled."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import nn
+
+_MAY_ROUND = ContextVar("rounding", default=True)
 
 
 class Takeover:
     def __init__(self, module: Any) -> None:
         self.module = module
 
-    def __reduce__(self) -> Any:
-        return type(self), (self.module,)
-
     def original(self, *args: Any, **kwargs: Any) -> Any:
         return type(self.module).forward(self.module, *args, **kwargs)
 
 
-def is_plain(states: torch.Tensor | None) -> bool:
-    """Whether they are for captioning on the CPU, and not for training."""
-    return states is not None and states.is_cpu and states.dtype == torch.float32 and not torch.is_grad_enabled()
+@contextmanager
+def unrounded() -> Iterator[None]:
+    """For vectors that are stored, or compared with stored ones."""
+    token = _MAY_ROUND.set(False)
+    try:
+        yield
+    finally:
+        _MAY_ROUND.reset(token)
+
+
+def is_plain(states: torch.Tensor) -> bool:
+    """Whether they are for captioning on the CPU, and not for training or storing."""
+    return states.is_cpu and states.dtype == torch.float32 and not torch.is_grad_enabled() and _MAY_ROUND.get()
 
 
 def taken_over(model: nn.Module) -> list[nn.Module]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 
@@ -15,7 +16,8 @@ from ..text.words import FUNCTION_WORDS
 from .local import LocalWriter
 
 _USUAL_MATCH = 0.1  # SigLIP's cosine of a caption with its picture, for a model that has no SigLIP.
-_SCORED_TOGETHER = 8  # The logits of a hundred long samples would take gigabytes.
+_CANDIDATES_TOGETHER = 8  # The logits of a hundred long samples would take gigabytes.
+_POOLS_TOGETHER = 8
 
 Signs = dict[str, float]
 
@@ -44,43 +46,77 @@ class TokenScores:
         }
 
 
-@torch.no_grad()
+class Pool(NamedTuple):
+    prompt: Prompt
+    candidates: Sequence[Candidate]
+
+
 def token_scores(writer: LocalWriter, prompt: Prompt, candidates: Sequence[Candidate]) -> list[TokenScores]:
     """Those of each candidate as an answer to this prompt, after the prompt's opening."""
-    opened = len(writer.decoder_inputs([prompt])[0].opening)
-    tokenizer, found = writer.model.backbone.tokenizer, []
-    for start in range(0, len(candidates), _SCORED_TOGETHER):
-        written = [writer.tokens(candidate)[opened:] for candidate in candidates[start : start + _SCORED_TOGETHER]]
-        scores = writer.logits([prompt], pad_labels([written])).cpu().log_softmax(-1)
-        for tokens, own in zip(written, scores.split([len(tokens) for tokens in written]), strict=True):
-            pieces = [tokenizer.decode([token], skip_special_tokens=True) for token in tokens]
-            surprises = -own[range(len(tokens)), tokens]
-            found.append(TokenScores(pieces, surprises.tolist(), torch.special.entr(own.exp()).sum(-1).tolist()))
+    found = []
+    for start in range(0, len(candidates), _CANDIDATES_TOGETHER):
+        found += _scores_in_one_pass(writer, [Pool(prompt, candidates[start : start + _CANDIDATES_TOGETHER])])[0]
     return found
+
+
+def scores_of_pools(writer: LocalWriter, pools: Sequence[Pool]) -> list[list[TokenScores]]:
+    """As `token_scores`, for the few candidates of each of several pictures."""
+    found = []
+    for start in range(0, len(pools), _POOLS_TOGETHER):
+        found += _scores_in_one_pass(writer, pools[start : start + _POOLS_TOGETHER])
+    return found
+
+
+@torch.no_grad()
+def _scores_in_one_pass(writer: LocalWriter, pools: Sequence[Pool]) -> list[list[TokenScores]]:
+    prompts = [pool.prompt for pool in pools]
+    written = [
+        [writer.tokens(candidate)[len(given.opening) :] for candidate in pool.candidates]
+        for pool, given in zip(pools, writer.decoder_inputs(prompts), strict=True)
+    ]
+    logits = writer.logits(prompts, pad_labels(written)).cpu()
+    of_each = iter(logits.split([len(tokens) for own in written for tokens in own]))
+    return [[_scores(writer, tokens, next(of_each)) for tokens in own] for own in written]
+
+
+def _scores(writer: LocalWriter, tokens: list[int], logits: torch.Tensor) -> TokenScores:
+    pieces = [writer.model.backbone.tokenizer.decode([token], skip_special_tokens=True) for token in tokens]
+    scores = logits.log_softmax(-1)
+    surprises = -scores[range(len(tokens)), tokens]
+    entropies = -(logits.softmax(-1) * scores).nansum(-1)  # A token that is ruled out gives 0 times infinity.
+    return TokenScores(pieces, surprises.tolist(), entropies.tolist())
 
 
 def with_signs(writer: LocalWriter, prompt: Prompt, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Add what the checkpoint's own models and readers make of each."""
     pairs = zip(candidates, token_scores(writer, prompt, candidates), strict=True)
-    return with_reader_signs(writer, prompt, [replace(one, signs={**one.signs, **own.signs()}) for one, own in pairs])
+    scored = [replace(one, signs={**one.signs, **own.signs()}) for one, own in pairs]
+    return list(with_reader_signs(writer, [Pool(prompt, scored)])[0].candidates)
 
 
-def with_reader_signs(writer: LocalWriter, prompt: Prompt, candidates: Sequence[Candidate]) -> list[Candidate]:
+def with_reader_signs(writer: LocalWriter, pools: Sequence[Pool]) -> list[Pool]:
     """Only the signs that need no backbone."""
-    matches = _matches(writer, prompt, [candidate.text for candidate in candidates])
+    signed = []
+    for (prompt, candidates), matches in zip(pools, _matches(writer, pools), strict=True):
+        own = [
+            replace(candidate, signs={**candidate.signs, "match": match, **_text_signs(prompt, candidate)})
+            for candidate, match in zip(candidates, matches, strict=True)
+        ]
+        signed.append(Pool(prompt, own))
+    return signed
+
+
+def _matches(writer: LocalWriter, pools: Sequence[Pool]) -> list[list[float]]:
+    retriever, pictures = writer.model.retriever, [pool.prompt.picture for pool in pools]
+    PictureEncoder(writer.model).embed(pictures)
+    are_embedded = all("image_embeds" in picture.encodings for picture in pictures)
+    if retriever is None or retriever.model.config.model_type != "siglip" or not are_embedded:
+        return [[_USUAL_MATCH] * len(pool.candidates) for pool in pools]
+    vectors = retriever.embed_quickly([one.text.lower() for pool in pools for one in pool.candidates])
     return [
-        replace(candidate, signs={**candidate.signs, "match": match, **_text_signs(prompt, candidate)})
-        for candidate, match in zip(candidates, matches, strict=True)
+        (own @ picture.encodings["image_embeds"].float().cpu()).tolist()
+        for own, picture in zip(vectors.split([len(pool.candidates) for pool in pools]), pictures, strict=True)
     ]
-
-
-def _matches(writer: LocalWriter, prompt: Prompt, texts: Sequence[str]) -> list[float]:
-    retriever, picture = writer.model.retriever, prompt.picture
-    PictureEncoder(writer.model).embed([picture])
-    if retriever is None or retriever.model.config.model_type != "siglip" or "image_embeds" not in picture.encodings:
-        return [_USUAL_MATCH] * len(texts)
-    vectors = retriever.embed_quickly([text.lower() for text in texts])
-    return (vectors @ picture.encodings["image_embeds"].float().cpu()).tolist()
 
 
 def _text_signs(prompt: Prompt, candidate: Candidate) -> Signs:

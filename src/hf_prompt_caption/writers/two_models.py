@@ -1,6 +1,7 @@
 """Writing with the backbone and the second model, each of which also judges the other's captions."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import torch
@@ -15,7 +16,7 @@ from ..text.names import NameFinder
 from ..text.plain_words import PLAIN_SHARES
 from ..text.sentences import split_words
 from ..text.words import FUNCTION_WORDS
-from .evidence import token_scores, with_reader_signs, with_signs
+from .evidence import Pool, TokenScores, scores_of_pools, with_reader_signs, with_signs
 from .local import LocalWriter
 from .photo_kinds import is_plain_photo, looks_like_photo
 
@@ -42,8 +43,8 @@ class TwoModelWriter:
             return self.local.write(prompts)
         led = {i: one for i, one in enumerate(prompts) if one.second_style and one.style.lead}
         theirs = self._second_captions({i: one for i, one in led.items() if looks_like_photo(model, one.picture)})
-        leads = {i: self._lead(prompts[i], found) for i, found in theirs.items()}
-        answers = {i: pool for i, pool in leads.items() if self._is_sure(prompts[i], pool)}
+        leads = self._leads([Pool(prompts[i], found) for i, found in theirs.items()])
+        answers = {i: list(pool.candidates) for i, pool in zip(theirs, leads, strict=True) if self._is_sure(*pool)}
 
         rest = {i: prompt for i, prompt in enumerate(prompts) if i not in answers}
         written = self.local.write([_for_several(one) if one.second_style else one for one in rest.values()])
@@ -66,9 +67,12 @@ class TwoModelWriter:
         written = second.write([_second_prompt(second.model, prompt) for prompt in prompts.values()])
         return dict(zip(prompts, written, strict=True))
 
-    def _lead(self, prompt: Prompt, theirs: Sequence[Candidate]) -> list[Candidate]:
-        pool = [_in_pool(prompt, candidate, rank, is_second=True) for rank, candidate in enumerate(theirs)]
-        return with_reader_signs(self.local, prompt, self._judged_by_second(prompt, pool))
+    def _leads(self, theirs: Sequence[Pool]) -> list[Pool]:
+        pools = [
+            Pool(prompt, [_in_pool(prompt, candidate, rank, is_second=True) for rank, candidate in enumerate(found)])
+            for prompt, found in theirs
+        ]
+        return with_reader_signs(self.local, self._judged_by_second(pools)) if pools else []
 
     def _is_sure(self, prompt: Prompt, pool: Sequence[Candidate]) -> bool:
         """An uncommon word marks a picture unlike those that it learned from, or a guess at somebody's name."""
@@ -83,19 +87,27 @@ class TwoModelWriter:
             for rank, candidate in enumerate(own):
                 agreeing = replace(candidate, signs={"agreement": _agreement(candidate, others)})
                 pool.setdefault(candidate.text, _in_pool(prompt, agreeing, rank, is_second))
-        return with_signs(self.local, prompt, self._judged_by_second(prompt, list(pool.values())))
+        (judged,) = self._judged_by_second([Pool(prompt, list(pool.values()))])
+        return with_signs(self.local, *judged)
 
-    def _judged_by_second(self, prompt: Prompt, pool: Sequence[Candidate]) -> list[Candidate]:
+    def _judged_by_second(self, pools: Sequence[Pool]) -> list[Pool]:
         """It scores the words, and not the marks that it could not have written."""
         second = self._second()
         assert second is not None
         unmarked = str.maketrans(dict.fromkeys(second.model.backbone.unlearned_marks, " "))
-        bare = [Candidate(candidate.text.translate(unmarked)) for candidate in pool]
-        scores = token_scores(second, _second_prompt(second.model, prompt), bare)
-        return [
-            replace(one, signs={**one.signs, **{f"second_{name}": sign for name, sign in own.signs().items()}})
-            for one, own in zip(pool, scores, strict=True)
+        bare = [
+            Pool(_second_prompt(second.model, prompt), [Candidate(one.text.translate(unmarked)) for one in candidates])
+            for prompt, candidates in pools
         ]
+        return [
+            Pool(pool.prompt, list(map(_with_second_signs, pool.candidates, scores)))
+            for pool, scores in zip(pools, scores_of_pools(second, bare), strict=True)
+        ]
+
+
+def _with_second_signs(candidate: Candidate, scores: TokenScores) -> Candidate:
+    signs = {f"second_{name}": sign for name, sign in scores.signs().items()}
+    return replace(candidate, signs={**candidate.signs, **signs})
 
 
 def _in_pool(prompt: Prompt, candidate: Candidate, rank: int, is_second: bool) -> Candidate:
@@ -112,12 +124,21 @@ def _for_several(prompt: Prompt) -> Prompt:
 def _second_prompt(second: CaptionWeights, prompt: Prompt) -> Prompt:
     picture, style = prompt.picture, second.style_bank[prompt.second_style]
     if "second" not in picture.encodings and picture.image is not None:
-        pixels = PromptCaptionProcessor.from_model(second)(images=[picture.image])
+        pixels = _second_processor(second)(images=[picture.image])
         (picture.encodings["second"],) = PictureEncoder(second).pictures(pixels, find_blanks=False)
     seen: Picture = picture.encodings["second"]
     limit = {"max_new_tokens": prompt.settings.generate_kwargs["max_new_tokens"]}
     settings = SearchSettings(style.decoding.settings(limit), narrowing=True)
     return _for_several(Prompt(seen, settings, style.adapter, constraints=prompt.constraints))
+
+
+def _second_processor(second: CaptionWeights) -> PromptCaptionProcessor:
+    """In 8 bits, where time counts, it looks at a smaller picture."""
+    backbone, settings = second.backbone, deepcopy(second.processor_settings)
+    if second.runtime.is_int8 and backbone.quick_image_size is not None:
+        square = settings["images"]["pixel_values"]
+        square["size"] = min(square["size"], backbone.quick_image_size)
+    return PromptCaptionProcessor(backbone.tokenizer, settings, backbone.chat_format)
 
 
 def _agreement(candidate: Candidate, others: Sequence[Candidate]) -> float:

@@ -38,6 +38,7 @@ class Backbone(nn.Module, ABC):
     reads_vectors: ClassVar[bool] = False  # Whether it sees through the dual encoder, to which a sentence is a photo.
     unlearned_marks: ClassVar[str] = ""  # Punctuation that it never writes, and that no style can teach it.
     instructions: ClassVar[Literal["any", "english", "none"]] = "any"  # Those that it can follow.
+    quick_image_size: ClassVar[int | None] = None  # A smaller size at which it still sees nearly as well.
     no_entities: ClassVar[tuple[str, ...]] = ()  # What fills the entity template when nothing is retrieved.
 
     model: Any  # The transformers model that decodes.

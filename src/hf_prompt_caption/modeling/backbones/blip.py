@@ -23,6 +23,7 @@ class BlipBackbone(CausalBackbone):
     model_types = ("blip",)
     needs_photos = True
     instructions = "none"
+    quick_image_size = 288
     unlearned_marks = '.!"()*#:;~'
     lora_targets = r"text_decoder\..*\.self\.(query|key|value)"
     style_lora_targets = r"text_decoder\..*\.\d+\.(attention\.self\.(query|value)|output\.dense)"
