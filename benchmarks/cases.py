@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import transformers
+from stages import STAGES, Stopwatch, stage_seconds
 from timing import MOST_TOKENS, ONE_TILE, QUESTION, Captioner, at_best_batch_size, case, timed
 from transformers import AutoProcessor, pipeline
 
@@ -34,6 +35,16 @@ def _stock(name: str, trial: list[str]) -> Captioner:
     return at_best_batch_size(lambda size: partial(_ask, stock, batch_size=size, generate_kwargs=search), trial)
 
 
+def _split_time(ours: Any, paths: list[str], with_limits: bool) -> dict[str, dict[str, float | None]]:
+    watch = Stopwatch(ours.model)
+    seconds, limits = stage_seconds(ours, paths, watch), {}
+    if with_limits:
+        from limits import stage_limits  # It needs modules that another version may not have.
+
+        limits = stage_limits(ours, paths, watch)
+    return {stage: {"seconds": seconds[stage], "limit": limits.get(stage)} for stage in STAGES}
+
+
 def _ours(name: str, trial: list[str]) -> Captioner:
     checkpoint, _, dtype = _CHECKPOINTS.get(name, name).partition("-")
     is_alone = name.startswith(("default", "nine-styles"))
@@ -50,10 +61,8 @@ def _ours(name: str, trial: list[str]) -> Captioner:
     if name == "with-voice":
         styles = ["factual", "negative"]
         return lambda paths: [own[0]["generated_text"] for own in ours(paths, style=styles, batch_size=len(trial))]
-    if name in ("default", "two-models"):
-        from stages import split_time  # It needs modules that another version may not have.
-
-        case["split"] = partial(split_time, ours, trial, ours.model.runtime.description.split()[0])
+    if name in ("default", "two-models", "release"):
+        case["split"] = partial(_split_time, ours, trial, with_limits=name != "release")
     return lambda paths: [own[0]["generated_text"] for own in ours(paths, batch_size=len(trial))]
 
 
@@ -64,7 +73,7 @@ def start(name: str, threads: int, trial: list[str]) -> None:
 
 
 def machine() -> dict[str, Any]:
-    from stages import matrix_rate
+    from limits import matrix_rate
 
     has = [
         name

@@ -45,13 +45,14 @@ def released_source(revision: str, folder: str) -> str:
 
 
 def start_up(photo: str) -> dict[str, float]:
-    """Seconds from starting Python, with the models' files in memory already."""
+    """Seconds from starting Python, with the models' files in memory already. Each is the quickest of three turns."""
     commands = {"help": ["-m", "hf_prompt_caption", "--help"], "pipelines": ["-c", "import transformers.pipelines"]}
     caption = ["-m", "hf_prompt_caption", "caption", photo, "--device", "cpu"]
     commands |= {"first": caption, "first_float32": [*caption, "--dtype", "float32"]}
     commands["first_fast"] = [*caption, "--model", "fast"]
     runs = {name: partial(subprocess.check_output, [sys.executable, *own]) for name, own in commands.items()}
-    return {name: timeit.timeit(run, number=1) for name, run in runs.items()}
+    turns = [{name: timeit.timeit(run, number=1) for name, run in runs.items()} for _ in range(3)]
+    return {name: min(turn[name] for turn in turns) for name in runs}
 
 
 def measure(

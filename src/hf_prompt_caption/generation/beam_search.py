@@ -74,8 +74,7 @@ def _narrow(
     active = placed = torch.arange(rows)
     while True:
         placed = active.to(device) if len(placed) != len(active) or placed.device != device else placed
-        scores = torch.zeros(rows, width, size, device=device)
-        scores[placed, : logits.shape[1]] = logits.float().log_softmax(-1)
+        scores = _for_every_beam(logits.float().log_softmax(-1), placed, (rows, width, size))
         top = _processed(search, processors, sequences.flatten(0, 1), scores.flatten(0, 1)).topk(min(width, size))
         chances, words = torch.stack([top.values, top.indices.float()]).cpu().view(2, rows, width, -1)
         totals, best = (totals[..., None] + chances).flatten(1).topk(width)
@@ -100,6 +99,15 @@ def _narrow(
         active = active[going]
         order = order[active, : int(live.sum(-1).max())]
         logits = yield _Step(going, parents[active].gather(1, order), tokens[active].gather(1, order))
+
+
+def _for_every_beam(scores: torch.Tensor, rows: torch.Tensor, shape: tuple[int, int, int]) -> torch.Tensor:
+    """The live beams' scores, with zeros for the others."""
+    if scores.shape == shape:
+        return scores
+    padded = scores.new_zeros(shape)
+    padded[rows, : scores.shape[1]] = scores
+    return padded
 
 
 def _processed(

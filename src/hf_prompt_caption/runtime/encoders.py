@@ -8,13 +8,13 @@ from torch.nn.functional import gelu
 from transformers.modeling_outputs import BaseModelOutput
 
 from .attention import attend, split_heads
+from .int8 import cache_sized_pieces
 from .takeover import Takeover, is_plain
 
 _ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder", "BlipEncoder")
 # The two differ by far less than a step of 8 bits, and PyTorch takes ten times as long for the second.
 _ACTIVATIONS = ("gelu", "gelu_pytorch_tanh")
 _TOKENS_IN_A_GROUP = 700  # Enough to pay for reading the weights, and few enough to stay in the processor's cache.
-_TOKENS_IN_A_PIECE = 256  # The MLP's states are four times as wide.
 
 
 class _Encoder(Takeover):
@@ -27,10 +27,9 @@ class _Encoder(Takeover):
 
     def _encode(self, states: torch.Tensor) -> torch.Tensor:
         states = states.clone(memory_format=torch.contiguous_format)
-        pieces = states.flatten(0, 1).tensor_split(max(states.shape[:2].numel() // _TOKENS_IN_A_PIECE, 1))
         for layer in self.module.layers:
             states += _attention(layer.self_attn, layer.layer_norm1(states))
-            for piece in pieces:  # They are views of the states.
+            for piece in cache_sized_pieces(states):
                 piece += layer.mlp.fc2(gelu(layer.mlp.fc1(layer.layer_norm2(piece))))
         return states
 

@@ -18,6 +18,7 @@ _ZERO = 128  # The level of an input of nothing, since the kernels take unsigned
 _WHOLE_NUMBERS = 2**23  # Added to a float32, it rounds that and leaves it in the lowest byte.
 _BLOCK = 32
 _FEW_BLOCKS = 1024  # Fewer are done before oneDNN has chosen its kernel.
+_TOKENS_AT_ONCE = 200
 _WEIGHTS_AT_ONCE = 2**18  # So that they stay in the processor's cache.
 # On x86 without VNNI, products are added in pairs as 16-bit integers, which full 8-bit weights would overflow.
 _LARGEST_WEIGHT = 63 if kernels.HAS_ONEDNN and not kernels.HAS_VNNI else 127
@@ -74,6 +75,12 @@ def _round_inputs(inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     # A token of zeros gets levels that mean nothing, which its range of 0 takes out of the product.
     torch.addcdiv(_zeros(rows.shape[-1]), rows, largest, value=_LARGEST_INPUT, out=rows)
     return rows.view(torch.int32).byte(), largest
+
+
+def cache_sized_pieces(states: torch.Tensor) -> Sequence[torch.Tensor]:
+    """Views of its tokens. Rounding passes over an MLP's wide states several times."""
+    tokens = states.view(-1, states.shape[-1])
+    return tokens.tensor_split(max(len(tokens) // _TOKENS_AT_ONCE, 1))
 
 
 def _round_weights(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import rms_norm
 
+from .int8 import cache_sized_pieces
 from .steady_attention import attend_steadily
 from .takeover import Takeover, is_plain
 
@@ -16,8 +17,10 @@ class _Layer(Takeover):
         if others or not is_plain(states):
             return self.original(states, *others, **options)
         layer = self.module
-        states = states + _attention(layer.self_attn, _normed(layer.input_layernorm, states), options)
-        return states + layer.mlp(_normed(layer.post_attention_layernorm, states))
+        states = _attention(layer.self_attn, _normed(layer.input_layernorm, states), options) + states
+        for piece in cache_sized_pieces(states):
+            piece += layer.mlp(_normed(layer.post_attention_layernorm, piece))
+        return states
 
 
 def _normed(norm: Any, states: torch.Tensor) -> torch.Tensor:

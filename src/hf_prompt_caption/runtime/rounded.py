@@ -7,7 +7,7 @@ from torch import nn
 from transformers import Conv1D
 
 from . import kernels
-from .blip_attention import speed_up_blip_attention
+from .blip_layers import speed_up_blip_layers
 from .encoders import speed_up_encoders
 from .llama_layers import speed_up_llama_layers
 from .rounded_layers import Product, RoundedLayer
@@ -18,9 +18,12 @@ _NEVER = re.compile(r"\.lora_|\.head\.")  # A LoRA, and a dual encoder's pooling
 _ATTENTIONS = ("LlamaAttention", "SiglipAttention", "Idefics3VisionAttention", "SmolVLMVisionAttention")
 # By their module's class, the layers that read the same states.
 _SIBLINGS = {
-    **dict.fromkeys(_ATTENTIONS, ("q_proj", "k_proj", "v_proj")),
-    "LlamaMLP": ("gate_proj", "up_proj"),
-    "BlipTextSelfAttention": ("key", "value"),  # Its queries may come from other states.
+    **{name: [("q_proj", "k_proj", "v_proj")] for name in _ATTENTIONS},
+    "LlamaMLP": [("gate_proj", "up_proj")],
+    "BlipTextLayer": [
+        ("attention.self.query", "attention.self.key", "attention.self.value"),
+        ("crossattention.self.key", "crossattention.self.value"),
+    ],
 }
 
 
@@ -36,9 +39,10 @@ def _large_layers(model: nn.Module) -> Iterator[nn.Module]:
 def _products(model: nn.Module, layers: Sequence[nn.Module]) -> dict[nn.Module, Product]:
     products = {layer: Product([layer]) for layer in layers}
     for module in model.modules():
-        siblings = [getattr(module, name) for name in _SIBLINGS.get(type(module).__name__, ())]
-        if all(layer in products for layer in siblings):
-            products.update(dict.fromkeys(siblings, Product(siblings)))
+        for names in _SIBLINGS.get(type(module).__name__, ()):
+            siblings = [module.get_submodule(name) for name in names]
+            if all(layer in products for layer in siblings):
+                products.update(dict.fromkeys(siblings, Product(siblings)))
     return products
 
 
@@ -50,7 +54,7 @@ def use_rounded(model: nn.Module) -> list[nn.Module]:
         layer.forward = RoundedLayer(layer, product)
     if layers:
         speed_up_encoders(model)
-        speed_up_blip_attention(model)
+        speed_up_blip_layers(model)
         speed_up_llama_layers(model)
         for module in model.modules():
             use_steady_attention(module)
