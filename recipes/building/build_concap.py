@@ -10,7 +10,6 @@ import shutil
 from pathlib import Path
 
 from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, bundled
-from recipes.building.build_fast import IMAGE_SIZE
 from recipes.building.finishing import finish_style, measured, prompt_only_recipe
 from recipes.building.resizing import resized
 from recipes.building.rows import Sources
@@ -20,6 +19,7 @@ from recipes.photos import DATA, Rows, read_json, read_jsonl, read_photos
 CONCAP = read_json(DATA / "concap.json")
 # BLIP's pre-training taught it "arafed", "araffe" and "arafes", which all start with this token.
 MADE_UP = "ara"
+_VOICE_IMAGE_SIZE = 192
 _VOICE_STAGES = ("voices", "voices-again")
 
 
@@ -54,10 +54,10 @@ def plain_styles(data: Path, work: Path) -> Path:
 
 
 def with_voices(plain: Path, data: Path, work: Path) -> Path:
-    """They learn on `fast`'s smaller picture, which takes a third of the time."""
+    """They learn on a smaller picture, which takes a third of the time."""
     photos = read_photos(data / "coco" / "train")
     sources = Sources(photos, len(photos), data / "text" / "coco.jsonl.gz", work)
-    start = resized(plain, work / "small", IMAGE_SIZE)
+    start = resized(plain, work / "small", _VOICE_IMAGE_SIZE)
     trained = run_stages(start, list(read_stages(CONCAP, _VOICE_STAGES, sources, trial=None)), sources, work)
     return resized(trained, work / "whole", read_json(plain / "config.json")["image_size"])
 

@@ -1,4 +1,4 @@
-"""Rebuild the `fast` checkpoint: `concap`, looking at a smaller picture. Nothing is trained.
+"""Rebuild the `fast` checkpoint: `concap`, looking at a smaller picture with softer attention. Nothing is trained.
 
 python -m recipes.building.build_fast --output CHECKPOINT_FOLDER
 """
@@ -12,11 +12,12 @@ from hf_prompt_caption.hub.checkpoint import write_json
 from recipes.building.resizing import resized
 from recipes.photos import DATA, read_json
 
-IMAGE_SIZE = 192
+IMAGE_SIZE = 160
+ATTENTION_SCALE = 0.62  # The best of those tried on the validation photos.
 
 
 def publish(concap: Path, output: Path) -> None:
-    for path in resized(concap, output, IMAGE_SIZE).glob("styles/*/style.json"):
+    for path in resized(concap, output, IMAGE_SIZE, attention_scale=ATTENTION_SCALE).glob("styles/*/style.json"):
         style = read_json(path)
         style["training"][-1].pop("metrics", None)  # They are `concap`'s.
         write_json(path, style)

@@ -91,6 +91,34 @@ def test_control_tokens_in_users_text_stay_text(model, processor):
     assert processor(text=text)["labels"].flatten().tolist().count(end) == 1
 
 
+@pytest.mark.families("blip")
+@torch.no_grad()
+def test_blips_attention_is_scaled_as_its_queries_would_be_and_the_scale_is_saved(backbone_folder, tmp_path):
+    plain, scaled = (
+        PromptCaptionModel(PromptCaptionConfig(backbone=backbone_folder, dual_encoder=None, image_attention_scale=one))
+        for one in (1, 0.5)
+    )
+    scaled.add_style("train")
+    scaled.save_pretrained(tmp_path)
+    loaded, pixels = PromptCaptionModel.from_pretrained(tmp_path), torch.randn(1, 3, 32, 32)
+    for model, factor in ((plain, 0.5), (loaded, 1)):
+        for layer in model.backbone.model.vision_model.encoder.layers:
+            torch.manual_seed(0)
+            layer.self_attn.qkv.weight.normal_(std=0.3)
+            layer.self_attn.qkv.weight.chunk(3)[0].mul_(factor)
+            layer.self_attn.qkv.bias.zero_()
+    torch.testing.assert_close(loaded.backbone.encode(pixels, None), plain.backbone.encode(pixels, None))
+    assert loaded.backbone.encoding_state() != plain.backbone.encoding_state()
+
+
+def test_an_attention_scale_is_refused_where_it_would_do_nothing_or_harm(backbone_folder):
+    with pytest.raises(ValueError, match="image_attention_scale is for BLIP"):
+        PromptCaptionModel(PromptCaptionConfig(backbone=backbone_folder, dual_encoder=None, image_attention_scale=0.5))
+    for wrong in (0, -1, "0.5", None, float("nan")):
+        with pytest.raises(ValueError, match="image_attention_scale must be above 0"):
+            PromptCaptionConfig(image_attention_scale=wrong)
+
+
 @pytest.mark.families("vision-language", "blip")
 def test_model_without_dual_encoder(backbone_folder, photos, tmp_path):
     model = PromptCaptionModel(PromptCaptionConfig(backbone=backbone_folder, dual_encoder=None, image_size=16))

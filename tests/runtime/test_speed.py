@@ -171,6 +171,7 @@ def test_blips_encoder_is_close_to_pytorch_and_a_picture_does_not_depend_on_its_
     torch.manual_seed(0)
     config = BlipVisionConfig(**SIZES, image_size=32, patch_size=8, initializer_range=0.04)
     encoder, states = BlipVisionModel(config).eval().encoder, noise(3, 325, 512)
+    encoder.layers[0].self_attn.scale *= 0.5
     exact = encoder(states)[0]
     use_rounded(encoder)
     found = encoder(states)[0]

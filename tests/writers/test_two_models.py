@@ -15,7 +15,9 @@ from hf_prompt_caption import PromptCaptionConfig, PromptCaptionModel, PromptCap
 from hf_prompt_caption.captioning.confidence import choose
 from hf_prompt_caption.captioning.prompts import make_prompt
 from hf_prompt_caption.captioning.records import Candidate, Picture
-from hf_prompt_caption.writers import two_models
+from hf_prompt_caption.modeling.backbones.blip import BlipBackbone
+from hf_prompt_caption.runtime.kernels import HAS_INT8
+from hf_prompt_caption.writers import evidence, two_models
 from hf_prompt_caption.writers.photo_kinds import is_plain_photo, looks_like_photo
 
 
@@ -148,6 +150,29 @@ def test_a_lead_writes_alone_only_where_it_is_sure_of_a_photo(
     assert ("image_features" not in prepared.picture.encodings) == alone == ("agreement" not in caption.signs)
     assert caption.confidence == pytest.approx(1 / (1 + math.exp(-bias if alone else 1.0)))
     assert alone or caption.text == usual[0]["generated_text"]
+
+
+def test_the_signs_of_a_lead_do_not_depend_on_the_batch_that_is_judged_with_it(both, photos, monkeypatch):
+    captioner = load(both)
+    captioner.model.style_bank.update("factual", lead={"bias": 2.0})
+    monkeypatch.setattr(two_models, "looks_like_photo", lambda *_: True)
+    monkeypatch.setattr(two_models, "PLAIN_SHARES", EveryWord())
+    monkeypatch.setattr(evidence, "_POOLS_TOGETHER", 3)
+    together = captioner.forward([captioner.preprocess(photo) for photo in photos])
+    for photo, ((_, caption),) in zip(photos, together, strict=True):
+        assert caption.signs == pytest.approx(signs(captioner, photo), abs=1e-4)
+    assert len({caption.signs["match"] for ((_, caption),) in together}) == len(photos)
+
+
+@pytest.mark.skipif(not HAS_INT8, reason="needs a processor with 8-bit kernels")
+@pytest.mark.parametrize(("dtype", "side"), [("auto", 16), ("float32", 32)])
+def test_it_looks_at_a_smaller_picture_only_in_8_bits(both, photos, monkeypatch, dtype, side):
+    monkeypatch.setattr(BlipBackbone, "quick_image_size", 16)
+    captioner = pipeline("image-to-text", model=both, device="cpu", dtype=dtype)
+    prepared = captioner.preprocess(photos[0])
+    captioner.forward([prepared])
+    assert prepared.picture.encodings["second"].pixels["pixel_values"].shape == (3, side, side)
+    assert captioner.model.second.on(captioner.device).processor_settings["images"]["pixel_values"]["size"] == 32
 
 
 def test_a_picture_that_is_like_a_chart_is_no_photo(model):

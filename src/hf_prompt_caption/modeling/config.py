@@ -28,6 +28,7 @@ class PromptCaptionConfig(PreTrainedConfig):
         backbone_revision, dual_encoder_revision: Their Hub revisions. A model records the commits that it loaded.
         image_size: Side in pixels of the square that SmolVLM or BLIP sees; for other backbones, the most that a
             photo's longer side may have. `None` is the backbone's own, or 896 in a new model on Qwen-VL.
+        image_attention_scale: For BLIP, a factor on its encoder's attention scores. Below 1, it suits a small picture.
         entity_top_k, entity_threshold, entity_temperature, entity_template: Defaults for retrieval.
         entity_min_similarity: The cosine with the image below which no name is retrieved. `None` is a value
             that suits the dual encoder's type.
@@ -49,6 +50,7 @@ class PromptCaptionConfig(PreTrainedConfig):
     dual_encoder: str | None = "google/siglip-base-patch16-224"
     dual_encoder_revision: str | None = None
     image_size: int | None = None
+    image_attention_scale: float = 1.0
     entity_top_k: int = 3
     entity_threshold: float = 0.2
     entity_temperature: float = 0.01
@@ -79,6 +81,8 @@ class PromptCaptionConfig(PreTrainedConfig):
         self.included, self.editor_tasks = tuple(self.included), tuple(self.editor_tasks)
         if not set(self.included) <= set(FROZEN_ROLES):
             raise ValueError(f"`included` may list only {' and '.join(FROZEN_ROLES)}, not {self.included!r:.80}.")
+        if not (isinstance(self.image_attention_scale, int | float) and 0 < self.image_attention_scale <= 2):
+            raise ValueError(f"image_attention_scale must be above 0 and up to 2, not {self.image_attention_scale!r}.")
         EntitySettings.of(self)
         ProjectorSettings.of({} if self.projector is None else self.projector)
         super().__post_init__(**kwargs)

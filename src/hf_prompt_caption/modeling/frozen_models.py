@@ -62,6 +62,8 @@ def load_configured_backbone(
     backbone = load_backbone(source, config.image_size, is_new, **arguments)
     if stays_halved:
         widen_all_but_halved(backbone.model)
+    if config.image_attention_scale != 1:
+        backbone.scale_image_attention(config.image_attention_scale)
     config.backbone_revision = source.revision
     if backbone.image_settings:
         config.image_size = backbone.image_settings["size"]

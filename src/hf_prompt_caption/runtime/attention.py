@@ -19,18 +19,17 @@ def split_heads(states: torch.Tensor, heads: int) -> torch.Tensor:
     return split.to(dtype, memory_format=torch.contiguous_format, copy=True)
 
 
-def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
     """The mixed values, as (rows, tokens, width) in float32."""
     mix = scaled_dot_product_attention if queries.dtype == torch.float32 else _mix_in_onednn
-    mixed = mix(queries, keys, values).transpose(1, 2)
+    mixed = mix(queries, keys, values, scale=scale).transpose(1, 2)
     return mixed.to(torch.float32, memory_format=torch.contiguous_format).flatten(2)
 
 
-def _mix_in_onednn(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    length, size = queries.shape[2:]
-    heads_at_once = max(_SCORES_AT_ONCE // (length * keys.shape[2]), 1)
+def _mix_in_onednn(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
+    heads_at_once = max(_SCORES_AT_ONCE // (queries.shape[2] * keys.shape[2]), 1)
     mixed = torch.empty_like(queries)
-    parts = [whole.flatten(0, 1).split(heads_at_once) for whole in (queries * size**-0.5, keys, values, mixed)]
+    parts = [whole.flatten(0, 1).split(heads_at_once) for whole in (queries * scale, keys, values, mixed)]
     for query, key, value, result in zip(*parts, strict=True):
         scores = query @ key.mT
         torch.bmm(torch.softmax(scores, -1, out=scores), value, out=result)

@@ -44,7 +44,7 @@ def _attend_to_picture(layer: Any, states: torch.Tensor, picture: torch.Tensor, 
         if cache is not None:
             cache.cross_attention_cache.update(keys, values, depth)
             cache.is_updated[depth] = True
-    return attend(split_heads(layer.query(states), heads), keys, values)
+    return attend(split_heads(layer.query(states), heads), keys, values, layer.attention_head_size**-0.5)
 
 
 def speed_up_blip_layers(model: nn.Module) -> None:

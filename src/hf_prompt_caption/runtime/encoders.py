@@ -39,7 +39,8 @@ def _attention(layer: Any, states: torch.Tensor) -> Any:
         parts, output = layer.qkv(states).chunk(3, -1), layer.projection
     else:
         parts, output = [one(states) for one in (layer.q_proj, layer.k_proj, layer.v_proj)], layer.out_proj
-    return output(attend(*(split_heads(part, layer.num_heads) for part in parts)))
+    queries, keys, values = (split_heads(part, layer.num_heads) for part in parts)
+    return output(attend(queries, keys, values, layer.scale))
 
 
 def speed_up_encoders(model: nn.Module) -> None:

@@ -3,18 +3,24 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from .sentences import split_words
 
 MAX_NAME_LENGTH = 100
 
 
+@lru_cache(maxsize=8)  # A model's own vocabulary is looked through for every caption.
+def _by_spelling(vocabulary: tuple[str, ...]) -> Mapping[str, str]:
+    names = {" ".join(split_words(name)): name for name in vocabulary}
+    return {key + ending: name for ending in ("es", "s", "") for key, name in names.items()}
+
+
 class NameFinder:
     """It knows names of one or two words, and their regular plurals."""
 
     def __init__(self, vocabulary: Iterable[str]) -> None:
-        names = {" ".join(split_words(name)): name for name in vocabulary}
-        self._names = {key + ending: name for ending in ("es", "s", "") for key, name in names.items()}
+        self._names = _by_spelling(tuple(vocabulary))
 
     def __contains__(self, words: str) -> bool:
         return words in self._names

@@ -18,7 +18,7 @@ class PersonGuard(LogitsProcessor):
     def __init__(self, index: TokenIndex, unkind: Sequence[Collection[str]], openings: Sequence[list[int]]) -> None:
         self._index, self._openings = index, openings
         self._unkind = [frozenset(word.lower() for word in words) for words in unkind]
-        self._unkind_starts = [index.first_tokens(sorted(words)) for words in self._unkind]
+        self._unkind_starts = {words: index.first_tokens(sorted(words)) for words in set(self._unkind)}
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         scores = scores.clone()
@@ -34,7 +34,7 @@ class PersonGuard(LogitsProcessor):
                 continue
             forbidden = forbidden_next(text, unkind)
             if unkind <= forbidden:  # A word that may not be finished is better not begun.
-                scores[sequence, self._unkind_starts[row]] = -torch.inf
+                scores[sequence, self._unkind_starts[unkind]] = -torch.inf
             endings = [f" {word}" for word in forbidden]
             last_word = _LAST_WORD.search(text)
             begun = last_word.group() if last_word else ""

@@ -67,6 +67,9 @@ class Backbone(nn.Module, ABC):
         if config.projector is not None:
             raise ValueError(f"{config.backbone} sees images itself. A projector is for a plain language model.")
 
+    def scale_image_attention(self, factor: float) -> None:
+        raise ValueError(f"image_attention_scale is for BLIP, and not for {self.source.name}.")
+
     @abstractmethod
     def encode(self, pixel_values: Any, image_embeds: Any) -> Any:
         """Frozen features with an entry for each image, from its own pixels or the dual encoder's vectors."""

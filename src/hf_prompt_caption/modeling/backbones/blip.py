@@ -1,6 +1,6 @@
 """The BLIP family, which ConCap was built on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -38,7 +38,7 @@ class BlipBackbone(CausalBackbone):
         self.model.text_decoder.__class__ = _TextDecoder
         self.tokenizer = source.tokenizer()
         self.image_settings = source.image_settings(image_size or vision.image_size, crop=False)
-        self._start = text.bos_token_id
+        self._start, self._attention_settings = text.bos_token_id, ""
         self.end_token_id = text.sep_token_id
         self.pad_token_id = text.pad_token_id
         self.max_positions = text.max_position_embeddings
@@ -46,6 +46,15 @@ class BlipBackbone(CausalBackbone):
     @property
     def sharing(self) -> SharingDecoder:
         return self
+
+    def scale_image_attention(self, factor: float) -> None:
+        """Among fewer patches than it was trained on, a head's attention would be narrower than it has learned."""
+        self._attention_settings = f" attention x{factor}"
+        for layer in self.model.vision_model.encoder.layers:
+            layer.self_attn.scale = factor * layer.self_attn.head_dim**-0.5
+
+    def encoding_state(self) -> tuple[Mapping[str, torch.Tensor], str]:
+        return {}, self._attention_settings
 
     def encode(self, pixel_values: Any, image_embeds: Any) -> torch.Tensor:
         pixels = pixel_values.to(self.device, self.model.dtype)
