@@ -17,15 +17,17 @@ from pathlib import Path
 from typing import Any
 
 import onnxruntime
+import rapidocr
 import torch
-from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import nn
 
 from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundled
 from hf_prompt_caption.runtime.kernels import HAS_VNNI
 from hf_prompt_caption.runtime.rounded import use_rounded
 
-_REPEATS = 5
+_REPEATS = 10
+_OCR_INPUTS = {"det": (1, 3, 480, 640), "rec": (1, 3, 48, 320)}  # A picture to find lines in, and a line to read.
 Run = Callable[[], Any]
 
 
@@ -43,6 +45,21 @@ def in_onnxruntime(exact: Path, states: torch.Tensor) -> Run:
     quantize_dynamic(exact, rounded, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=not HAS_VNNI)
     options.intra_op_num_threads = torch.get_num_threads()
     return partial(onnxruntime.InferenceSession(rounded, options).run, None, {"states": states.numpy()})
+
+
+def ocr_figures(model: Path, shape: tuple[int, ...]) -> dict[str, float]:
+    """Milliseconds in ONNX Runtime, which is all that OCR runs in: as published, and with its own rounding."""
+    options, pixels = onnxruntime.SessionOptions(), {"x": torch.rand(shape).numpy()}
+    options.intra_op_num_threads = torch.get_num_threads()
+
+    def milliseconds(path: Path) -> float:
+        run = partial(onnxruntime.InferenceSession(path, options).run, None, pixels)
+        return round(1000 * min(timeit.repeat(run, number=1, repeat=_REPEATS)), 1)
+
+    with tempfile.TemporaryDirectory() as folder:
+        quantize_dynamic(model, Path(folder, "all.onnx"), per_channel=True, weight_type=QuantType.QUInt8)
+        quantize_dynamic(model, Path(folder, "some.onnx"), per_channel=True, op_types_to_quantize=["MatMul"])
+        return {"float32": milliseconds(model), "int8": min(map(milliseconds, Path(folder).iterdir()))}
 
 
 def in_openvino(exact: Path, states: torch.Tensor) -> Run:
@@ -94,4 +111,6 @@ if __name__ == "__main__":
         "SmolVLM": compare(default.backbone.model.base_model.vision_model, ours["pixel_values"]),
         "SigLIP": compare(default.require_retriever().model.vision_model, ours["entity_pixel_values"]),
     }
-    args.output.write_text(json.dumps(found, indent=1) + "\n", encoding="utf-8")
+    models = Path(rapidocr.__file__).with_name("models")
+    ocr = {name: ocr_figures(next(models.glob(f"PP-OCR*_{name}_*")), shape) for name, shape in _OCR_INPUTS.items()}
+    args.output.write_text(json.dumps({"encoders": found, "ocr": ocr}, indent=1) + "\n", encoding="utf-8")

@@ -19,7 +19,9 @@ def resized(
             raise SystemExit(f"{folder} would be replaced, and is no earlier copy. Name another folder.")
         shutil.rmtree(folder)
     shutil.copytree(source, folder, ignore=shutil.ignore_patterns("README.md", *set(config["styles"]) - set(kept)))
-    write_json(folder / CONFIG_FILE, config | {"styles": kept, "image_size": size, "image_attention_scale": attention_scale})
+    write_json(
+        folder / CONFIG_FILE, config | {"styles": kept, "image_size": size, "image_attention_scale": attention_scale}
+    )
     processor = read_json(folder / "processor_config.json")
     processor["images"]["pixel_values"]["size"] = size
     write_json(folder / "processor_config.json", processor)

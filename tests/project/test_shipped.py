@@ -13,6 +13,7 @@ import tiny
 import torch
 from outside import run_outside
 from peft import PeftModel
+from huggingface_hub import get_session
 from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
@@ -309,6 +310,13 @@ def test_concap_writes_sentences_of_each_length():
     made_up = concap.model.backbone.tokenize("arafed")
     for style in captions:
         assert made_up[0] in concap.model.style_bank[style].decoding.generate_kwargs["suppress_tokens"]
+
+
+def test_a_model_that_is_cached_loads_without_a_request(fast, monkeypatch):
+    requests = []
+    monkeypatch.setattr(get_session(), "send", lambda request, **_: requests.append(str(request.url)))
+    assert pipeline("image-to-text", model=bundled("fast"), device="cpu").model.is_loaded
+    assert requests == []
 
 
 def test_the_fast_styles_do_what_they_say(fast):

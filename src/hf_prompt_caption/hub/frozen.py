@@ -25,6 +25,7 @@ from transformers.utils import cached_file, is_protobuf_available, is_sentencepi
 from transformers.utils.hub import resolve_revision
 
 _COMMIT = re.compile("[0-9a-f]{40}")
+_MODEL_FILES = ("config.json", "model.safetensors")
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 # How `accelerate launch` passes on a config that splits a model's weights between processes.
 _SHARDING = {
@@ -122,16 +123,19 @@ class FrozenSource:
         # A Hub export cannot count on sentencepiece, and `tokenizer.json` gives the same tokens.
         lacking = sentencepiece and not (is_sentencepiece_available() and is_protobuf_available())
         loader = PreTrainedTokenizerFast if lacking else AutoTokenizer
-        # Or transformers would list the repo's files at every start, though those of a commit cannot change.
-        source = replace(self, download=self.download | {"local_files_only": True}) if self._has_tokenizer() else self
+        source = self._offline_with(*_TOKENIZER_FILES)
         # Users' text stays text: "<end_of_utterance>" in a caption or an entity is not a control token.
         return source._load(loader.from_pretrained, split_special_tokens=True, trust_remote_code=False)
 
-    def _has_tokenizer(self) -> bool:
+    def _is_cached(self, *names: str) -> bool:
         if self.path is not None or self.download.get("force_download") or not _COMMIT.fullmatch(self.revision or ""):
             return False
         cached = partial(try_to_load_from_cache, self.name, cache_dir=self.download.get("cache_dir"))
-        return all(isinstance(cached(name, revision=self.revision), str) for name in _TOKENIZER_FILES)
+        return all(isinstance(cached(name, revision=self.revision), str) for name in names)
+
+    def _offline_with(self, *names: str) -> Self:
+        """If these files are cached. transformers would ask for others at every start, though a commit's are fixed."""
+        return replace(self, download=self.download | {"local_files_only": True}) if self._is_cached(*names) else self
 
     def processor(self) -> Any:
         """The model's own processor, without any part for videos, which would need torchvision."""
@@ -161,7 +165,9 @@ class FrozenSource:
 
     def image_settings(self, size: int, crop: bool) -> dict[str, Any]:
         """How the processor must prepare this model's pixels, for squares of `size`."""
-        published, _ = self._load(ImageProcessingMixin.get_image_processor_dict)
+        published, _ = self._offline_with("preprocessor_config.json")._load(
+            ImageProcessingMixin.get_image_processor_dict
+        )
         return {
             "size": size,
             "crop": crop,
@@ -186,7 +192,10 @@ class FrozenSource:
         options = {"output_loading_info": True, "use_safetensors": True, **placement}
         if os.name == "nt" and self.path is not None:  # Windows cannot replace a mapped file, as a save in place must.
             options["disable_mmap"] = True
-        model, report = self._with_weights()._load(model_class.from_pretrained, **options)
+        source = self._with_weights()
+        if not source._is_cached(*_MODEL_FILES):  # Before the weights, so that a cache with those never lacks it.
+            source._load(cached_file, filename="generation_config.json", _raise_exceptions_for_missing_entries=False)
+        model, report = source._offline_with(*_MODEL_FILES)._load(model_class.from_pretrained, **options)
         if missing := sorted(report["missing_keys"]):
             raise OSError(
                 f"{self.path or self.name} lacks {len(missing)} weights, such as {missing[0]}, which would be left "
