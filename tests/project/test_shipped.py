@@ -11,9 +11,9 @@ import pytest
 import skimage
 import tiny
 import torch
+from huggingface_hub import get_session
 from outside import run_outside
 from peft import PeftModel
-from huggingface_hub import get_session
 from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from torch import nn
 from torch.nn.functional import gelu
 from transformers.modeling_outputs import BaseModelOutput
 
@@ -43,7 +42,7 @@ def _attention(layer: Any, states: torch.Tensor) -> Any:
     return output(attend(queries, keys, values, layer.scale))
 
 
-def speed_up_encoders(model: nn.Module) -> None:
+def speed_up_encoders(model: Any) -> None:
     for module in model.modules():
         if type(module).__name__ in _ENCODERS and module.config.hidden_act in _ACTIVATIONS:
             vars(module).setdefault("forward", _Encoder(module))

@@ -4,7 +4,6 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import nn
 from torch.nn.functional import rms_norm
 
 from .int8 import cache_sized_pieces
@@ -46,7 +45,7 @@ def _quarter_turn(size: int) -> torch.Tensor:
     return torch.kron(turn, torch.eye(size // 2, dtype=torch.float32, device="cpu"))
 
 
-def speed_up_llama_layers(model: nn.Module) -> None:
+def speed_up_llama_layers(model: Any) -> None:
     for module in model.modules():
         # Other kinds of attention are given masks that mean something else.
         if type(module).__name__ == "LlamaDecoderLayer" and module.self_attn.config._attn_implementation == "sdpa":

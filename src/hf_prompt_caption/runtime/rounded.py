@@ -17,7 +17,7 @@ from .takeover import taken_over
 _NEVER = re.compile(r"\.lora_|\.head\.")  # A LoRA, and a dual encoder's pooling head.
 _ATTENTIONS = ("LlamaAttention", "SiglipAttention", "Idefics3VisionAttention", "SmolVLMVisionAttention")
 # By their module's class, the layers that read the same states.
-_SIBLINGS = {
+_SIBLINGS: dict[str, list[tuple[str, ...]]] = {
     **{name: [("q_proj", "k_proj", "v_proj")] for name in _ATTENTIONS},
     "LlamaMLP": [("gate_proj", "up_proj")],
     "BlipTextLayer": [
