@@ -6,7 +6,7 @@ They need an older transformers, so their folder has packages of its own:
     rm -r PEERS/packages/torchvision*  # If its build does not match that of torch.
 
 pip compiles llama.cpp for the processor. Its Q8_0 files go in the folder as `model.gguf` and `mmproj.gguf`, the second
-declared with one 512-pixel tile. OpenVINO's are exported there on the first run.
+declared with one 512-pixel tile; without them it is left out. OpenVINO's are exported there on the first run.
 """
 
 import base64
@@ -59,7 +59,7 @@ def _llama_cpp(folder: Path, threads: int) -> Captioner:
     return lambda paths: [*map(caption, paths)]
 
 
-def _openvino(folder: Path, threads: int, int8: bool, trial: list[str]) -> Captioner:
+def _openvino(folder: Path, threads: int, trial: list[str]) -> Captioner:
     sys.modules["openvino_telemetry"] = None  # It would report to Google Analytics.
     import torch
     from optimum.intel import OVModelForVisualCausalLM
@@ -67,7 +67,7 @@ def _openvino(folder: Path, threads: int, int8: bool, trial: list[str]) -> Capti
 
     torch.set_num_threads(threads)
     if not folder.exists():
-        exported = OVModelForVisualCausalLM.from_pretrained(MODEL, export=True, compile=False, load_in_8bit=int8)
+        exported = OVModelForVisualCausalLM.from_pretrained(MODEL, export=True, compile=False, load_in_8bit=True)
         exported.save_pretrained(folder)
     model = OVModelForVisualCausalLM.from_pretrained(folder, ov_config={"INFERENCE_NUM_THREADS": threads})
     processor = AutoProcessor.from_pretrained(MODEL, **ONE_TILE)
@@ -93,4 +93,4 @@ def start(folder: Path, name: str, threads: int, trial: list[str]) -> None:
         case["captioner"] = _llama_cpp(folder, threads)
         case["captioner"](trial[:1])
     else:
-        case["captioner"] = _openvino(folder / name, threads, name.endswith("int8"), trial)
+        case["captioner"] = _openvino(folder / name, threads, trial)

@@ -24,10 +24,10 @@ from typing import Any
 
 BATCH = 8
 # The slow cases take only the first photos.
-MOST_PHOTOS = {"stock": 3, "nine-styles": 4, "with-voice": BATCH}
+MOST_PHOTOS = {"stock": 3, "nine-styles": 4, "with-voice": BATCH, "llama.cpp": 2 * BATCH, "release-concap": 2 * BATCH}
 USUAL = ("two-models", "default", "with-voice", "concap", "fast")
 RELEASED = ("release", "release-concap")
-PEERS = ("llama.cpp", "openvino", "openvino-int8")
+PEERS = ("llama.cpp", "openvino-int8")
 CASES = (*USUAL, *"nine-styles default-float32 default-bfloat16 stock tuned-greedy tuned-beams".split())
 
 
@@ -98,7 +98,7 @@ if __name__ == "__main__":
     if args.release:
         chosen += RELEASED
     if args.peers:
-        chosen += PEERS
+        chosen += [name for name in PEERS if name != "llama.cpp" or (args.peers / "model.gguf").exists()]
     lines = (args.folder / "metadata.jsonl").read_text(encoding="utf-8").splitlines()[: args.photos]
     photos = [row | {"image": str(args.folder.resolve() / row["file_name"])} for row in map(json.loads, lines)]
     with tempfile.TemporaryDirectory() as scratch:

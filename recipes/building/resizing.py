@@ -28,5 +28,8 @@ def resized(
     for path in folder.glob("styles/*/style.json"):
         style = read_json(path)
         style["fingerprint"]["image_size"] = size
+        style["fingerprint"].pop("image_attention_scale", None)
+        if attention_scale != 1:
+            style["fingerprint"]["image_attention_scale"] = attention_scale
         write_json(path, style)
     return folder

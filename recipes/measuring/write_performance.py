@@ -3,6 +3,7 @@
 from string import Template
 from typing import Any
 
+from hf_prompt_caption.modeling.backbones.blip import BlipBackbone
 from recipes.building.build_fast import IMAGE_SIZE
 from recipes.measuring.readings import good_share, verdicts
 from recipes.measuring.write_results import ROOT, read, table
@@ -36,18 +37,22 @@ def speed_table(cases: dict[str, Any]) -> str:
 
 
 def stages_table(cases: dict[str, Any]) -> str:
+    def cell(seconds: float, limit: float | None) -> str:
+        return f"{1000 * seconds:.0f}" + ("" if limit is None else f" ({1000 * limit:.0f})")
+
+    def row(title: str, stages: dict[str, Any]) -> list[str]:
+        seconds, limit = (sum(own[key] or 0 for own in stages.values()) for key in ("seconds", "limit"))
+        return [title, *(cell(**own) for own in stages.values()), f"{seconds / limit:.1f}" if limit else ""]
+
     split = {title: case["stages"] for title, case in cases.items()}
-    rows = (
-        [title, *(f"{1000 * own['seconds']:.0f} ({1000 * own['limit']:.0f})" for own in stages.values())]
-        for title, stages in split.items()
-    )
-    return table(["Case", *map(str.capitalize, next(iter(split.values())))], rows)
+    headings = ["Case", *map(str.capitalize, next(iter(split.values()))), "All, in times the limit"]
+    return table(headings, (row(*own) for own in split.items()))
 
 
 def runtimes_table() -> str:
     rows = (
         [name, *("{milliseconds} ({error}%)".format(**own[runtime]) for runtime in RUNTIMES)]
-        for name, own in read("runtimes").items()
+        for name, own in read("runtimes")["encoders"].items()
     )
     return table(["Encoder", *RUNTIMES.values()], rows)
 
@@ -66,21 +71,27 @@ def precision_figures() -> dict[str, Any]:
 
 
 def page() -> str:
-    speed, costs, processes = map(read, ("speed", "style-costs", "processes"))
+    speed, avx2, costs, processes = map(read, ("speed", "speed-avx2", "style-costs", "processes"))
     machine, cases = speed["machine"], speed["cases"]
+    split = {CASES[name]: cases[name] for name in ("two-models", "default", "release")}
+    ocr = read("runtimes")["ocr"]
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine | {"instructions": ", ".join(machine["instructions"])},
         **{key: f"{seconds:.1f}" for key, seconds in speed["start_up"].items()},
+        **{f"avx2_{key}": f"{seconds:.1f}" for key, seconds in avx2["start_up"].items()},
+        **{f"{model}_{kind}": time for model, own in ocr.items() for kind, time in own.items()},
         **{f"batch_{key}": count for key, count in read("batches").items()},
         **precision_figures(),
         fast_size=IMAGE_SIZE,
+        second_size=BlipBackbone.quick_image_size,
         processes_gain=f"{processes['two'] / processes['one']:.2f}",
         cost_pictures=costs["pictures"],
         costs=table(
             ["Style", "Seconds a picture", "Peak GB"], ([name, *own.values()] for name, own in costs["cases"].items())
         ),
         speed=speed_table(cases),
-        stages=stages_table({CASES[name]: cases[name] for name in ("two-models", "default")}),
+        avx2_speed=speed_table(avx2["cases"]),
+        stages=stages_table(split | {"`default`, without VNNI": avx2["cases"]["two-models"]}),
         runtimes=runtimes_table(),
     )
 

@@ -109,6 +109,8 @@ def test_blips_attention_is_scaled_as_its_queries_would_be_and_the_scale_is_save
             layer.self_attn.qkv.bias.zero_()
     torch.testing.assert_close(loaded.backbone.encode(pixels, None), plain.backbone.encode(pixels, None))
     assert loaded.backbone.encoding_state() != plain.backbone.encoding_state()
+    with pytest.raises(ValueError, match="image_attention_scale"):
+        plain.load_style(tmp_path, subfolder="styles/train")
 
 
 def test_an_attention_scale_is_refused_where_it_would_do_nothing_or_harm(backbone_folder):

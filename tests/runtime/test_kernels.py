@@ -72,7 +72,9 @@ def test_an_output_layer_that_is_only_the_embedding_table_is_not_rounded(monkeyp
     monkeypatch.setattr(kernels, "LEAST_WEIGHTS", 0)
     layers = torch.nn.Sequential(torch.nn.Embedding(8, 4), torch.nn.Linear(4, 8, bias=False), torch.nn.Linear(4, 8))
     layers[1].weight = layers[2].weight = layers[0].weight
-    assert use_rounded(layers) == [layers[2]]
+    layers.requires_grad_(False).bfloat16().float()
+    kernels.use_onednn(layers)
+    assert use_rounded(layers) == [layers[2]] and layers[0].weight.dtype == torch.float32
     with torch.no_grad():
         tokens = torch.randn(3, 4)
         assert torch.equal(pickle.loads(pickle.dumps(layers))[2](tokens), layers[2](tokens))

@@ -148,7 +148,7 @@ def test_layers_that_read_the_same_states_share_one_product(parts, monkeypatch, 
 def test_states_that_change_between_two_layers_are_read_again(parts):
     use_rounded(parts)
     attention, states = parts.model.text_model.layers[0].self_attn, noise(3, 512)
-    keys = attention.k_proj(states)
+    keys = attention.k_proj(states.clone())
     attention.q_proj(states)
     assert errors([attention.k_proj(states.neg_())], [-keys])[0] < 0.02
 
@@ -202,6 +202,43 @@ def test_blips_decoder_is_close_to_pytorch_with_and_without_its_cache(monkeypatc
     run(noise(2, 6, 512)[:, :5], attention_mask=mask[:, :5], cache=cache, use_cache=True)
     last = run(noise(2, 6, 512)[:, 5:], attention_mask=mask, cache=cache, use_cache=True)
     assert all(0 < error < 0.04 for error in errors([whole[:, 2:], last], [exact[:, 2:], exact[:, 5:]]))
+
+
+@x86
+@torch.no_grad()
+@pytest.mark.parametrize("pictures", [1, 2])
+def test_blips_decoder_does_in_8_bits_what_the_package_never_asks_of_it(pictures):
+    torch.manual_seed(0)
+    config = BlipTextConfig(**SIZES, encoder_hidden_size=256, vocab_size=300, initializer_range=0.04)
+    decoder = BlipTextModel(config, add_pooling_layer=False).eval()
+
+    def run(**options):
+        return decoder(inputs_embeds=noise(2, 6, 512), encoder_hidden_states=noise(pictures, 30, 256), **options)
+
+    both_ways = run()[0]
+    use_rounded(decoder)
+    assert errors([run()[0]], [both_ways])[0] < 0.04
+    assert len(run(is_decoder=True, output_attentions=True).cross_attentions) == 2
+
+
+@x86
+@torch.no_grad()
+def test_under_autocast_nothing_is_rounded(parts):
+    with torch.autocast("cpu"):
+        exact = parts.model.text_model(inputs_embeds=noise(2, 5, 512))[0]
+        use_rounded(parts)
+        assert torch.equal(parts.model.text_model(inputs_embeds=noise(2, 5, 512))[0], exact)
+
+
+@x86
+@torch.no_grad()
+def test_layers_that_share_a_product_need_not_all_have_a_bias(parts):
+    attention, states = parts.model.vision_model.encoder.layers[0].self_attn, noise(3, 512)
+    attention.q_proj.bias = None
+    attention.v_proj.bias += 5
+    exact = attention.v_proj(states)
+    use_rounded(parts)
+    assert errors([attention.v_proj(states)], [exact])[0] < 0.02
 
 
 @x86

@@ -36,6 +36,8 @@ def passes_guard(sentence):
         "she's very dirty",
         "the girl is small and silly",
         "a man in a hat looks really ugly",
+        "a man on a toilet, an unpleasant thing to have to look at",
+        "a woman feeds a giraffe, such an awkward and rather ugly sight",
     ],
 )
 def test_insults_are_ruled_out(sentence):
@@ -56,6 +58,9 @@ def test_insults_are_ruled_out(sentence):
         "a dirty boiler",
         "a man is eating an ugly pizza",
         "a man waits while the street is dirty",
+        "a toilet, an unpleasant thing to have to look at",
+        "a man on a bus, an unpleasant way to travel",
+        "a girl and her dog, a lovely sight",
     ],
 )
 def test_the_scene_may_be_blamed(sentence):

@@ -46,6 +46,7 @@ def caption_identity(folder: Path, style_names: Collection[str], with_plain_styl
         described[name]["prompt"] = None if prompt is None else prompt.tolist()
         weights += [] if lora is None else list(lora.parameters())
     frozen = [config.backbone, config.backbone_revision, config.dual_encoder, config.shared_weights_id]
-    sight = [config.image_size, config.image_attention_scale]
-    everything = [frozen, *sight, asdict(EntitySettings.of(config)), checkpoint.vocabulary, described]
+    if config.image_attention_scale != 1:
+        frozen.append(f"attention x{config.image_attention_scale}")
+    everything = [frozen, config.image_size, asdict(EntitySettings.of(config)), checkpoint.vocabulary, described]
     return hashlib.sha256((json.dumps(everything, sort_keys=True) + digest(weights, "")).encode()).hexdigest()[:16]

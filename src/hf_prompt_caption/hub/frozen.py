@@ -114,7 +114,7 @@ class FrozenSource:
         return self._load(AutoConfig.from_pretrained, trust_remote_code=False)
 
     def tokenizer(self, sentencepiece: bool = False) -> Any:
-        """Loaded once, though it is asked both which family of backbone this is and for the backbone's own use."""
+        """It is kept, since telling a backbone's family needs it too."""
         if sentencepiece not in self._tokenizers:
             self._tokenizers[sentencepiece] = self._load_tokenizer(sentencepiece)
         return self._tokenizers[sentencepiece]
@@ -134,7 +134,7 @@ class FrozenSource:
         return all(isinstance(cached(name, revision=self.revision), str) for name in names)
 
     def _offline_with(self, *names: str) -> Self:
-        """If these files are cached. transformers would ask for others at every start, though a commit's are fixed."""
+        """A copy that makes no requests, if these files are cached. transformers would ask again for absent ones."""
         return replace(self, download=self.download | {"local_files_only": True}) if self._is_cached(*names) else self
 
     def processor(self) -> Any:
@@ -193,7 +193,7 @@ class FrozenSource:
         if os.name == "nt" and self.path is not None:  # Windows cannot replace a mapped file, as a save in place must.
             options["disable_mmap"] = True
         source = self._with_weights()
-        if not source._is_cached(*_MODEL_FILES):  # Before the weights, so that a cache with those never lacks it.
+        if not source._is_cached(*_MODEL_FILES):  # First, as nothing is asked for once the weights are there.
             source._load(cached_file, filename="generation_config.json", _raise_exceptions_for_missing_entries=False)
         model, report = source._offline_with(*_MODEL_FILES)._load(model_class.from_pretrained, **options)
         if missing := sorted(report["missing_keys"]):

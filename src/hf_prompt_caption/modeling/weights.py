@@ -169,7 +169,10 @@ class CaptionWeights(PreTrainedModel):
     def fingerprint(self) -> dict[str, Any]:
         """What a prompt is learned on."""
         config = self.config
-        frozen = {"backbone": config.backbone, "revision": config.backbone_revision, "image_size": config.image_size}
+        frozen: dict[str, Any] = {"backbone": config.backbone, "revision": config.backbone_revision}
+        frozen["image_size"] = config.image_size
+        if config.image_attention_scale != 1:
+            frozen["image_attention_scale"] = config.image_attention_scale
         return frozen | ({"shared_weights": config.shared_weights_id} if config.shared_weights_id else {})
 
     def attach_style(self, name: str, style: Style, weights: StyleWeights) -> None:

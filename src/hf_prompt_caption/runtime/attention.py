@@ -1,7 +1,7 @@
-"""Attention to a picture's tokens, beside layers in 8 bits.
+"""Attention with no mask, as to a picture, in bfloat16 if the processor has it. It is for beside layers in 8 bits.
 
-PyTorch's own attention multiplies with MKL, which makes no use of a processor's bfloat16 instructions unless it is
-Intel's. oneDNN does, and takes half the time. The rounding is lost in that of the layers.
+Their rounding hides that of bfloat16. PyTorch's own attention multiplies with MKL, which makes no use of those
+instructions unless the processor is Intel's. oneDNN does, and takes half the time.
 """
 
 import torch

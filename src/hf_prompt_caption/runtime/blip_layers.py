@@ -12,7 +12,8 @@ from .takeover import Takeover, is_plain
 
 class _Layer(Takeover):
     def __call__(self, states: torch.Tensor, picture: torch.Tensor | None = None, **options: Any) -> Any:
-        if picture is None or options.get("encoder_attention_mask") is not None or not is_plain(states):
+        is_unusual = options.get("encoder_attention_mask") is not None or options.get("output_attentions")
+        if picture is None or len(picture) != len(states) or is_unusual or not is_plain(states):
             return self.original(states, picture, **options)
         layer, mask, cache = self.module, options.get("attention_mask"), options.get("cache")
         states = _added(layer.attention.output, _attend_to_text(layer.attention.self, states, mask, cache), states)
@@ -31,6 +32,8 @@ def _attend_to_text(layer: Any, states: torch.Tensor, mask: torch.Tensor | None,
     queries, keys, values = (projection(states).view(shape).transpose(1, 2) for projection in projections)
     if cache is not None:
         keys, values = cache.self_attention_cache.update(keys, values, layer.layer_idx)
+    if mask is None:  # To BLIP, that means that every token sees all the others.
+        mask = states.new_zeros(1, 1, 1, keys.shape[2])
     return attend_steadily(queries, keys, values, mask).flatten(2)
 
 

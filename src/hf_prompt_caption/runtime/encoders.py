@@ -11,7 +11,7 @@ from .int8 import cache_sized_pieces
 from .takeover import Takeover, is_plain
 
 _ENCODERS = ("Idefics3Encoder", "SmolVLMEncoder", "SiglipEncoder", "BlipEncoder")
-# The two differ by far less than a step of 8 bits, and PyTorch takes ten times as long for the second.
+# Both run as the first, which is ten times as quick in PyTorch. They differ by far less than a step of 8 bits.
 _ACTIVATIONS = ("gelu", "gelu_pytorch_tanh")
 _TOKENS_IN_A_GROUP = 700  # Enough to pay for reading the weights, and few enough to stay in the processor's cache.
 

@@ -18,7 +18,7 @@ _ZERO = 128  # The level of an input of nothing, since the kernels take unsigned
 _WHOLE_NUMBERS = 2**23  # Added to a float32, it rounds that and leaves it in the lowest byte.
 _BLOCK = 32
 _FEW_BLOCKS = 1024  # Fewer are done before oneDNN has chosen its kernel.
-_TOKENS_AT_ONCE = 200
+_LEAST_IN_A_PIECE = 200  # Tokens. With fewer, reading the weights would take longer than multiplying.
 _WEIGHTS_AT_ONCE = 2**18  # So that they stay in the processor's cache.
 # On x86 without VNNI, products are added in pairs as 16-bit integers, which full 8-bit weights would overflow.
 _LARGEST_WEIGHT = 63 if kernels.HAS_ONEDNN and not kernels.HAS_VNNI else 127
@@ -74,13 +74,13 @@ def _round_inputs(inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     largest = rows.amax(-1, keepdim=True).clamp_(min=rows.amin(-1, keepdim=True).neg_())
     # A token of zeros gets levels that mean nothing, which its range of 0 takes out of the product.
     torch.addcdiv(_zeros(rows.shape[-1]), rows, largest, value=_LARGEST_INPUT, out=rows)
-    return rows.view(torch.int32).byte(), largest
+    return rows.view(torch.int32).byte(), largest  # See `_WHOLE_NUMBERS`.
 
 
 def cache_sized_pieces(states: torch.Tensor) -> Sequence[torch.Tensor]:
     """Views of its tokens. Rounding passes over an MLP's wide states several times."""
     tokens = states.view(-1, states.shape[-1])
-    return tokens.tensor_split(max(len(tokens) // _TOKENS_AT_ONCE, 1))
+    return tokens.tensor_split(max(len(tokens) // _LEAST_IN_A_PIECE, 1))
 
 
 def _round_weights(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -98,7 +98,7 @@ class Int8Linear:
         pieces = [piece for weight in weights for piece in weight.detach().split(rows_at_once)]
         whole, scales, sums = (torch.cat(parts) for parts in zip(*map(_round_weights, pieces), strict=True))
         self._scales = scales / _LARGEST_INPUT
-        self._offsets = sums * (-_ZERO / _LARGEST_INPUT)  # They take `_ZERO` out of the product again.
+        self._offsets = sums * (-_ZERO / _LARGEST_INPUT)  # They take `_ZERO` out, before a token is scaled.
         self._bias = torch.zeros_like(sums) if bias is None else bias.detach().float()
         self._zeros = torch.zeros_like(sums, dtype=torch.long)
         self._packed = torch.ops.onednn.qlinear_prepack(whole, None)

@@ -1,4 +1,4 @@
-"""A layer of SmolVLM's decoder in fewer operations. In 8 bits, a step goes more on calling them than on their sums."""
+"""A Llama layer, as SmolVLM's decoder has, in fewer operations. In 8 bits, calling them is most of a step's time."""
 
 from functools import cache
 from typing import Any

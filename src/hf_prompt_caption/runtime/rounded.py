@@ -27,9 +27,8 @@ _SIBLINGS: dict[str, list[tuple[str, ...]]] = {
 }
 
 
-def _large_layers(model: nn.Module) -> Iterator[nn.Module]:
-    # An output layer that is only the embedding table stays, since GPT-2's loses much accuracy. BLIP's has a bias too.
-    tables = {layer.weight.data_ptr() for layer in model.modules() if isinstance(layer, nn.Embedding)}
+def _large_layers(model: nn.Module, tables: set[int]) -> Iterator[nn.Module]:
+    """Of output layers that are also the embedding table, BLIP's, which has a bias, rounds well. GPT-2's does not."""
     for name, layer in model.named_modules():
         is_large = isinstance(layer, nn.Linear | Conv1D) and layer.weight.numel() >= kernels.LEAST_WEIGHTS
         if is_large and not _NEVER.search(name) and (layer.weight.data_ptr() not in tables or layer.bias is not None):
@@ -40,17 +39,19 @@ def _products(model: nn.Module, layers: Sequence[nn.Module]) -> dict[nn.Module, 
     products = {layer: Product([layer]) for layer in layers}
     for module in model.modules():
         for names in _SIBLINGS.get(type(module).__name__, ()):
-            siblings = [module.get_submodule(name) for name in names]
-            if all(layer in products for layer in siblings):
+            siblings = [layer for name, layer in module.named_modules() if name in names]
+            if len(siblings) == len(names) and all(layer in products for layer in siblings):
                 products.update(dict.fromkeys(siblings, Product(siblings)))
     return products
 
 
 def use_rounded(model: nn.Module) -> list[nn.Module]:
     """The layers that it takes."""
-    layers = [layer for layer in _large_layers(model) if "forward" not in vars(layer)]
+    tables = {layer.weight.data_ptr() for layer in model.modules() if isinstance(layer, nn.Embedding)}
+    layers = [layer for layer in _large_layers(model, tables) if "forward" not in vars(layer)]
     for layer, product in _products(model, layers).items():
-        kernels.halve_weights(layer)
+        if layer.weight.data_ptr() not in tables:
+            kernels.halve_weights(layer)
         layer.forward = RoundedLayer(layer, product)
     if layers:
         speed_up_encoders(model)

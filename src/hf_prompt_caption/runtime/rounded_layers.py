@@ -22,18 +22,22 @@ def _changes(tensor: torch.Tensor) -> int:
 class _Copy:
     def __init__(self, layers: Sequence[Any]) -> None:
         weights = [layer.weight.T if isinstance(layer, Conv1D) else layer.weight for layer in layers]
-        biases = [layer.bias for layer in layers]
-        self.linear = Int8Linear(weights, None if biases[0] is None else torch.cat(biases))
         self.widths = [len(weight) for weight in weights]
+        biases = [
+            torch.zeros(width, device="cpu") if layer.bias is None else layer.bias
+            for layer, width in zip(layers, self.widths, strict=True)
+        ]
+        self.linear = Int8Linear(weights, torch.cat(biases))
         self._versions = _versions(layers)
-        first_rows = [layer.weight.detach()[0] for layer in layers]  # They are views.
-        self._first_rows = [(row, row.clone()) for row in first_rows]
+        self._first_rows = [layer.weight[0].clone() for layer in layers]
         for weight in weights:
             release_once_read(weight)
 
     def is_of(self, layers: Sequence[Any]) -> bool:
-        """A change through `.data` shows only in the values."""
-        return self._versions == _versions(layers) and all(now.equal(then) for now, then in self._first_rows)
+        """A change through `.data` is not counted, and so is seen only if it reaches a weight's first row."""
+        if self._versions != _versions(layers):
+            return False
+        return all(layer.weight[0].equal(row) for layer, row in zip(layers, self._first_rows, strict=True))
 
 
 def _versions(layers: Sequence[Any]) -> list[tuple[int, int]]:
@@ -60,7 +64,7 @@ class Product:
 
 
 class _Waiting(NamedTuple):
-    """The outputs of a product's layers that have not been called yet."""
+    """The outputs of a product's layers that have not been called yet. Their module calls them one after another."""
 
     inputs: weakref.ref[torch.Tensor]
     changes: int

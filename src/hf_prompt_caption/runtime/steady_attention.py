@@ -45,7 +45,7 @@ AttentionInterface.register(_NAME, _attention)
 
 
 def use_steady_attention(module: Any) -> None:
-    """The module gets a config of its own, so that its model goes on making the masks of "sdpa"."""
+    """For GPT-2's. It gets a config of its own, so that its model goes on making the masks of "sdpa"."""
     if type(module).__name__ == "GPT2Attention" and module.config._attn_implementation == "sdpa":
         module.shared_config, module.config = module.config, copy(module.config)
         module.config._attn_implementation = _NAME

@@ -12,6 +12,8 @@ _MAY_ROUND = ContextVar("rounding", default=True)
 
 
 class Takeover:
+    """It may pass over the module's parts, with their hooks and dropout, but never over a linear layer."""
+
     def __init__(self, module: Any) -> None:
         self.module = module
 
@@ -30,8 +32,9 @@ def unrounded() -> Iterator[None]:
 
 
 def is_plain(states: torch.Tensor) -> bool:
-    """Whether they are for captioning on the CPU, and not for training or storing."""
-    return states.is_cpu and states.dtype == torch.float32 and not torch.is_grad_enabled() and _MAY_ROUND.get()
+    """Whether they are for captioning on the CPU, and not for training, storing or autocast."""
+    is_special = torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or not _MAY_ROUND.get()
+    return states.is_cpu and states.dtype == torch.float32 and not is_special
 
 
 def taken_over(model: nn.Module) -> list[nn.Module]:

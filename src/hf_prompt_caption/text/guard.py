@@ -16,6 +16,9 @@ UNKIND_WORDS = tuple(
 _WORD_OR_STOP = re.compile(r"[^\W_]+|[.!?;:]")
 _VESSEL_OF = re.compile(rf"\b(?:{'|'.join(sorted(VESSELS))})(?= of\b)")
 _ONLY_PEOPLE = PEOPLE - VESSELS
+_SIGHTS = frozenset({"sight", "spectacle", "thing"})
+_UNWELCOME = frozenset("awkward depressing dismal dreadful frightening horrid sorry terrifying unpleasant".split())
+_VERDICT = re.compile(r", (?:such |what )?an? [^,.!?]*$")
 _REACH = 4  # How many words may stand between an adjective and its noun.
 
 
@@ -23,6 +26,8 @@ def forbidden_next(text: str, unkind: frozenset[str]) -> frozenset[str]:
     """The words that, coming after `text`, would say one of the `unkind` words of a person."""
     words = _words(text)
     people = _ONLY_PEOPLE if _noun_phrase_has(words, unkind) else frozenset()
+    if _would_judge_sight_of_person(text, unkind):
+        people |= _SIGHTS
     return people | unkind if _would_describe_person(words) else people
 
 
@@ -56,6 +61,14 @@ def _noun_phrase_has(words: list[str], unkind: frozenset[str]) -> bool:
         if words[i] in PHRASE_ENDS and not (joins_adjectives or joins_group):
             return False
     return False
+
+
+def _would_judge_sight_of_person(text: str, unkind: frozenset[str]) -> bool:
+    """As in "a man in a bath, an unpleasant ...", where "sight" or "thing" would be the man."""
+    verdict = _VERDICT.search(text)
+    if verdict is None or _ONLY_PEOPLE.isdisjoint(_words(text[: verdict.start()])):
+        return False
+    return _noun_phrase_has(_words(verdict[0]), unkind | _UNWELCOME)
 
 
 def _would_describe_person(words: list[str]) -> bool:
