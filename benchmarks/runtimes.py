@@ -10,6 +10,7 @@ import argparse
 import json
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +27,8 @@ from hf_prompt_caption import PromptCaptionModel, PromptCaptionProcessor, bundle
 from hf_prompt_caption.runtime.kernels import HAS_VNNI
 from hf_prompt_caption.runtime.rounded import use_rounded
 
-_REPEATS = 10
+_TURNS = 6
+_REST = 0.2  # Seconds, in which the last runtime's threads stop waiting for work.
 _OCR_INPUTS = {"det": (1, 3, 480, 640), "rec": (1, 3, 48, 320)}  # A picture to find lines in, and a line to read.
 Run = Callable[[], Any]
 
@@ -52,14 +54,13 @@ def ocr_figures(model: Path, shape: tuple[int, ...]) -> dict[str, float]:
     options, pixels = onnxruntime.SessionOptions(), {"x": torch.rand(shape).numpy()}
     options.intra_op_num_threads = torch.get_num_threads()
 
-    def milliseconds(path: Path) -> float:
-        run = partial(onnxruntime.InferenceSession(path, options).run, None, pixels)
-        return round(1000 * min(timeit.repeat(run, number=1, repeat=_REPEATS)), 1)
-
     with tempfile.TemporaryDirectory() as folder:
         quantize_dynamic(model, Path(folder, "all.onnx"), per_channel=True, weight_type=QuantType.QUInt8)
         quantize_dynamic(model, Path(folder, "some.onnx"), per_channel=True, op_types_to_quantize=["MatMul"])
-        return {"float32": milliseconds(model), "int8": min(map(milliseconds, Path(folder).iterdir()))}
+        paths = {"float32": model} | {path.stem: path for path in Path(folder).iterdir()}
+        sessions = {name: onnxruntime.InferenceSession(path, options) for name, path in paths.items()}
+    times = milliseconds({name: partial(session.run, None, pixels) for name, session in sessions.items()})
+    return {"float32": times["float32"], "int8": min(times["all"], times["some"])}
 
 
 def in_openvino(exact: Path, states: torch.Tensor) -> Run:
@@ -73,10 +74,19 @@ def in_openvino(exact: Path, states: torch.Tensor) -> Run:
     return partial(compiled, states.numpy())
 
 
-def figures_of(run: Run, exact: torch.Tensor) -> dict[str, int]:
+def milliseconds(runs: dict[str, Run]) -> dict[str, float]:
+    """The quickest of several turns each, since a machine's speed drifts."""
+    seconds: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(_TURNS):
+        for name, run in runs.items():
+            time.sleep(_REST)
+            seconds[name] += timeit.repeat(run, number=1, repeat=2)
+    return {name: round(1000 * min(own), 1) for name, own in seconds.items()}
+
+
+def error(run: Run, exact: torch.Tensor) -> int:
     errors = (torch.as_tensor(run()[0]) - exact).norm(dim=-1) / exact.norm(dim=-1)
-    seconds = min(timeit.repeat(run, number=1, repeat=_REPEATS))
-    return {"milliseconds": round(1000 * seconds), "error": round(100 * errors.mean().item())}
+    return round(100 * errors.mean().item())
 
 
 @torch.no_grad()
@@ -92,9 +102,11 @@ def compare(tower: Any, pixels: torch.Tensor) -> dict[str, Any]:
         with torch.backends.mkldnn.flags(enabled=False):  # Or our kernels would be traced.
             torch.onnx.export(encoder, (states,), path, input_names=["states"], dynamo=False)
         peers = {"onnxruntime": in_onnxruntime, "openvino": in_openvino}
-        figures = {name: figures_of(convert(path, states), exact) for name, convert in peers.items()}
-    use_rounded(encoder)
-    return {"ours": figures_of(partial(encoder, states), exact)} | figures
+        runs = {name: convert(path, states) for name, convert in peers.items()}
+        use_rounded(encoder)
+        runs["ours"] = partial(encoder, states)
+        times = milliseconds(runs)
+        return {name: {"milliseconds": round(times[name]), "error": error(run, exact)} for name, run in runs.items()}
 
 
 if __name__ == "__main__":
