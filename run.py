@@ -38,7 +38,8 @@ def install(name: str, *commands: list[str]) -> None:
     if any(stamp.exists() and stamp.read_bytes() == wanted for stamp in (VENV / name, VENV / EVERYTHING)):
         return
     print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr)
-    venv.create(VENV, with_pip=True)
+    if Path(sys.prefix).resolve() != VENV.resolve():  # Or it would try to replace the Python that is running.
+        venv.create(VENV, with_pip=True)
     for arguments in commands:
         python("-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", *arguments, cwd=ROOT)
     (VENV / name).write_bytes(wanted)

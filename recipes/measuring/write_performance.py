@@ -77,8 +77,8 @@ def page() -> str:
     ocr = read("runtimes")["ocr"]
     return Template((ROOT / "recipes" / "data" / "performance_template.md").read_text(encoding="utf-8")).substitute(
         machine | {"instructions": ", ".join(machine["instructions"])},
-        **{key: f"{seconds:.1f}" for key, seconds in speed["start_up"].items()},
-        **{f"avx2_{key}": f"{seconds:.1f}" for key, seconds in avx2["start_up"].items()},
+        **{key: f"{seconds:.2f}" for key, seconds in speed["start_up"].items()},
+        **{f"avx2_{key}": f"{seconds:.2f}" for key, seconds in avx2["start_up"].items()},
         **{f"{model}_{kind}": time for model, own in ocr.items() for kind, time in own.items()},
         **{f"batch_{key}": count for key, count in read("batches").items()},
         **precision_figures(),

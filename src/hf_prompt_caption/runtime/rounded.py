@@ -50,7 +50,7 @@ def use_rounded(model: nn.Module) -> list[nn.Module]:
     tables = {layer.weight.data_ptr() for layer in model.modules() if isinstance(layer, nn.Embedding)}
     layers = [layer for layer in _large_layers(model, tables) if "forward" not in vars(layer)]
     for layer, product in _products(model, layers).items():
-        if layer.weight.data_ptr() not in tables:
+        if layer.get_parameter("weight").data_ptr() not in tables:
             kernels.halve_weights(layer)
         layer.forward = RoundedLayer(layer, product)
     if layers:
