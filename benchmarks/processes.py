@@ -20,7 +20,7 @@ from pathlib import Path
 from hf_prompt_caption.data.photo_files import image_files
 
 BATCH = 4
-PHOTOS_IN_A_SHARD = 16
+PHOTOS_IN_A_SHARD = 64
 SHARDS = 3
 
 
@@ -38,7 +38,7 @@ def photos_a_second(shards: Path, processes: int) -> float:
                 reached.setdefault(int(count[1]), time.perf_counter())
     if run.returncode:
         raise SystemExit(f"The command failed: {command}")
-    first, last = min(reached), max(reached)
+    first, *_, last, _ = sorted(reached)  # The bar is a batch behind, until it catches up as it closes.
     return (last - first) / (reached[last] - reached[first])
 
 

@@ -20,11 +20,11 @@ class _Layer:
 
     @cached_property
     def forward(self) -> Int8Linear:
-        return Int8Linear(self._layer.weight, self._layer.bias)
+        return Int8Linear([self._layer.weight], self._layer.bias)
 
     @cached_property
     def backward(self) -> Int8Linear:
-        return Int8Linear(self._layer.weight.T.contiguous(), None)
+        return Int8Linear([self._layer.weight.T.contiguous()], None)
 
     def __call__(self, inputs: torch.Tensor) -> Any:
         return _Product.apply(inputs, self)

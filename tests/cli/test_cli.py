@@ -77,6 +77,17 @@ def test_styles(run):
     assert "default, learned, 4 vectors" in out
 
 
+def test_an_environment_that_is_in_use_is_updated_and_not_made_again(tmp_path, monkeypatch):
+    script, steps = runpy.run_path(str(Path(__file__).parents[2] / "run.py")), []
+    names = script["install"].__globals__
+    names.update(VENV=tmp_path, venv=SimpleNamespace(create=lambda *_, **__: steps.append("create")))
+    names["python"] = lambda *_, **__: steps.append("pip")
+    script["install"]("first", ["ruff"])
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    script["install"]("second", ["mypy"])
+    assert steps == ["create", "pip", "pip"]
+
+
 def test_captioning_installs_and_imports_nothing_for_training_or_evaluation(pristine_checkpoint, photo_files, tmp_path):
     script, commands = runpy.run_path(str(Path(__file__).parents[2] / "run.py")), []
     names = script["caption"].__globals__

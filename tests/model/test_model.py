@@ -113,6 +113,7 @@ def test_blips_attention_is_scaled_as_its_queries_would_be_and_the_scale_is_save
         plain.load_style(tmp_path, subfolder="styles/train")
 
 
+@pytest.mark.families("vision-language", "text-only")
 def test_an_attention_scale_is_refused_where_it_would_do_nothing_or_harm(backbone_folder):
     with pytest.raises(ValueError, match="image_attention_scale is for BLIP"):
         PromptCaptionModel(PromptCaptionConfig(backbone=backbone_folder, dual_encoder=None, image_attention_scale=0.5))
