@@ -16,7 +16,8 @@ from .formats.contact_sheet import thumbnail_of
 from .formats.rows import ANY, THUMBNAIL, label_of
 from .photos import Photo, stamp_of
 from .settings import reworded
-from .sidecars import Sidecars, split_captions, with_captions
+from .sidecar_text import split_captions, with_captions
+from .sidecars import Sidecars
 from .state import Author, Caption
 
 Show = Callable[[str, str | None, str], None]  # Takes a photo's name, its caption if it had one, and the new one.

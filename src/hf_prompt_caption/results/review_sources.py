@@ -21,7 +21,8 @@ from .formats.contact_sheet import chance_of
 from .formats.rows import THUMBNAIL, Row, caption_of, slot_of, text_digest, with_caption
 from .photos import Photo, file_stamp
 from .result_file import ResultFile, Unreadable
-from .sidecars import Sidecars, split_captions, with_captions, with_chances
+from .sidecar_text import split_captions, with_captions, with_chances
+from .sidecars import Sidecars
 from .state import Caption
 
 _SAMPLE = 30

@@ -1,11 +1,8 @@
 """A text file beside each photo, with a line for each caption. Each folder has its own state, so it can move alone."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 
 from ..data.photo_files import IMAGE_SUFFIXES, namesakes
@@ -18,9 +15,9 @@ from .migrations import ReleasedFiles
 from .photos import Photo, absolute
 from .scratch import DiskDict
 from .settings import Settings
+from .sidecar_text import MOST_BYTES, is_plain_caption, split_captions, with_chances
 from .state import Author, Caption, Origin, State
 
-_MOST_BYTES = 2**16
 _USUAL_BYTES = 2**12
 _MOST_BLANK_BYTES = 16
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)  # A pipe must not make it wait.
@@ -32,10 +29,6 @@ _OTHER_PROGRAMS = tuple(
 _IN_DOUBT = "in doubt"  # As a caption's picture: it is named as a changed one is, and follows none.
 _CHANCES_SUFFIX = ".confidence"
 _CHANCES = re.compile(r"[\s\d.,]*")
-_BINARY = re.compile("[\0-\x08\x0e-\x19\x1b-\x1f]")
-_MARKUP = re.compile(r"^\s*(<\?|<!|\{\\rtf|%PDF|WEBVTT)|</[\w:]+>\s*$|/>\s*$|\d\d --> \d\d")
-_SETTINGS_LINE = re.compile(r"\[[^\]]*\]|[\w.]+ ?=.*|[{}\[\],]+")
-_NUMBERS_LINE = re.compile(r"(\S+[ ,\t]+)?[-+\d.e]+([ ,;\t]+[-+\d.e]+){3,}")
 
 
 def sidecar_suffix(extension: str) -> str:
@@ -43,57 +36,6 @@ def sidecar_suffix(extension: str) -> str:
     if not re.fullmatch(r"(\.[\w-]+)+", suffix) or suffix.lower().endswith((*IMAGE_SUFFIXES, *_OTHER_PROGRAMS)):
         raise ValueError(f"{extension!r} cannot be the captions' extension. Use one such as txt or caption.")
     return suffix
-
-
-def is_plain_caption(text: str) -> bool:
-    """Not binary, and not another program's markup, JSON, settings or boxes round objects."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    if len(text) > _MOST_BYTES or _BINARY.search(text) or _MARKUP.search(text):
-        return False
-    if text.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            json.loads(text)
-            return False
-    if lines and all(map(_NUMBERS_LINE.fullmatch, lines)):
-        return False
-    return len(lines) < 2 or not all(map(_SETTINGS_LINE.fullmatch, lines[:3]))
-
-
-def split_captions(caption: Caption) -> list[Caption]:
-    """Each has a style only if the sidecar still has as many as we wrote."""
-    texts, labels = _texts(caption), caption.origin.lines or ()
-    if len(labels) != len(texts):
-        labels = [{}] * len(texts)
-    origin = caption.origin._replace(lines=None, photo=None)
-    return [Caption(label | {"caption": text}, origin) for label, text in zip(labels, texts, strict=True)]
-
-
-def with_captions(caption: Caption, texts: Sequence[str]) -> str:
-    """A sidecar's text with these in place of its `split_captions`. All that is between them stays."""
-    done, rest = "", caption.text
-    for old, new in zip(_texts(caption), texts, strict=True):
-        between, _, rest = rest.partition(old)
-        done += between + new
-    return done + rest
-
-
-def with_chances(lines: list[Caption], chances: Sequence[str | None]) -> list[Caption]:
-    """Each line with its confidence, if there are as many of both."""
-    if len(chances) != len(lines):
-        return lines
-    return [line._replace(row=line.row | {"confidence": one}) for line, one in zip(lines, chances, strict=True)]
-
-
-def _texts(caption: Caption) -> list[str]:
-    """A sidecar's lines, unless they are the paragraphs or the wrapped lines of one caption."""
-    text = caption.text.strip()
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    if len(lines) == len(caption.origin.lines or ()):
-        return lines
-    runs_on = any(not line.endswith((".", "!", "?")) and after[0].islower() for line, after in pairwise(lines))
-    if len(lines) < len(text.splitlines()) or (runs_on and text.endswith((".", "!", "?"))):
-        return [text]
-    return lines
 
 
 class Sidecars(Destination):
@@ -378,7 +320,7 @@ def _read(path: Path | str) -> str:
         try:
             content = os.read(descriptor, _USUAL_BYTES)
             if len(content) == _USUAL_BYTES:
-                content += os.read(descriptor, 4 * _MOST_BYTES)
+                content += os.read(descriptor, 4 * MOST_BYTES)
         finally:
             os.close(descriptor)
     except (OSError, ValueError):
